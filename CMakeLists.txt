@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.22)
+project(larder VERSION 0.1.0 DESCRIPTION "A DNS cache in shared memory" LANGUAGES C CXX)
+
+option(LARDER_PROGRAMS "Build the programs, not only liblarder" ${PROJECT_IS_TOP_LEVEL})
+option(LARDER_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(LARDER_BENCH "Build the benchmark's programs" OFF)
+option(LARDER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(LARDER_WERROR "Treat compiler warnings as errors" OFF)
+
+include(packaging/cmake/Folders.cmake)
+
+add_subdirectory(arena)
+add_subdirectory(client)
+if(LARDER_PROGRAMS)
+  add_subdirectory(server)
+endif()
+if(LARDER_PROGRAMS AND LARDER_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

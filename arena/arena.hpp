@@ -1,0 +1,83 @@
+#pragma once
+
+#include <string>
+
+#include "arena/blob.hpp"
+#include "arena/format.hpp"
+#include "arena/hash.hpp"
+#include "arena/index.hpp"
+
+namespace larder::arena {
+
+// Typed access to an arena's memory, which it does not own. Only the server may write through it: everyone else's
+// mapping is read-only. The geometry and the seed are private copies, so later damage cannot move a bound.
+class Arena {
+ public:
+  Arena(MutableBytes memory, const Identity& identity) noexcept;
+
+  [[nodiscard]] const Identity& identity() const noexcept { return identity_; }
+  [[nodiscard]] const Geometry& geometry() const noexcept { return geometry_; }
+  [[nodiscard]] std::uint8_t* at(std::size_t position) const noexcept { return base_ + position; }
+
+  [[nodiscard]] Header& header() const noexcept { return *reinterpret_cast<Header*>(base_); }
+  [[nodiscard]] Identity& spare_identity() const noexcept {
+    return *reinterpret_cast<Identity*>(at(geometry_.arena_bytes - sizeof(Identity)));
+  }
+  // Raised after a segment's blobs are unlinked and before its bytes are reused.
+  [[nodiscard]] std::atomic<std::uint64_t>& sequence(SegmentId segment) const noexcept { return words()[segment]; }
+  [[nodiscard]] std::atomic<std::uint64_t>& directory(std::uint32_t shard) const noexcept {
+    return words()[geometry_.segment_count + shard];
+  }
+  [[nodiscard]] SegmentRow& row(SegmentId segment) const noexcept {
+    return reinterpret_cast<SegmentRow*>(words() + 2 * geometry_.segment_count)[segment];
+  }
+
+  [[nodiscard]] KeyHash hash(Bytes key) const noexcept { return {hash_bytes(key, identity_.hash_seed)}; }
+  [[nodiscard]] std::uint32_t shard_of(KeyHash hash) const noexcept { return hash.shard(geometry_.shard_count()); }
+  [[nodiscard]] ShardPlace place_of(std::uint32_t shard) const noexcept {
+    return {directory(shard).load(std::memory_order_acquire)};
+  }
+  // Empty if the place is not within one segment.
+  [[nodiscard]] std::span<Bucket> buckets(ShardPlace place) const noexcept {
+    if (place.bucket_count() * sizeof(Bucket) > geometry_.room_at(place.position())) return {};
+    return {reinterpret_cast<Bucket*>(at(place.position())), place.bucket_count()};
+  }
+  // The place has buckets.
+  [[nodiscard]] ShardLabel& label(ShardPlace place) const noexcept {
+    return *reinterpret_cast<ShardLabel*>(at(place.position() - sizeof(ShardLabel)));
+  }
+  [[nodiscard]] std::uint64_t seal(std::uint32_t shard, ShardPlace place) const noexcept {
+    return hash_bytes(object_bytes(place.word), identity_.hash_seed + shard) | 1;
+  }
+  // Whether the shard's label lies before the buckets at this place.
+  [[nodiscard]] bool is_labelled(std::uint32_t shard, ShardPlace place) const noexcept {
+    return !buckets(place).empty() && label(place).seal.load(std::memory_order_acquire) == seal(shard, place);
+  }
+
+  [[nodiscard]] std::size_t position_of(Offset offset) const noexcept {
+    return std::size_t{offset} << geometry_.offset_shift;
+  }
+  [[nodiscard]] Offset offset_at(std::size_t position) const noexcept {
+    return static_cast<Offset>(position >> geometry_.offset_shift);
+  }
+  [[nodiscard]] SegmentId segment_of(Offset offset) const noexcept { return geometry_.segment_at(position_of(offset)); }
+
+ private:
+  [[nodiscard]] std::atomic<std::uint64_t>* words() const noexcept {
+    return reinterpret_cast<std::atomic<std::uint64_t>*>(base_ + kHeaderBytes);
+  }
+
+  std::uint8_t* base_;
+  Geometry geometry_;
+  Identity identity_;
+};
+
+[[nodiscard]] Identity make_identity(const Geometry& geometry, std::uint64_t hash_seed, const BootId& boot_id) noexcept;
+
+// The identity of the arena in `file`, from the spare copy if the first is damaged. Throws if the file is foreign,
+// truncated or of a newer format; `path` is for the message.
+[[nodiscard]] Identity read_identity(Bytes file, const std::string& path);
+
+[[nodiscard]] bool is_from_this_boot(const Identity& identity) noexcept;
+
+}  // namespace larder::arena

@@ -1,0 +1,115 @@
+// A blob is one entry as it lies in a segment or a ring: a header word, the key, the value.
+//
+//   bit   0     5      6          12           20           50         64
+//         heat  long   key size   value size   discard at   checksum
+//
+// A long blob has two more bytes before its key, with 4 more bits of key size and 12 of value size. Once published,
+// only the heat changes.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <string>
+
+#include "arena/bytes.hpp"
+#include "arena/clock.hpp"
+
+namespace larder::arena {
+
+inline constexpr std::size_t kMaxKeyBytes = 512;
+// More than the largest DNS message, and less than the smallest segment.
+inline constexpr std::size_t kMaxValueBytes = 96 * kKiB;
+inline constexpr std::size_t kShortHeaderBytes = 8;
+inline constexpr std::size_t kLongHeaderBytes = 10;
+inline constexpr std::size_t kMaxBlobBytes = kLongHeaderBytes + kMaxKeyBytes + kMaxValueBytes;
+
+// A logarithmic hit count: heat h stands for about 2^h - 1 recent hits.
+using Heat = std::uint8_t;
+inline constexpr Heat kMaxHeat = 31;
+
+[[nodiscard]] constexpr std::uint64_t approximate_hits(Heat heat) noexcept { return (std::uint64_t{1} << heat) - 1; }
+
+// What the cache holds, apart from how. It points into someone else's buffer.
+struct Item {
+  Bytes key;
+  Bytes value;
+  Time discard_at = 0;  // The first second at which it is gone.
+  Heat heat = 0;
+
+  [[nodiscard]] bool within_limits() const noexcept {
+    return !key.empty() && key.size() <= kMaxKeyBytes && value.size() <= kMaxValueBytes;
+  }
+};
+
+class BlobHeader {
+ public:
+  static constexpr std::uint8_t kHeatMask = 0x1f;  // Of the blob's first byte.
+
+  // Reads kLongHeaderBytes, whatever the blob's size.
+  explicit BlobHeader(const std::uint8_t* blob) noexcept
+      : word_(load_unaligned<std::uint64_t>(blob)),
+        extension_(is_long() ? load_unaligned<std::uint16_t>(blob + kShortHeaderBytes) : 0) {}
+
+  [[nodiscard]] Heat heat() const noexcept { return word_ & kHeatMask; }
+  [[nodiscard]] std::size_t header_bytes() const noexcept { return is_long() ? kLongHeaderBytes : kShortHeaderBytes; }
+  [[nodiscard]] std::size_t key_bytes() const noexcept { return (word_ >> 6 & 0x3f) | (extension_ & 0xf) << 6; }
+  [[nodiscard]] std::size_t value_bytes() const noexcept { return (word_ >> 12 & 0xff) | (extension_ >> 4) << 8; }
+  [[nodiscard]] std::size_t blob_bytes() const noexcept { return header_bytes() + key_bytes() + value_bytes(); }
+  [[nodiscard]] Time discard_at() const noexcept { return word_ >> 20 & kLastTime; }
+  [[nodiscard]] bool matches(std::uint64_t digest) const noexcept { return word_ >> 50 == digest >> 50; }
+
+ private:
+  [[nodiscard]] bool is_long() const noexcept { return (word_ & 0x20) != 0; }
+
+  std::uint64_t word_;
+  std::size_t extension_;
+};
+
+// A view of a whole blob, whose size has been checked against the memory that it lies in.
+class Blob {
+ public:
+  explicit Blob(const std::uint8_t* data) noexcept : data_(data), header_(data) {}
+
+  // The blob that `room` starts with, if it fits there. kLongHeaderBytes must be readable even if `room` is smaller.
+  [[nodiscard]] static std::optional<Blob> within(Bytes room) noexcept {
+    const Blob blob(room.data());
+    if (blob.size() > std::min(room.size(), kMaxBlobBytes) || blob.header_.key_bytes() == 0) return std::nullopt;
+    return blob;
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return header_.blob_bytes(); }
+  [[nodiscard]] Bytes bytes() const noexcept { return {data_, size()}; }
+  [[nodiscard]] Bytes key() const noexcept { return {data_ + header_.header_bytes(), header_.key_bytes()}; }
+  [[nodiscard]] Bytes value() const noexcept { return {key().data() + key().size(), header_.value_bytes()}; }
+  [[nodiscard]] Time discard_at() const noexcept { return header_.discard_at(); }
+  [[nodiscard]] Heat heat() const noexcept { return header_.heat(); }
+  [[nodiscard]] Item item() const noexcept { return {key(), value(), discard_at(), heat()}; }
+
+  // A hash of everything but the heat. The header keeps its top 14 bits, and a ring message its low 32.
+  [[nodiscard]] std::uint64_t digest() const noexcept;
+  [[nodiscard]] bool matches(std::uint64_t digest) const noexcept { return header_.matches(digest); }
+  [[nodiscard]] bool intact() const noexcept { return matches(digest()); }
+
+ private:
+  const std::uint8_t* data_;
+  BlobHeader header_;
+};
+
+[[nodiscard]] inline std::size_t blob_size(const Item& item) noexcept {
+  const bool is_long = item.key.size() > 0x3f || item.value.size() > 0xff;
+  return (is_long ? kLongHeaderBytes : kShortHeaderBytes) + item.key.size() + item.value.size();
+}
+
+// Writes blob_size(item) bytes, and returns their digest. The item is within limits.
+std::uint64_t write_blob(const Item& item, std::uint8_t* out) noexcept;
+
+// The keys from `begin` up to, and without, `end`, in byte order.
+struct KeyRange {
+  std::string begin;
+  std::string end;
+
+  [[nodiscard]] static KeyRange all() { return {"", std::string(kMaxKeyBytes + 1, '\xff')}; }
+  [[nodiscard]] bool contains(Bytes key) const noexcept { return begin <= as_text(key) && as_text(key) < end; }
+};
+
+}  // namespace larder::arena

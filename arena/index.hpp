@@ -1,0 +1,109 @@
+// The index maps a key's hash to its blob's offset. It is split into shards, each an open-addressing table of buckets
+// that lies in one piece inside a segment. The directory has one word for each shard, saying where it is now.
+#pragma once
+
+#include <array>
+#include <atomic>
+
+#include "arena/bytes.hpp"
+#include "arena/random.hpp"
+
+#if defined(__SSE2__)
+#include <emmintrin.h>
+#endif
+
+namespace larder::arena {
+
+// Where a blob starts, in units of 2^Geometry::offset_shift bytes from the start of the file.
+using Offset = std::uint32_t;
+using Slot = std::atomic<Offset>;
+inline constexpr Offset kNoOffset = 0;
+
+inline constexpr unsigned kSlotsPerBucket = 12;
+inline constexpr unsigned kMaxProbes = 32;
+
+// The parts of a key's hash. They use different bits, so that keys which share one still differ in the others.
+struct KeyHash {
+  std::uint64_t bits = 0;
+
+  [[nodiscard]] std::uint32_t shard(std::uint32_t shard_count) const noexcept {
+    return scale_to(static_cast<std::uint32_t>(bits >> 32), shard_count);
+  }
+  // Never 0, which marks a free slot.
+  [[nodiscard]] std::uint8_t tag() const noexcept {
+    const auto tag = static_cast<std::uint8_t>(bits >> 32);
+    return tag == 0 ? 1 : tag;
+  }
+  // Which of a bucket's eight overflow counts this key uses.
+  [[nodiscard]] unsigned lane() const noexcept { return bits & 7; }
+  // Double hashing, done on a fraction of the shard so that any number of buckets works. The stride is a quarter to
+  // three quarters of the shard.
+  [[nodiscard]] std::uint32_t bucket(unsigned probe, std::uint32_t bucket_count) const noexcept {
+    const auto stride = static_cast<std::uint32_t>((bits * 0x9e3779b97f4a7c15U) >> 33) + (1U << 30);
+    return scale_to(static_cast<std::uint32_t>(bits) + probe * stride, bucket_count);
+  }
+};
+
+// A copy of a bucket's first 16 bytes: twelve tags, then eight 4-bit overflow counts.
+struct BucketHints {
+  static constexpr unsigned kSaturated = 15;
+
+  std::uint64_t low;
+  std::uint64_t high;
+
+  // Bit i is set if slot i has this tag.
+  [[nodiscard]] unsigned slots_tagged(std::uint8_t tag) const noexcept {
+#if defined(__SSE2__)
+    const __m128i tags = _mm_set_epi64x(static_cast<long long>(high), static_cast<long long>(low));
+    return _mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8(static_cast<char>(tag)))) & 0xfff;
+#else
+    unsigned slots = 0;
+    for (unsigned i = 0; i < kSlotsPerBucket; ++i) slots |= (this->tag(i) == tag ? 1U : 0U) << i;
+    return slots;
+#endif
+  }
+  [[nodiscard]] std::uint8_t tag(unsigned slot) const noexcept {
+    return static_cast<std::uint8_t>((slot < 8 ? low : high) >> (slot % 8 * 8));
+  }
+  // How many keys of this lane found the bucket full and lie further along their probe sequence.
+  [[nodiscard]] unsigned overflow(unsigned lane) const noexcept { return high >> (32 + 4 * lane) & kSaturated; }
+};
+
+// A slot's offset is the truth. Tags and overflow counts are hints that may err only towards "look here".
+struct alignas(kCacheLineBytes) Bucket {
+  std::array<std::atomic<std::uint64_t>, 2> hint_words;
+  std::array<Slot, kSlotsPerBucket> slots;
+
+  [[nodiscard]] BucketHints hints() const noexcept {
+    return {hint_words[0].load(std::memory_order_acquire), hint_words[1].load(std::memory_order_acquire)};
+  }
+};
+static_assert(sizeof(Bucket) == kCacheLineBytes);
+
+// A directory word. The epoch makes a shard that returns to an earlier place differ from its earlier self.
+//
+//   bit   0                           30             45      64
+//         first bucket, in 64 bytes   bucket count   epoch
+struct ShardPlace {
+  static constexpr std::uint32_t kMaxBuckets = (1U << 15) - 1;
+
+  std::uint64_t word = 0;
+
+  [[nodiscard]] static ShardPlace at(std::size_t position, std::uint32_t bucket_count, std::uint64_t epoch) noexcept {
+    return {position / sizeof(Bucket) | std::uint64_t{bucket_count} << 30 | epoch << 45};
+  }
+  [[nodiscard]] std::size_t position() const noexcept { return (word & ((1U << 30) - 1)) * sizeof(Bucket); }
+  [[nodiscard]] std::uint32_t bucket_count() const noexcept { return word >> 30 & kMaxBuckets; }
+  [[nodiscard]] std::uint64_t epoch() const noexcept { return word >> 45; }
+  bool operator==(const ShardPlace&) const = default;
+};
+
+// The 64 bytes before a shard's buckets. Readers skip it; with it, recovery can rebuild a damaged directory.
+struct alignas(kCacheLineBytes) ShardLabel {
+  std::atomic<std::uint64_t> seal;  // Arena::seal(shard, place); cleared once the shard has moved on.
+  std::atomic<std::uint64_t> place;
+  std::atomic<std::uint32_t> shard;
+};
+static_assert(sizeof(ShardLabel) == sizeof(Bucket));
+
+}  // namespace larder::arena

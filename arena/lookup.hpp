@@ -1,0 +1,142 @@
+// The reader's side of the arena: no lock, no system call, no allocation and no store to the mapping.
+//
+// The server may stop for good after any store, and a reader may sleep for any time after any load. Readers rely on:
+//  1. A slot changes by one atomic store, and only ever names a blob that is already whole.
+//  2. A segment's bytes are overwritten only after no slot names them and its sequence has been raised.
+//  3. A shard's bytes are overwritten only after its directory word has changed.
+// So a copy is good if the slot named it while the sequence and the directory word stood still. Until that is known,
+// everything read may be garbage, and is used only within bounds.
+#pragma once
+
+#include "arena/arena.hpp"
+
+namespace larder::arena {
+
+// Holds a private copy of one blob, with slack after it so that decoders may read whole words past its end.
+class BlobBuffer {
+ public:
+  static constexpr std::size_t kSlackBytes = 64;
+
+  [[nodiscard]] Blob blob() const noexcept { return Blob(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew_); }
+  [[nodiscard]] Offset offset() const noexcept { return offset_; }
+
+  // Copies by aligned atomic loads, since a racing memcpy is undefined even if its result is discarded. False if what
+  // lies there does not fit in its segment.
+  [[nodiscard]] bool fill(const Arena& arena, Offset offset, std::size_t room) noexcept {
+    const std::size_t position = arena.position_of(offset);
+    offset_ = offset;
+    skew_ = position % 8;
+    const auto* from = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - skew_));
+    // A segment's unused tail makes it safe to copy a whole stride too much.
+    copy_stride(from, 0);
+    const std::size_t size = blob().size();
+    if (size > std::min(room, kMaxBlobBytes)) return false;
+    for (std::size_t word = kStrideWords; word * 8 < skew_ + size; word += kStrideWords) copy_stride(from, word);
+    return true;
+  }
+
+ private:
+  static constexpr std::size_t kStrideWords = kSegmentTailBytes / 8;
+
+  void copy_stride(const std::atomic<std::uint64_t>* from, std::size_t first) noexcept {
+#pragma GCC unroll 8
+    for (std::size_t i = 0; i < kStrideWords; ++i) words_[first + i] = from[first + i].load(std::memory_order_relaxed);
+  }
+
+  Offset offset_ = kNoOffset;
+  std::size_t skew_ = 0;
+  alignas(kCacheLineBytes) std::array<std::uint64_t, (kMaxBlobBytes + kSlackBytes) / 8 + 2 * kStrideWords> words_;
+};
+
+enum class Copy {
+  whole,
+  empty,    // The slot names nothing.
+  moved,    // The server got in between; try again.
+  damaged,  // The slot names something that is not a blob.
+};
+
+// Most blobs span two or three cache lines. Asking for them together makes that one wait for memory.
+inline void prefetch_blob_at(const Arena& arena, Offset offset) noexcept {
+  const auto address = reinterpret_cast<std::uintptr_t>(arena.at(0)) + arena.position_of(offset);
+  for (unsigned line = 0; line < 3; ++line) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the offset is unchecked, and a prefetch may point anywhere.
+    __builtin_prefetch(reinterpret_cast<const void*>(address + line * kCacheLineBytes));
+  }
+}
+
+// Copies the blob that `slot` names. The result holds only if the slot's shard has not moved meanwhile.
+[[nodiscard]] inline Copy copy_blob(const Arena& arena, const Slot& slot, BlobBuffer& out) noexcept {
+  const Offset offset = slot.load(std::memory_order_acquire);
+  if (offset == kNoOffset) return Copy::empty;
+  const std::size_t room = arena.geometry().room_at(arena.position_of(offset));
+  if (room == 0) return Copy::damaged;
+  prefetch_blob_at(arena, offset);
+
+  const auto& sequence = arena.sequence(arena.segment_of(offset));
+  const std::uint64_t before = sequence.load(std::memory_order_acquire);
+  // The segment may have been reused before `before` was read. If so, the slot has changed.
+  if (slot.load(std::memory_order_acquire) != offset) return Copy::moved;
+
+  const bool fits = out.fill(arena, offset, room);
+  // Pairs with the server's fence after it raises a sequence: having seen a newer byte, we see a newer sequence.
+  std::atomic_thread_fence(std::memory_order_acquire);
+  if (sequence.load(std::memory_order_relaxed) != before) return Copy::moved;
+  return fits ? Copy::whole : Copy::damaged;
+}
+
+// Whether everything read from the shard since `place` was loaded really came from the shard.
+[[nodiscard]] inline bool still_at(const Arena& arena, std::uint32_t shard, ShardPlace place) noexcept {
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return arena.directory(shard).load(std::memory_order_relaxed) == place.word;
+}
+
+[[nodiscard]] inline Copy search_shard(const Arena& arena, ShardPlace place, Bytes key, KeyHash hash,
+                                       BlobBuffer& out) noexcept {
+  const std::span<const Bucket> buckets = arena.buckets(place);
+  if (buckets.empty()) return Copy::damaged;
+  for (unsigned probe = 0; probe < kMaxProbes; ++probe) {
+    const Bucket& bucket = buckets[hash.bucket(probe, place.bucket_count())];
+    const BucketHints hints = bucket.hints();
+    for (unsigned slots = hints.slots_tagged(hash.tag()); slots != 0; slots &= slots - 1) {
+      const Copy copy = copy_blob(arena, bucket.slots[std::countr_zero(slots)], out);
+      if (copy == Copy::moved || (copy == Copy::whole && same_bytes(out.blob().key(), key))) return copy;
+    }
+    if (hints.overflow(hash.lane()) == 0) break;
+  }
+  return Copy::empty;
+}
+
+// Copies the blob stored under `key`, expired or not. After a miss, `out` holds garbage.
+[[nodiscard]] inline bool find(const Arena& arena, Bytes key, KeyHash hash, BlobBuffer& out) noexcept {
+  // Each retry needs another move by the server, so a stopped server causes at most one.
+  constexpr unsigned kMaxAttempts = 8;
+  const std::uint32_t shard = arena.shard_of(hash);
+  for (unsigned attempt = 0; attempt < kMaxAttempts; ++attempt) {
+    const ShardPlace place = arena.place_of(shard);
+    const Copy copy = search_shard(arena, place, key, hash, out);
+    if (copy != Copy::moved && still_at(arena, shard, place)) return copy == Copy::whole;
+  }
+  return false;
+}
+
+// A batch runs prefetch_bucket() for all its keys, then prefetch_blob() for all, then find().
+inline void prefetch_bucket(const Arena& arena, KeyHash hash) noexcept {
+  const ShardPlace place = arena.place_of(arena.shard_of(hash));
+  const std::span<const Bucket> buckets = arena.buckets(place);
+  if (!buckets.empty()) __builtin_prefetch(&buckets[hash.bucket(0, place.bucket_count())]);
+}
+
+inline void prefetch_blob(const Arena& arena, KeyHash hash) noexcept {
+  const ShardPlace place = arena.place_of(arena.shard_of(hash));
+  const std::span<const Bucket> buckets = arena.buckets(place);
+  if (buckets.empty()) return;
+  const Bucket& bucket = buckets[hash.bucket(0, place.bucket_count())];
+  const BucketHints hints = bucket.hints();
+  if (const unsigned slots = hints.slots_tagged(hash.tag()); slots != 0) {
+    prefetch_blob_at(arena, bucket.slots[std::countr_zero(slots)].load(std::memory_order_relaxed));
+  } else if (hints.overflow(hash.lane()) != 0) {
+    __builtin_prefetch(&buckets[hash.bucket(1, place.bucket_count())]);
+  }
+}
+
+}  // namespace larder::arena

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+#include <string>
+
+#include "arena/arena.hpp"
+#include "arena/directory.hpp"
+
+namespace larder::arena {
+
+enum class Access { read_only, read_write };
+
+// A whole file, mapped shared on a huge page boundary.
+class Mapping {
+ public:
+  // Throws if the file cannot be opened or mapped.
+  Mapping(const std::string& path, Access access);
+  Mapping(Mapping&& other) noexcept;
+  Mapping& operator=(Mapping&& other) noexcept;
+  ~Mapping();
+
+  [[nodiscard]] MutableBytes memory() const noexcept;
+  [[nodiscard]] int fd() const noexcept;
+  // Whether `path` still names the mapped file.
+  [[nodiscard]] bool is_at(const std::string& path) const noexcept;
+  // How much of it is on huge pages, by /proc/self/smaps. Touches each huge page first, as smaps shows only those.
+  [[nodiscard]] std::size_t hugepage_bytes() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+struct MappedArena {
+  Mapping mapping;
+  Arena arena;
+
+  // For reading. Throws, with the remedy, if there is no arena that this program can read.
+  [[nodiscard]] static MappedArena open(const Directory& directory);
+};
+
+}  // namespace larder::arena

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <netinet/in.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "arena/bytes.hpp"
+#include "arena/fd.hpp"
+
+namespace larder::program {
+
+// An IPv4 or IPv6 address and a port, in the form that socket calls read and write.
+class Address {
+ public:
+  static constexpr socklen_t kCapacity = sizeof(sockaddr_in6);
+
+  // "192.0.2.1:53", "[::1]:53", "[fe80::1%eth0]:53", "localhost:53", or ":53" for every IPv4 address. With a default
+  // port, a bare address too. No name is ever looked up. Throws, quoting the text.
+  [[nodiscard]] static Address parse(std::string_view text, std::optional<std::uint16_t> default_port = std::nullopt);
+
+  [[nodiscard]] sockaddr* data() noexcept { return &storage_.any; }
+  [[nodiscard]] const sockaddr* data() const noexcept { return &storage_.any; }
+  [[nodiscard]] socklen_t size() const noexcept { return is_v6() ? sizeof storage_.v6 : sizeof storage_.v4; }
+  [[nodiscard]] int family() const noexcept { return storage_.any.sa_family; }
+  [[nodiscard]] bool is_v6() const noexcept { return family() == AF_INET6; }
+  [[nodiscard]] std::uint16_t port() const noexcept { return ntohs(storage_.v4.sin_port); }
+  // 4 or 16 bytes.
+  [[nodiscard]] Bytes ip() const noexcept {
+    return is_v6() ? Bytes(storage_.v6.sin6_addr.s6_addr) : object_bytes(storage_.v4.sin_addr.s_addr);
+  }
+  [[nodiscard]] std::string ip_text() const;
+  [[nodiscard]] std::string text() const;
+
+  bool operator==(const Address& other) const noexcept { return port() == other.port() && same_bytes(ip(), other.ip()); }
+
+ private:
+  union {
+    sockaddr_in6 v6;
+    sockaddr_in v4;
+    sockaddr any;
+  } storage_{};
+};
+
+// A non-blocking listening socket. Throws, with the remedy.
+[[nodiscard]] Fd listen_tcp(const Address& address);
+
+}  // namespace larder::program

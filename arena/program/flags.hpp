@@ -1,0 +1,31 @@
+// CLI11 is slow to compile, so each program includes this from one file.
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <optional>
+
+#include "arena/program/log.hpp"
+#include "arena/program/service.hpp"
+
+namespace larder::program {
+
+inline constexpr int kUsageExitCode = 2;
+
+inline void add_common_flags(CLI::App& app, std::string& directory) {
+  app.add_option("--dir", directory, "The cache directory [$LARDER_DIR, else /dev/shm/larder]")->type_name("DIR");
+  app.set_version_flag("--version", app.get_name() + " " + std::string(version()));
+}
+
+// Returns the exit code if the program is done already: after --help or --version, or one line about a bad flag.
+[[nodiscard]] inline std::optional<int> parse_flags(CLI::App& app, int argc, const char* const* argv) {
+  try {
+    app.parse(argc, argv);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    log("{}; see '{} --help'", error.what(), app.get_name());
+    return kUsageExitCode;
+  }
+}
+
+}  // namespace larder::program

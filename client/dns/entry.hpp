@@ -1,0 +1,39 @@
+// An entry is the value stored under a key: a response's records, without what the key or the client supplies.
+// docs/format.md has the bytes; entry_format.hpp has the pieces that the encoder and the reply writer share.
+#pragma once
+
+#include <optional>
+
+#include "arena/clock.hpp"
+#include "client/dns/wire.hpp"
+
+namespace larder::dns {
+
+// What the query that fetched an entry asked for. A client that asks for more gets a miss.
+enum class Detail : std::uint8_t {
+  records,
+  ad_bit,  // The upstream would have set AD.
+  dnssec,  // It would have sent signatures and proofs too.
+};
+
+// An entry's leading fields, and views of the rest.
+struct Entry {
+  Time expires_at = 0;
+  Seconds ttl = 0;            // The least of its records' TTLs when it was stored.
+  Seconds stale_seconds = 0;  // For how long after it expires it is kept, to be served stale.
+  Rcode rcode = Rcode::noerror;
+  Detail detail = Detail::records;
+  bool authentic = false;
+  bool authority_optional = false;  // A reply with no room for the authority section is still whole.
+  std::uint8_t plain_count = 0;     // If not 0, `records` is this many A, AAAA or one-string TXT and nothing else.
+  Bytes errors;                     // Extended DNS Errors, as options in wire form.
+  Bytes records;
+
+  // Empty if the leading fields are malformed. The records are checked as a reply is written.
+  [[nodiscard]] static std::optional<Entry> parse(Bytes value, Time discard_at) noexcept;
+
+  [[nodiscard]] Time stored_at() const noexcept { return expires_at - ttl; }
+  [[nodiscard]] bool fresh_at(Time now) const noexcept { return now < expires_at; }
+};
+
+}  // namespace larder::dns

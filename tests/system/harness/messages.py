@@ -1,0 +1,77 @@
+"""Building, sending and reading DNS messages."""
+
+import socket
+
+import dns.flags
+import dns.message
+import dns.rcode
+import dns.rrset
+
+from .environment import DEADLINE_SECONDS
+
+
+def make_query(name, rdtype="A", cd=False, **options):
+    """The options are dns.message.make_query's: use_edns, want_dnssec, payload, options, ..."""
+    query = dns.message.make_query(name, rdtype, **options)
+    if cd:
+        query.flags |= dns.flags.CD
+    return query
+
+
+def respond(query, *answer, authority=(), additional=(), rcode="NOERROR"):
+    """A recursive resolver's response. Each record is text: "www.example. 300 A 192.0.2.1"."""
+    response = dns.message.make_response(query, recursion_available=True)
+    response.set_rcode(dns.rcode.from_text(rcode))
+    for section, records in (
+            (response.answer, answer), (response.authority, authority), (response.additional, additional)):
+        for record in records:
+            name, ttl, rdtype, data = record.replace(" IN ", " ", 1).split(None, 3)
+            one = dns.rrset.from_text(name, int(ttl), "IN", rdtype, data)
+            response.find_rrset(section, one.name, one.rdclass, one.rdtype, one[0].covers(), create=True).update(one)
+    return response
+
+
+def rdata(response):
+    """The data of the answer section's records, as text, sorted."""
+    return sorted(record.to_text() for rrset in response.answer for record in rrset)
+
+
+def frame(wire):
+    return len(wire).to_bytes(2, "big") + wire
+
+
+def read_frame(connection):
+    """One message from a TCP connection, or None at its end."""
+    def read(size):
+        data = b""
+        while len(data) < size and (more := connection.recv(size - len(data))):
+            data += more
+        return data if len(data) == size else None
+    length = read(2)
+    return length and read(int.from_bytes(length, "big"))
+
+
+def socket_family(host):
+    return socket.AF_INET6 if ":" in host else socket.AF_INET
+
+
+def ask_raw(port, wire, tcp=False, host="127.0.0.1", timeout=DEADLINE_SECONDS):
+    """Sends bytes once. Returns the reply's bytes, or None if there is none in time or nothing listens."""
+    with socket.socket(socket_family(host), socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM) as connection:
+        connection.settimeout(timeout)
+        try:
+            connection.connect((host, port))
+            connection.sendall(frame(wire) if tcp else wire)
+            return read_frame(connection) if tcp else connection.recv(65535)
+        except (TimeoutError, ConnectionError):
+            return None
+
+
+def ask(port, question, rdtype="A", tcp=False, host="127.0.0.1", timeout=DEADLINE_SECONDS, **options):
+    """Asks once, for a name or with a ready query, and returns the parsed reply, truncated or not."""
+    query = question if isinstance(question, dns.message.Message) else make_query(question, rdtype, **options)
+    wire = ask_raw(port, query.to_wire(), tcp, host, timeout)
+    assert wire is not None, f"no reply from port {port} to {query.question}"
+    reply = dns.message.from_wire(wire)
+    assert query.is_response(reply), f"not a reply to {query.question}:\n{reply}"
+    return reply

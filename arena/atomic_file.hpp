@@ -23,6 +23,7 @@ class AtomicFile {
   std::string path_;
   std::string draft_path_;
   Fd fd_;
+  bool nameless_ = false;
 };
 
 }  // namespace larder

@@ -85,7 +85,7 @@ class Blob {
   [[nodiscard]] Heat heat() const noexcept { return header_.heat(); }
   [[nodiscard]] Item item() const noexcept { return {key(), value(), discard_at(), heat()}; }
 
-  // A hash of everything but the heat. The header keeps its top 14 bits, and a ring message its low 32.
+  // A hash of everything but the heat. The header keeps its top 14 bits.
   [[nodiscard]] std::uint64_t digest() const noexcept;
   [[nodiscard]] bool matches(std::uint64_t digest) const noexcept { return header_.matches(digest); }
   [[nodiscard]] bool intact() const noexcept { return matches(digest()); }

@@ -40,6 +40,25 @@ inline std::uint8_t* copy_bytes(std::uint8_t* to, Bytes from) noexcept {
   return to + from.size();
 }
 
+// The same, inline, for the short copies of the hit path, where a call to memcpy costs more than the copy.
+inline std::uint8_t* copy_in_chunks(std::uint8_t* to, Bytes from) noexcept {
+  const std::size_t size = from.size();
+  const auto copy = [&]<std::size_t kChunk>(std::integral_constant<std::size_t, kChunk>) {
+    for (std::size_t done = 0; done + kChunk < size; done += kChunk) std::memcpy(to + done, from.data() + done, kChunk);
+    std::memcpy(to + size - kChunk, from.data() + size - kChunk, kChunk);
+  };
+  if (size >= 16) {
+    copy(std::integral_constant<std::size_t, 16>{});
+  } else if (size >= 4) {
+    copy(std::integral_constant<std::size_t, 4>{});
+  } else if (size != 0) {
+    to[0] = from[0];
+    to[size / 2] = from[size / 2];
+    to[size - 1] = from[size - 1];
+  }
+  return to + size;
+}
+
 template <typename T>
 [[nodiscard]] Bytes object_bytes(const T& value) noexcept {
   static_assert(std::has_unique_object_representations_v<T>, "padding would leak or vary");

@@ -60,8 +60,12 @@ static_assert(sizeof(ClientStatus) == 64);
 // Non-blocking sockets, for a directory of any path length. On failure they are empty and errno says why.
 [[nodiscard]] Fd connect_control(const Directory& directory);
 [[nodiscard]] Fd bind_control(const Directory& directory);
+// One line with the cause and the remedy.
+[[nodiscard]] std::string connect_failure(const Directory& directory, int code);
 
 // Never blocks or raises SIGPIPE. On failure errno says why.
 [[nodiscard]] bool send_packet(int socket, std::string_view packet, int attached_fd = -1) noexcept;
+// From a socket that is readable. Empty if the server has hung up without a word.
+[[nodiscard]] std::optional<Reply> receive_reply(int socket);
 
 }  // namespace larder::arena

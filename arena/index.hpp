@@ -20,7 +20,7 @@ using Slot = std::atomic<Offset>;
 inline constexpr Offset kNoOffset = 0;
 
 inline constexpr unsigned kSlotsPerBucket = 12;
-inline constexpr unsigned kMaxProbes = 32;
+inline constexpr unsigned kMaxProbes = 64;
 
 // The parts of a key's hash. They use different bits, so that keys which share one still differ in the others.
 struct KeyHash {
@@ -37,10 +37,11 @@ struct KeyHash {
   // Which of a bucket's eight overflow counts this key uses.
   [[nodiscard]] unsigned lane() const noexcept { return bits & 7; }
   // Double hashing, done on a fraction of the shard so that any number of buckets works. The stride is a quarter to
-  // three quarters of the shard.
+  // three quarters of the shard, and the drift keeps a stride such as one half from cycling.
   [[nodiscard]] std::uint32_t bucket(unsigned probe, std::uint32_t bucket_count) const noexcept {
     const auto stride = static_cast<std::uint32_t>((bits * 0x9e3779b97f4a7c15U) >> 33) + (1U << 30);
-    return scale_to(static_cast<std::uint32_t>(bits) + probe * stride, bucket_count);
+    const std::uint32_t drift = probe * (probe - 1) / 2 * 0x9e3779b9U;
+    return scale_to(static_cast<std::uint32_t>(bits) + probe * stride + drift, bucket_count);
   }
 };
 
@@ -89,6 +90,8 @@ struct ShardPlace {
 
   std::uint64_t word = 0;
 
+  // For a shard that has never held a key. Not zero, so that a wiped directory shows as damage.
+  [[nodiscard]] static ShardPlace nowhere() noexcept { return at(0, 0, 1); }
   [[nodiscard]] static ShardPlace at(std::size_t position, std::uint32_t bucket_count, std::uint64_t epoch) noexcept {
     return {position / sizeof(Bucket) | std::uint64_t{bucket_count} << 30 | epoch << 45};
   }

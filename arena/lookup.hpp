@@ -93,7 +93,7 @@ inline void prefetch_blob_at(const Arena& arena, Offset offset) noexcept {
 [[nodiscard]] inline Copy search_shard(const Arena& arena, ShardPlace place, Bytes key, KeyHash hash,
                                        BlobBuffer& out) noexcept {
   const std::span<const Bucket> buckets = arena.buckets(place);
-  if (buckets.empty()) return Copy::damaged;
+  if (buckets.empty()) return Copy::empty;
   for (unsigned probe = 0; probe < kMaxProbes; ++probe) {
     const Bucket& bucket = buckets[hash.bucket(probe, place.bucket_count())];
     const BucketHints hints = bucket.hints();

@@ -81,7 +81,7 @@ class Handle {
 
   void maintain_if_due() noexcept;
   bool send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept;
-  bool wait_until_queued_at_most(std::size_t bytes, std::chrono::milliseconds timeout) noexcept;
+  bool wait_until_queued_at_most(std::uint32_t bytes, std::chrono::milliseconds timeout) noexcept;
 
   Attachment attachment_;
   Channel channel_;

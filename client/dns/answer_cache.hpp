@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "client/cache/handle.hpp"
@@ -75,13 +76,20 @@ class AnswerCache {
   // With no ticket: CD, DO and the subnet are as the response echoes them, and AD is taken at its word.
   Stored store(Bytes response, Time received_at);
 
-  // Throws if it is longer than kMaxTagBytes.
+  // Both throw if a setting is out of range, and then change nothing.
+  void configure(Settings settings);
   void set_tag(std::string_view tag);
   [[nodiscard]] const Settings& settings() const noexcept { return settings_; }
   [[nodiscard]] cache::Handle& handle() noexcept { return handle_; }
 
  private:
   enum class Staleness : bool { refuse, accept };
+
+  // A scope list that is still in the ring, so that the arena does not show it yet.
+  struct QueuedList {
+    std::string value;
+    Time discard_at = 0;
+  };
 
   void begin(Lookup& lookup) noexcept;
   void finish(Lookup& lookup, Time now) noexcept;
@@ -91,15 +99,18 @@ class AnswerCache {
   Stored place(const Ticket& ticket, const Encoded& encoded, Time now);
   [[nodiscard]] Variant variant_for(const Ticket& ticket, std::uint8_t scope) const noexcept;
   bool list_scope(const Encoded& encoded, const Variant& variant, arena::Epoch epoch, Time now);
-  void erase_superseded(const Ticket& ticket, const Query& query, Bytes kept_key, Time now);
+  void erase_superseded(const Ticket& ticket, const Stored& stored, Time now);
+  template <typename Visitor>
+  bool for_each_variant(const Query& query, const std::optional<Subnet>& source, Time now, const Visitor& visitor);
+  [[nodiscard]] bool uses_subnet(const std::optional<Subnet>& subnet) const noexcept {
+    return settings_.subnets && subnet && subnet->length != 0;
+  }
 
   Settings settings_;
   cache::Handle handle_;
   Encoder encoder_;
   FastRandom random_;
-  // The scope list that was queued last, which the arena may not show yet.
-  std::string queued_list_key_;
-  std::string queued_list_;
+  std::map<std::string, QueuedList> queued_lists_;  // By key.
 };
 
 }  // namespace larder::dns

@@ -33,12 +33,18 @@ struct Query {
   [[nodiscard]] bool understands_ad() const noexcept { return dnssec_ok || (flags & flag::kAuthenticData) != 0; }
 };
 
+// Reads the header's ID and flags and the one question, of any class. Returns where that ends; 0 if it is malformed.
+[[nodiscard]] std::size_t parse_question(Bytes message, Query& query) noexcept;
+
+// Whether a cache can hold an answer to such a question: noerror if so, else the rcode for a client.
+[[nodiscard]] Rcode judge_question(const Query& query) noexcept;
+
 // Reads a client's message. Returns noerror for a question that a cache may answer; another rcode for write_error():
 // formerr, badvers, notimp (another opcode, or a type that is no data) or refused (another class, a zone transfer, a
 // signed query); or nothing for what must get no reply (a response, or less than a header).
 [[nodiscard]] std::optional<Rcode> parse_query(Bytes message, Query& query) noexcept;
 
-inline constexpr std::size_t kMaxQueryBytes = kHeaderBytes + kMaxNameBytes + 4 + 11 + SubnetOption::kMaxBytes;
+inline constexpr std::size_t kMaxQueryBytes = kHeaderBytes + kMaxNameBytes + 4 + kOptBytes + SubnetOption::kMaxBytes;
 
 // Writes `query` as a message, into kMaxQueryBytes of room. Returns its size. Any OPT record comes last.
 std::size_t write_query(const Query& query, std::uint8_t* out) noexcept;

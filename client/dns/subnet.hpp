@@ -22,6 +22,11 @@ struct Subnet {
   [[nodiscard]] unsigned max_length() const noexcept { return family == Family::ipv4 ? 32 : 128; }
   [[nodiscard]] Bytes significant_bytes() const noexcept { return {address.data(), (length + 7U) / 8}; }
   bool operator==(const Subnet&) const = default;
+
+  // The form in keys and scope lists: family, length, significant bytes. take() removes it from the front of `bytes`.
+  static constexpr std::size_t kMaxBytes = 18;
+  std::uint8_t* write(std::uint8_t* to) const noexcept;
+  [[nodiscard]] static std::optional<Subnet> take(Bytes& bytes) noexcept;
 };
 
 struct SubnetOption {

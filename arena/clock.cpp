@@ -1,0 +1,47 @@
+#include "arena/clock.hpp"
+
+#include <charconv>
+#include <ctime>
+#include <fstream>
+#include <string>
+
+namespace larder {
+namespace {
+
+// What this process's time namespace adds to the host's CLOCK_BOOTTIME.
+timespec namespace_offset() noexcept {
+  std::ifstream file("/proc/self/timens_offsets");
+  std::string clock;
+  timespec offset{};
+  while (file >> clock >> offset.tv_sec >> offset.tv_nsec) {
+    if (clock == "boottime" || clock == std::to_string(CLOCK_BOOTTIME)) return offset;
+  }
+  return {};
+}
+
+}  // namespace
+
+Time current_time() noexcept {
+  static const timespec offset = namespace_offset();
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return kBootTime + static_cast<Time>(now.tv_sec - offset.tv_sec - (now.tv_nsec < offset.tv_nsec ? 1 : 0));
+}
+
+BootId current_boot_id() noexcept {
+  std::string text;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> text;
+  std::erase(text, '-');
+  BootId id{};
+  if (text.size() != 2 * id.size()) return id;
+  for (std::size_t i = 0; i < id.size(); ++i) std::from_chars(&text[2 * i], &text[2 * i + 2], id[i], 16);
+  return id;
+}
+
+Instant Instant::now() noexcept {
+  timespec wall{};
+  clock_gettime(CLOCK_REALTIME, &wall);
+  return {current_time(), wall.tv_sec};
+}
+
+}  // namespace larder

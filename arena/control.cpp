@@ -1,0 +1,112 @@
+#include "arena/control.hpp"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "arena/error.hpp"
+
+namespace larder::arena {
+namespace {
+
+// Starts every packet. A request's range, or a reply's body, follows.
+struct PacketHeader {
+  std::uint16_t version;
+  std::uint16_t code;        // A Command; in a reply, 0 for success.
+  std::uint32_t begin_bytes;  // Of the range; the rest of the packet is its end.
+  std::uint64_t number;
+};
+static_assert(sizeof(PacketHeader) == 16);
+
+std::optional<PacketHeader> read_packet_header(Bytes packet) noexcept {
+  if (packet.size() < sizeof(PacketHeader)) return std::nullopt;
+  const auto header = load_unaligned<PacketHeader>(packet.data());
+  if (header.version != kControlVersion || header.begin_bytes > packet.size() - sizeof header) return std::nullopt;
+  return header;
+}
+
+Fd open_control(const Directory& directory, int (*operation)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{AF_UNIX, {}};
+  std::string path = directory.socket();
+  Fd shortcut;
+  if (path.size() >= sizeof address.sun_path) {
+    shortcut.reset(open(directory.path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (!shortcut) return {};
+    path = "/proc/self/fd/" + std::to_string(shortcut.get()) + path.substr(directory.path().size());
+  }
+  path.copy(address.sun_path, path.size());
+  Fd fd(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!fd || operation(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return {};
+  return fd;
+}
+
+}  // namespace
+
+std::string encode(const Request& request) {
+  const PacketHeader header{kControlVersion, static_cast<std::uint16_t>(request.command),
+                            static_cast<std::uint32_t>(request.range.begin.size()), request.number};
+  return std::string(as_text(object_bytes(header))) + request.range.begin + request.range.end;
+}
+
+std::string encode(const Reply& reply) {
+  const PacketHeader header{kControlVersion, static_cast<std::uint16_t>(reply.ok ? 0 : 1), 0, reply.number};
+  return std::string(as_text(object_bytes(header))) + reply.body;
+}
+
+std::optional<Request> decode_request(Bytes packet) {
+  const std::optional<PacketHeader> header = read_packet_header(packet);
+  if (!header || packet.size() > kMaxRequestBytes) return std::nullopt;
+  const auto command = static_cast<Command>(header->code);
+  if (command < Command::attach || command > Command::resize) return std::nullopt;
+  const std::string_view range = as_text(packet.subspan(sizeof(PacketHeader)));
+  return Request{command,
+                 header->number,
+                 {std::string(range.substr(0, header->begin_bytes)), std::string(range.substr(header->begin_bytes))}};
+}
+
+std::optional<Reply> decode_reply(Bytes packet) {
+  const std::optional<PacketHeader> header = read_packet_header(packet);
+  if (!header) return std::nullopt;
+  return Reply{header->code == 0, header->number, std::string(as_text(packet.subspan(sizeof(PacketHeader))))};
+}
+
+Fd connect_control(const Directory& directory) { return open_control(directory, connect); }
+
+Fd bind_control(const Directory& directory) { return open_control(directory, bind); }
+
+std::string connect_failure(const Directory& directory, int code) {
+  const std::string where = "'" + directory.path() + "'";
+  if (code == ENOENT || code == ECONNREFUSED) {
+    return "larderd is not running in " + where + "; start it, or give the --dir that it uses";
+  }
+  return "cannot reach larderd in " + where + ": " + errno_text(code) +
+         (code == EACCES ? "; run as its user, or join its group" : "");
+}
+
+bool send_packet(int socket, std::string_view packet, int attached_fd) noexcept {
+  iovec part{const_cast<char*>(packet.data()), packet.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof attached_fd)> control{};
+  msghdr message{};
+  message.msg_iov = &part;
+  message.msg_iovlen = 1;
+  if (attached_fd >= 0) {
+    message.msg_control = control.data();
+    message.msg_controllen = control.size();
+    cmsghdr* rights = CMSG_FIRSTHDR(&message);
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    rights->cmsg_len = CMSG_LEN(sizeof attached_fd);
+    std::memcpy(CMSG_DATA(rights), &attached_fd, sizeof attached_fd);
+  }
+  return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+std::optional<Reply> receive_reply(int socket) {
+  std::vector<std::uint8_t> packet(kMaxReplyBytes);
+  ssize_t size = recv(socket, packet.data(), packet.size(), MSG_DONTWAIT);
+  // A server that hangs up with our packets unread causes one such error, ahead of its last words.
+  if (size < 0 && errno == ECONNRESET) size = recv(socket, packet.data(), packet.size(), MSG_DONTWAIT);
+  return size > 0 ? decode_reply(Bytes(packet).first(size)) : std::nullopt;
+}
+
+}  // namespace larder::arena

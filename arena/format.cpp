@@ -1,0 +1,62 @@
+#include "arena/format.hpp"
+
+#include <algorithm>
+
+#include "arena/error.hpp"
+#include "arena/hash.hpp"
+
+namespace larder::arena {
+namespace {
+
+// The smallest segment holds any blob. With 512 or more of them, the open and spare ones are under 1% of the arena.
+constexpr unsigned kDefaultSegmentShift = 17;
+constexpr unsigned kMaxSegmentShift = 21;
+// Only for tests, which fill an arena between two stores.
+constexpr unsigned kMinSegmentShift = 10;
+// Every lookup reads the directory and a sequence, so both should stay in the CPU's cache.
+constexpr std::size_t kPreferredSegments = 1024;
+constexpr std::size_t kMinPoolSegments = 8;
+
+}  // namespace
+
+std::uint64_t Identity::expected_checksum() const noexcept {
+  return hash_bytes(object_bytes(*this).first(offsetof(Identity, checksum)));
+}
+
+std::string_view state_name(SegmentState state) noexcept {
+  switch (state) {
+    case SegmentState::free: return "free";
+    case SegmentState::probation: return "probation";
+    case SegmentState::main: return "main";
+    case SegmentState::index: return "index";
+    case SegmentState::tables: return "tables";
+  }
+  return "damaged";
+}
+
+Geometry::Geometry(std::size_t bytes, unsigned shift) noexcept
+    : arena_bytes(bytes),
+      segment_shift(shift),
+      offset_shift(static_cast<unsigned>(std::bit_width((bytes - 1) >> 32))),
+      segment_count(static_cast<std::uint32_t>(bytes >> shift)) {
+  const std::size_t table_bytes = kHeaderBytes + segment_count * (2 * sizeof(std::uint64_t) + sizeof(SegmentRow));
+  first_segment = segment_at(round_up(table_bytes, segment_bytes()));
+}
+
+Geometry Geometry::for_size(std::size_t bytes) {
+  if (bytes < kMinArenaBytes || bytes > kMaxArenaBytes) {
+    throw Error("an arena cannot have " + std::to_string(bytes) + " bytes; choose a size from 8M to 64G");
+  }
+  bytes -= bytes % kHugePageBytes;
+  unsigned shift = kDefaultSegmentShift;
+  while (shift < kMaxSegmentShift && bytes >> shift > kPreferredSegments) ++shift;
+  return {bytes, shift};
+}
+
+bool Geometry::is_possible(std::size_t bytes, unsigned shift) noexcept {
+  if (shift < kMinSegmentShift || shift > kMaxSegmentShift || bytes == 0 || bytes > kMaxArenaBytes) return false;
+  const Geometry geometry(bytes, shift);
+  return bytes % geometry.segment_bytes() == 0 && geometry.segment_count >= geometry.first_segment + kMinPoolSegments;
+}
+
+}  // namespace larder::arena

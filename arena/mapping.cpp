@@ -1,0 +1,122 @@
+#include "arena/mapping.hpp"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <boost/interprocess/file_mapping.hpp>
+#include <boost/interprocess/mapped_region.hpp>
+#include <fstream>
+#include <sstream>
+
+#include "arena/error.hpp"
+
+namespace larder::arena {
+namespace ipc = boost::interprocess;
+namespace {
+
+// Huge pages need an aligned address, and Boost takes whichever mmap gives.
+void* reserve_aligned(std::size_t bytes, const std::string& path) {
+  const std::size_t wanted = round_up(bytes, ipc::mapped_region::get_page_size());
+  void* reserved = mmap(nullptr, wanted + kHugePageBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (reserved == MAP_FAILED) throw os_error("no address space to map '" + path + "'");
+  const auto address = reinterpret_cast<std::uintptr_t>(reserved);
+  const std::size_t lead = round_up(address, kHugePageBytes) - address;
+  auto* aligned = static_cast<std::uint8_t*>(reserved) + lead;
+  if (lead != 0) munmap(reserved, lead);
+  munmap(aligned + wanted, kHugePageBytes - lead);
+  return aligned;
+}
+
+Error open_error(const std::string& path, int code) {
+  const std::string remedy = code == ENOENT   ? "; start larderd, or give the --dir that it uses"
+                             : code == EACCES ? "; run as larderd's user, or join its group"
+                                              : "";
+  return Error{"cannot open '" + path + "': " + errno_text(code) + remedy};
+}
+
+}  // namespace
+
+struct Mapping::State {
+  ipc::file_mapping file;
+  ipc::mapped_region region;
+  struct stat status {};
+};
+
+Mapping::Mapping(const std::string& path, Access access) : state_(std::make_unique<State>()) {
+  // Checked first, since opening a FIFO would block.
+  if (lstat(path.c_str(), &state_->status) != 0) throw open_error(path, errno);
+  if (!S_ISREG(state_->status.st_mode)) {
+    throw Error("'" + path + "' is not a regular file, so not a larder arena; remove it, or choose another --dir");
+  }
+  const ipc::mode_t mode = access == Access::read_only ? ipc::read_only : ipc::read_write;
+  try {
+    state_->file = ipc::file_mapping(path.c_str(), mode);
+  } catch (const ipc::interprocess_exception& error) {
+    throw open_error(path, error.get_native_error());
+  }
+  fcntl(fd(), F_SETFD, FD_CLOEXEC);
+  if (fstat(fd(), &state_->status) != 0) throw open_error(path, errno);
+
+  const auto bytes = static_cast<std::size_t>(state_->status.st_size);
+  if (bytes == 0) return;
+  void* address = reserve_aligned(bytes, path);
+  try {
+    state_->region = ipc::mapped_region(state_->file, mode, 0, bytes, address, MAP_FIXED);
+  } catch (const ipc::interprocess_exception& error) {
+    munmap(address, bytes);
+    throw os_error("cannot map '" + path + "'", error.get_native_error());
+  }
+  // A core dump should not take minutes, nor hold everyone's queries.
+  madvise(address, bytes, MADV_DONTDUMP);
+}
+
+Mapping::Mapping(Mapping&& other) noexcept = default;
+Mapping& Mapping::operator=(Mapping&& other) noexcept = default;
+Mapping::~Mapping() = default;
+
+MutableBytes Mapping::memory() const noexcept {
+  return {static_cast<std::uint8_t*>(state_->region.get_address()), state_->region.get_size()};
+}
+
+int Mapping::fd() const noexcept { return state_->file.get_mapping_handle().handle; }
+
+bool Mapping::is_at(const std::string& path) const noexcept {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 && status.st_dev == state_->status.st_dev &&
+         status.st_ino == state_->status.st_ino;
+}
+
+std::size_t Mapping::hugepage_bytes() const {
+  const MutableBytes bytes = memory();
+  for (std::size_t position = 0; position < bytes.size(); position += kHugePageBytes) {
+    [[maybe_unused]] const std::uint8_t touched = *static_cast<volatile std::uint8_t*>(&bytes[position]);
+  }
+  const auto start = reinterpret_cast<std::uintptr_t>(bytes.data());
+  std::ifstream smaps("/proc/self/smaps");
+  std::size_t total = 0;
+  bool ours = false;
+  for (std::string line, field; std::getline(smaps, line);) {
+    std::istringstream words(line);
+    words >> field;
+    if (!field.ends_with(':')) {
+      ours = std::stoull(field, nullptr, 16) - start < bytes.size();
+    } else if (ours && (field.ends_with("PmdMapped:") || field.ends_with("_Hugetlb:"))) {
+      std::size_t kibibytes = 0;
+      words >> kibibytes;
+      total += kibibytes * kKiB;
+    }
+  }
+  return total;
+}
+
+MappedArena MappedArena::open(const Directory& directory) {
+  directory.check_safe();
+  Mapping mapping(directory.arena(), Access::read_only);
+  const Arena arena(mapping.memory(), read_identity(mapping.memory(), directory.arena()));
+  if (!is_from_this_boot(arena.identity())) {
+    throw Error("'" + directory.arena() + "' is from before the last boot; start larderd to replace it");
+  }
+  return {std::move(mapping), arena};
+}
+
+}  // namespace larder::arena

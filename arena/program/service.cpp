@@ -1,0 +1,50 @@
+#include "arena/program/service.hpp"
+
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "arena/fd.hpp"
+#include "arena/program/log.hpp"
+
+namespace larder::program {
+
+std::string_view version() noexcept { return LARDER_VERSION; }
+
+int run_program(const std::string& name, int failure_code, const std::function<int()>& body) noexcept {
+  set_program_name(name);
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return body();
+  } catch (const std::bad_alloc&) {
+    log_line("out of memory");
+  } catch (const std::exception& error) {
+    log_line(error.what());
+  }
+  return failure_code;
+}
+
+void notify_service_manager(std::string_view state) noexcept {
+  const char* variable = std::getenv("NOTIFY_SOCKET");
+  const std::string_view path = variable != nullptr ? variable : "";
+  sockaddr_un address{AF_UNIX, {}};
+  if (path.empty() || path.size() >= sizeof address.sun_path) return;
+  path.copy(address.sun_path, path.size());
+  if (path.starts_with('@')) address.sun_path[0] = '\0';
+  const Fd fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sendto(fd.get(), state.data(), state.size(), MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&address),
+         static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size()));
+}
+
+std::size_t raise_descriptor_limit() noexcept {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+}  // namespace larder::program

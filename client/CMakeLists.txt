@@ -1,0 +1,3 @@
+add_subdirectory(cache)
+add_subdirectory(dns)
+add_subdirectory(api)

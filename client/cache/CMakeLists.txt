@@ -1,0 +1,1 @@
+larder_folder(larder_cache SOURCES admin.cpp attachment.cpp channel.cpp handle.cpp USES larder_arena)

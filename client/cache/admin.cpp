@@ -1,0 +1,69 @@
+#include "client/cache/admin.hpp"
+
+#include <poll.h>
+
+#include <thread>
+
+#include "arena/error.hpp"
+
+namespace larder::cache {
+namespace {
+
+constexpr std::chrono::milliseconds kForever(-1);
+constexpr std::chrono::milliseconds kConnectInterval(10);
+
+}  // namespace
+
+Admin::Admin(const arena::Directory& directory, std::chrono::milliseconds patience)
+    : directory_(directory), patience_(patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (!(socket_ = arena::connect_control(directory))) {
+    const int code = errno;
+    const bool may_be_starting = code == ENOENT || code == ECONNREFUSED || code == EAGAIN;
+    if (!may_be_starting || std::chrono::steady_clock::now() >= deadline) {
+      throw Error(arena::connect_failure(directory, code));
+    }
+    std::this_thread::sleep_for(kConnectInterval);
+  }
+  directory.check_safe();
+  ask({arena::Command::status}, patience);
+}
+
+std::vector<arena::ClientStatus> Admin::clients() {
+  const std::string body = ask({arena::Command::status}, patience_).body;
+  std::vector<arena::ClientStatus> clients(body.size() / sizeof(arena::ClientStatus));
+  for (std::size_t i = 0; i < clients.size(); ++i) {
+    clients[i] = load_unaligned<arena::ClientStatus>(&text_bytes(body)[i * sizeof(arena::ClientStatus)]);
+  }
+  return clients;
+}
+
+std::uint64_t Admin::purge(const arena::KeyRange& range) {
+  return ask({arena::Command::purge, 0, range}, kForever).number;
+}
+
+void Admin::fence(const arena::KeyRange& range) { ask({arena::Command::fence, 0, range}, kForever); }
+
+void Admin::checkpoint() { ask({arena::Command::checkpoint}, kForever); }
+
+std::uint64_t Admin::resize(std::uint64_t bytes) { return ask({arena::Command::resize, bytes}, kForever).number; }
+
+arena::Reply Admin::ask(const arena::Request& request, std::chrono::milliseconds timeout) {
+  const std::string server = "larderd in '" + directory_.path() + "'";
+  // If this fails, the server has hung up, and what it said before that is still there to read.
+  [[maybe_unused]] const bool sent = arena::send_packet(socket_.get(), encode(request));
+
+  pollfd readable{socket_.get(), POLLIN, 0};
+  int ready = 0;
+  do {
+    ready = poll(&readable, 1, static_cast<int>(timeout.count()));
+  } while (ready < 0 && errno == EINTR);
+  if (ready == 0) throw Error(server + " does not answer; it is stopped, or still starting");
+
+  const std::optional<arena::Reply> reply = arena::receive_reply(socket_.get());
+  if (!reply) throw Error(server + " went away before it had finished; start it and try again");
+  if (!reply->ok) throw Error(reply->body);
+  return *reply;
+}
+
+}  // namespace larder::cache

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "arena/directory.hpp"
+#include "arena/index.hpp"
+#include "arena/ring.hpp"
+
+namespace larder::cache {
+
+// A handle's way to the server: the writing end of its ring, and the socket that hands the ring over and wakes the
+// server. The ring outlasts any one server, so what is queued while there is none is applied when one returns.
+class Channel {
+ public:
+  explicit Channel(arena::Directory directory);
+
+  void count_hit() noexcept { count(arena::Tally::hits); }
+  void count(arena::Tally tally) noexcept {
+    if (!has_ring()) return;
+    auto& total = ring_->control().tallies[static_cast<unsigned>(tally)];
+    total.store(total.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  }
+
+  // Makes no system call. Reports take at most half of the ring, which leaves the rest for inserts.
+  void report_hit(arena::KeyHash hash, arena::Offset offset, arena::Heat level) noexcept {
+    if (!has_ring() || !holds_at_most(arena::kRingDataBytes / 2)) return;
+    publish({arena::MessageKind::hit, level, 1, offset, hash.bits});
+  }
+
+  // False if the ring is full.
+  bool send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept;
+
+  // Makes a ring and connects, as needed, and notices a server that has gone. Returns whether it has just connected.
+  bool maintain() noexcept;
+  void wake() noexcept;
+  void wait_for_progress(std::uint32_t seen_tail, std::chrono::microseconds timeout) noexcept;
+
+  [[nodiscard]] bool has_ring() const noexcept { return *ring_is_ours_; }
+  [[nodiscard]] bool connected() const noexcept { return has_ring() && socket_; }
+  // These two need a ring.
+  [[nodiscard]] std::uint32_t head() const noexcept { return head_; }
+  [[nodiscard]] std::uint32_t tail() const noexcept { return ring_->control().tail.load(std::memory_order_acquire); }
+  // Whether an insert or an erase has yet to be applied.
+  [[nodiscard]] bool has_queued() const noexcept {
+    return has_ring() && head_ - last_change_ < head_ - tail();
+  }
+  [[nodiscard]] const std::string& trouble() const noexcept { return trouble_; }
+
+ private:
+  struct UnmapPage {
+    void operator()(bool* page) const noexcept;
+  };
+
+  // The server writes the tail's cache line, so it is read only when the last reading will not do.
+  [[nodiscard]] bool holds_at_most(std::uint32_t bytes) noexcept {
+    if (head_ - known_tail_ > bytes) known_tail_ = tail();
+    return head_ - known_tail_ <= bytes;
+  }
+  void publish(const arena::MessageHeader& header) noexcept {
+    store_unaligned(ring_->at(head_), header);
+    head_ += header.size();
+    ring_->control().head.store(head_, std::memory_order_release);
+  }
+  void make_ring();
+  void connect();
+  void check_connection();
+
+  // On a page that the kernel zeroes in a forked child, which must not write to its parent's ring.
+  std::unique_ptr<bool, UnmapPage> ring_is_ours_;
+  std::optional<arena::Ring> ring_;
+  std::uint32_t head_ = 0;
+  std::uint32_t known_tail_ = 0;
+  std::uint32_t last_change_ = 0;  // The end of the last insert or erase.
+  Fd ring_fd_;
+  Fd socket_;
+  arena::Directory directory_;
+  std::string wake_packet_;
+  std::string trouble_;
+  std::string refusal_;
+};
+
+}  // namespace larder::cache

@@ -1,0 +1,237 @@
+#include "client/dns/answer_cache.hpp"
+
+#include "arena/error.hpp"
+#include "client/dns/scope_list.hpp"
+
+namespace larder::dns {
+namespace {
+
+// About as many cache misses as a core keeps in flight.
+constexpr std::size_t kLookupsInFlight = 16;
+constexpr unsigned kMaxSubnetsPerName = 1000;
+
+Detail detail_wanted_by(const Query& query) noexcept {
+  return query.dnssec_ok ? Detail::dnssec : query.understands_ad() ? Detail::ad_bit : Detail::records;
+}
+
+void check_range(const std::string& what, std::size_t value, std::size_t least, std::size_t most) {
+  if (value >= least && value <= most) return;
+  throw Error(what + " is " + std::to_string(value) + "; it must be from " + std::to_string(least) + " to " +
+              std::to_string(most));
+}
+
+bool is_wider(const Variant& a, const Variant& b) noexcept {
+  return a.audience != Audience::exact_subnet && a.audience != Audience::no_subnet && a.subnet.length <= b.subnet.length;
+}
+
+}  // namespace
+
+AnswerCache::AnswerCache(const arena::Directory& directory, Settings settings) : handle_(directory) {
+  configure(std::move(settings));
+}
+
+void AnswerCache::configure(Settings settings) {
+  check_range("the tag's length", settings.tag.size(), 0, kMaxTagBytes);
+  check_range("the least TTL", settings.policy.min_ttl, 0, kMaxTtl);
+  check_range("the greatest TTL", settings.policy.max_ttl, 0, kMaxTtl);
+  check_range("the greatest TTL of a denial", settings.policy.max_negative_ttl, 0, kMaxTtl);
+  check_range("the time to serve stale answers", settings.policy.stale_seconds, 0, kMaxStaleSeconds);
+  check_range("the UDP size", settings.max_udp_bytes, kClassicUdpBytes, kMaxMessageBytes);
+  check_range("the length of IPv4 subnets", settings.max_ipv4_length, 0, 32);
+  check_range("the length of IPv6 subnets", settings.max_ipv6_length, 0, 128);
+  check_range("the number of subnets for a name", settings.max_subnets, 1, kMaxSubnetsPerName);
+  settings_ = std::move(settings);
+}
+
+void AnswerCache::set_tag(std::string_view tag) {
+  if (tag.size() > kMaxTagBytes) check_range("the tag's length", tag.size(), 0, kMaxTagBytes);
+  settings_.tag = tag;
+}
+
+void AnswerCache::answer(Lookup& lookup, Time now) noexcept {
+  begin(lookup);
+  finish(lookup, now);
+}
+
+void AnswerCache::answer(std::span<Lookup> lookups, Time now) noexcept {
+  // A pipeline: while one lookup is finished, the blobs of the next few and the buckets of those after are on their way.
+  const std::size_t count = lookups.size();
+  for (std::size_t step = 0; step < count + 2 * kLookupsInFlight; ++step) {
+    if (step < count) begin(lookups[step]);
+    if (const std::size_t i = step - kLookupsInFlight; i < count) handle_.prefetch(lookups[i].hash);
+    if (const std::size_t i = step - 2 * kLookupsInFlight; i < count) finish(lookups[i], now);
+  }
+}
+
+void AnswerCache::answer_stale(Lookup& lookup, Time now) noexcept {
+  begin(lookup);
+  search(lookup, now, Staleness::accept);
+}
+
+// The first key to try: the scope list for a client with a subnet, else the answer itself.
+void AnswerCache::begin(Lookup& lookup) noexcept {
+  const Audience audience = uses_subnet(lookup.subnet) ? Audience::scope_list : Audience::no_subnet;
+  lookup.key.assign(lookup.query, {lookup.query.checking_disabled(), settings_.tag, audience});
+  lookup.hash = handle_.begin(lookup.key.bytes());
+}
+
+void AnswerCache::finish(Lookup& lookup, Time now) noexcept {
+  if (search(lookup, now, Staleness::refuse)) {
+    handle_.count_hit(lookup.hash);
+  } else {
+    handle_.count_miss();
+  }
+}
+
+bool AnswerCache::search(Lookup& lookup, Time now, Staleness staleness) noexcept {
+  lookup.reply_bytes = 0;
+  lookup.has_stale = false;
+  if (!settings_.subnets) return serve(lookup, 0, now, staleness);
+  // Any fresh answer is better than the closest stale one.
+  return search_subnets(lookup, now, Staleness::refuse) ||
+         (staleness == Staleness::accept && search_subnets(lookup, now, staleness));
+}
+
+bool AnswerCache::search_subnets(Lookup& lookup, Time now, Staleness staleness) noexcept {
+  return for_each_variant(lookup.query, lookup.subnet, now, [&](const Variant& variant) {
+    lookup.key.assign(lookup.query, variant);
+    lookup.hash = handle_.begin(lookup.key.bytes());
+    return serve(lookup, variant.subnet.length, now, staleness);
+  });
+}
+
+// Visits the variants that may serve a client, the closest first (RFC 7871 section 7.3.2), until one returns true.
+template <typename Visitor>
+bool AnswerCache::for_each_variant(const Query& query, const std::optional<Subnet>& source, Time now,
+                                   const Visitor& visitor) {
+  const auto variant = [&](Audience audience, const Subnet& subnet = {}) {
+    return Variant{query.checking_disabled(), settings_.tag, audience, subnet};
+  };
+  if (!uses_subnet(source)) {
+    return visitor(variant(Audience::no_subnet)) || (settings_.subnets && visitor(variant(Audience::everyone)));
+  }
+  const Key list_key(query, variant(Audience::scope_list));
+  const arena::KeyHash list_hash = handle_.begin(list_key.bytes());
+  if (const std::optional<arena::Blob> list = handle_.find(list_key.bytes(), list_hash, now)) {
+    handle_.warm(list_hash);
+    const ScopeList::Candidates candidates = ScopeList::candidates(list->value(), *source);
+    if (candidates.exact && visitor(variant(Audience::exact_subnet, *source))) return true;
+    for (unsigned length = source->length; length > 0; --length) {
+      if (candidates.lengths[length] && visitor(variant(Audience::subnet, source->cut_to(length)))) return true;
+    }
+  }
+  return visitor(variant(Audience::everyone));
+}
+
+bool AnswerCache::serve(Lookup& lookup, std::uint8_t scope, Time now, Staleness staleness) noexcept {
+  const std::optional<arena::Blob> blob = handle_.find(lookup.key.bytes(), lookup.hash, now);
+  if (!blob) return false;
+  const std::optional<Entry> entry = Entry::parse(blob->value(), blob->discard_at());
+  if (!entry || entry->detail < detail_wanted_by(lookup.query)) return false;
+
+  ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
+  if (settings_.subnets) options.scope = scope;
+  if (!entry->fresh_at(now)) {
+    if (now - entry->expires_at >= settings_.policy.stale_seconds) return false;
+    lookup.has_stale = true;
+    if (staleness == Staleness::refuse) return false;
+    options.stale = true;
+  }
+  lookup.reply_bytes = write_reply(lookup.query, *entry, now, options, lookup.out);
+  lookup.expires_at = entry->expires_at;
+  lookup.ttl = entry->ttl;
+  lookup.heat = blob->heat();
+  return lookup.reply_bytes != 0;
+}
+
+Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subnet) noexcept {
+  return {handle_.epoch(), query.checking_disabled(), detail_wanted_by(query), settings_.subnets ? subnet : std::nullopt};
+}
+
+Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at) {
+  static const Encoded for_another_subnet{.verdict = Verdict::malformed};
+  const Encoded& encoded = encoder_.encode(response, ticket.asked, settings_.policy, received_at);
+  const std::optional<Subnet>& echoed = encoded.query.subnet;
+  // RFC 7871 section 7.3. A subnet that we never sent is harmless only if the answer does not depend on it.
+  const bool mismatched = ticket.subnet ? echoed != ticket.subnet : encoded.scope != 0;
+  if (encoded.has_entry() && echoed && mismatched) return {for_another_subnet};
+  return place(ticket, encoded, received_at);
+}
+
+Stored AnswerCache::store(Bytes response, Time received_at) {
+  const Encoded& encoded = encoder_.encode(response, Detail::ad_bit, settings_.policy, received_at);
+  const Ticket ticket{handle_.epoch(), encoded.query.checking_disabled(), Detail::ad_bit, encoded.query.subnet};
+  return place(ticket, encoded, received_at);
+}
+
+Stored AnswerCache::place(const Ticket& ticket, const Encoded& encoded, Time now) {
+  Stored stored{encoded, false, variant_for(ticket, encoded.scope)};
+  if (!encoded.has_entry() || encoded.verdict == Verdict::failure) return stored;
+  if (encoded.verdict == Verdict::cacheable) {
+    const bool is_scoped = stored.variant.subnet.length != 0;
+    if (!is_scoped || list_scope(encoded, stored.variant, ticket.epoch, now)) {
+      const Key key(encoded.query, stored.variant);
+      stored.queued = handle_.insert({key.bytes(), encoded.value, encoded.discard_at}, ticket.epoch);
+    }
+  }
+  if (!stored.queued || settings_.subnets) erase_superseded(ticket, stored, now);
+  return stored;
+}
+
+// RFC 7871 section 7.3.1.
+Variant AnswerCache::variant_for(const Ticket& ticket, std::uint8_t scope) const noexcept {
+  Variant variant{ticket.checking_disabled, settings_.tag};
+  if (!ticket.subnet || ticket.subnet->length == 0) return variant;
+  const Subnet& source = *ticket.subnet;
+  const unsigned longest = source.family == Subnet::Family::ipv4 ? settings_.max_ipv4_length : settings_.max_ipv6_length;
+  variant.audience = scope == 0                                          ? Audience::everyone
+                     : scope > source.length && source.length < longest ? Audience::exact_subnet
+                                                                         : Audience::subnet;
+  if (scope != 0) variant.subnet = source.cut_to(scope);
+  return variant;
+}
+
+// False if the name has its share of subnets. Refusing the new one, not evicting an old, bounds the overshoot of racing
+// workers: once any of them has filled the list, all stop.
+bool AnswerCache::list_scope(const Encoded& encoded, const Variant& variant, arena::Epoch epoch, Time now) {
+  const Key key(encoded.query, {variant.checking_disabled, variant.tag, Audience::scope_list});
+  const Seconds stale_seconds = settings_.policy.stale_seconds;
+  ScopeList list;
+  if (const std::optional<arena::Blob> blob = handle_.find(key.bytes(), now)) {
+    list.merge(blob->value(), blob->discard_at(), now - stale_seconds);
+  }
+  if (!handle_.has_queued() || queued_lists_.size() > kMaxSubnetsPerName) queued_lists_.clear();
+  QueuedList& queued = queued_lists_[std::string(as_text(key.bytes()))];
+  list.merge(text_bytes(queued.value), queued.discard_at, now - stale_seconds);
+
+  const ScopeList::Member member{variant.audience, variant.subnet, encoded.entry().expires_at};
+  while (!list.contains(member) && list.size() >= settings_.max_subnets) {
+    const std::optional<ScopeList::Member> expired = list.take_expired(now);
+    if (!expired) return false;
+    handle_.erase(Key(encoded.query, {variant.checking_disabled, variant.tag, expired->audience, expired->subnet}).bytes());
+  }
+  list.put(member);
+  queued.discard_at = list.last_expiry() + stale_seconds;
+  queued.value = list.encode(queued.discard_at);
+  return handle_.insert({key.bytes(), text_bytes(queued.value), queued.discard_at}, epoch);
+}
+
+// Older entries must not hide this answer from the client that asked, or come back stale in its place.
+void AnswerCache::erase_superseded(const Ticket& ticket, const Stored& stored, Time now) {
+  Query query = stored.encoded.query;
+  query.flags = ticket.checking_disabled ? flag::kCheckingDisabled : 0;
+  const Key own_key(query, stored.variant);
+  for_each_variant(query, ticket.subnet, now, [&](const Variant& variant) {
+    const Key key(query, variant);
+    const bool is_own = same_bytes(key.bytes(), own_key.bytes());
+    const std::optional<arena::Blob> blob = is_own && stored.queued ? std::nullopt : handle_.find(key.bytes(), now);
+    if (!blob) return false;
+    const std::optional<Entry> entry = Entry::parse(blob->value(), blob->discard_at());
+    // A wider entry that is still fresh is right for other clients.
+    const bool serves_others = !is_own && entry && entry->fresh_at(now) && is_wider(variant, stored.variant);
+    if (!serves_others) handle_.erase(key.bytes());
+    return false;
+  });
+}
+
+}  // namespace larder::dns

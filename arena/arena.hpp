@@ -37,9 +37,10 @@ class Arena {
   [[nodiscard]] ShardPlace place_of(std::uint32_t shard) const noexcept {
     return {directory(shard).load(std::memory_order_acquire)};
   }
-  // Empty if the place is not within one segment.
+  // Empty unless they lie, with their label, within one segment.
   [[nodiscard]] std::span<Bucket> buckets(ShardPlace place) const noexcept {
-    if (place.bucket_count() * sizeof(Bucket) > geometry_.room_at(place.position())) return {};
+    const std::size_t bytes = sizeof(ShardLabel) + place.bucket_count() * sizeof(Bucket);
+    if (bytes > geometry_.room_at(place.position() - sizeof(ShardLabel))) return {};
     return {reinterpret_cast<Bucket*>(at(place.position())), place.bucket_count()};
   }
   // The place has buckets.

@@ -79,6 +79,7 @@ class SnapshotReader {
   }
 
   SnapshotReport run(Instant now, const std::function<void(const Item&)>& visitor, const Progress& progress) {
+    if (end_ == 0) return {.warnings = {"it is empty, or damaged at both ends: all of it is lost"}};
     const std::int64_t elapsed = seconds_since_written(now);
     std::uint64_t lost_bytes = 0;
     for (std::size_t position = sizeof cover_; position < end_;) {
@@ -119,8 +120,9 @@ class SnapshotReader {
     const SnapshotCover back = end_ >= 2 * sizeof front ? cover_at(end_ - sizeof front) : SnapshotCover{};
     complete_ = back.sound();
     if (!front.sound() && !complete_) {
-      throw Error("'" + path_ + (front.magic == kSnapshotMagic ? "' is damaged at both ends, so its age is unknown"
-                                                               : "' is not a larder snapshot"));
+      if (front.magic != kSnapshotMagic && end_ != 0) throw Error("'" + path_ + "' is not a larder snapshot");
+      end_ = 0;  // Without a cover, neither the blocks' checksums nor their age can be known.
+      return;
     }
     if (!front.sound()) report_.warnings.emplace_back("its header is damaged; the spare copy was used");
     cover_ = complete_ ? back : front;
@@ -232,6 +234,8 @@ SnapshotReport read_snapshot(const std::string& path, Instant now, const std::fu
                              const Progress& progress) {
   return SnapshotReader(path).run(now, visitor, progress);
 }
+
+void check_snapshot(const std::string& path) { const SnapshotReader reader(path); }
 
 bool looks_like_snapshot(Bytes start_of_file) noexcept {
   return as_text(start_of_file).starts_with({kSnapshotMagic.data(), kSnapshotMagic.size()});

@@ -29,6 +29,9 @@ struct SnapshotReport {
 SnapshotReport read_snapshot(const std::string& path, Instant now, const std::function<void(const Item&)>& visitor,
                              const Progress& progress = {});
 
+// Throws if read_snapshot() would.
+void check_snapshot(const std::string& path);
+
 [[nodiscard]] bool looks_like_snapshot(Bytes start_of_file) noexcept;
 
 }  // namespace larder::arena

@@ -8,11 +8,10 @@
 
 namespace larder::program {
 
-EventLoop::EventLoop() {
-  // Without this, timers follow a clock that ticks every few milliseconds.
+EventLoop::EventLoop(Timers timers) {
   event_config* config = event_config_new();
   if (config == nullptr) throw std::bad_alloc();
-  event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_PRECISE_TIMER);
+  event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | (timers == Timers::precise ? EVENT_BASE_FLAG_PRECISE_TIMER : 0));
   base_ = event_base_new_with_config(config);
   event_config_free(config);
   if (base_ == nullptr) throw os_error("cannot make an event loop");

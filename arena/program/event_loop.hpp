@@ -12,7 +12,10 @@ namespace larder::program {
 
 class EventLoop {
  public:
-  EventLoop();
+  // Coarse timers may be a few milliseconds off. Precise ones cost a system call for each wait.
+  enum class Timers { coarse, precise };
+
+  explicit EventLoop(Timers timers = Timers::coarse);
   EventLoop(const EventLoop&) = delete;
   EventLoop& operator=(const EventLoop&) = delete;
   ~EventLoop();

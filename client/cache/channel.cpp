@@ -3,6 +3,8 @@
 #include <poll.h>
 #include <sys/mman.h>
 
+#include <utility>
+
 #include "arena/control.hpp"
 #include "arena/error.hpp"
 
@@ -78,7 +80,7 @@ void Channel::make_ring() {
 void Channel::connect() {
   directory_.check_safe();
   Fd socket = arena::connect_control(directory_);
-  if (!socket || !send_packet(socket.get(), encode(arena::Request{arena::Command::attach}), ring_fd_.get())) {
+  if (!socket || !arena::send_packet(socket.get(), encode(arena::Request{arena::Command::attach}), ring_fd_.get())) {
     throw Error(arena::connect_failure(directory_, errno));
   }
   socket_ = std::move(socket);
@@ -93,7 +95,7 @@ void Channel::check_connection() {
     trouble_.clear();
     return;
   }
-  if (const auto reply = arena::receive_reply(socket_.get())) refusal_ = "larderd hung up: " + reply->body;
+  if (const auto reply = arena::receive_reply(socket_.get())) refusal_ = reply->body;
   socket_.reset();
 }
 

@@ -1,5 +1,4 @@
-add_library(larder_shared SHARED larder.cpp)
-set_target_properties(larder_shared PROPERTIES OUTPUT_NAME larder VERSION ${PROJECT_VERSION} SOVERSION 0)
-target_include_directories(larder_shared PUBLIC ${PROJECT_SOURCE_DIR}/client/include)
-target_compile_definitions(larder_shared PRIVATE LARDER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(larder_shared PRIVATE larder_dns)
+larder_folder(larder_dns
+  SOURCES answer_cache.cpp encoder.cpp entry.cpp key.cpp message.cpp name.cpp query.cpp relevance.cpp reply.cpp
+          scope_list.cpp set_writer.cpp subnet.cpp unbound_entry.cpp
+  USES larder_cache)

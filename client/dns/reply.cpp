@@ -1,5 +1,7 @@
 #include "client/dns/reply.hpp"
 
+#include <utility>
+
 #include "arena/random.hpp"
 #include "client/dns/entry_format.hpp"
 

@@ -1,0 +1,5 @@
+add_library(larder_shared SHARED larder.cpp)
+set_target_properties(larder_shared PROPERTIES OUTPUT_NAME larder VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_include_directories(larder_shared PUBLIC ${PROJECT_SOURCE_DIR}/client/include)
+target_compile_definitions(larder_shared PRIVATE LARDER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(larder_shared PRIVATE larder_dns)

@@ -1,0 +1,82 @@
+#include "server/arena_file.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "arena/error.hpp"
+#include "arena/fd.hpp"
+#include "arena/program/log.hpp"
+#include "server/cache_lock.hpp"
+#include "server/memory_limit.hpp"
+#include "server/recovery.hpp"
+
+namespace larder::server {
+namespace {
+
+constexpr mode_t kArenaMode = 0640;
+
+std::string draft_path(const arena::Directory& directory) { return directory.arena() + ".new"; }
+
+std::unique_ptr<ArenaFile> create_draft(const arena::Directory& directory, const arena::Identity& identity,
+                                        HugePages policy) {
+  const std::string path = draft_path(directory);
+  const Fd fd(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+  if (!fd || ftruncate(fd.get(), static_cast<off_t>(identity.arena_bytes)) != 0) {
+    throw os_error("cannot create '" + path + "'");
+  }
+  share_with_group(directory, path, kArenaMode);
+  arena::Mapping mapping(path, arena::Access::read_write);
+  Backing backing = reserve_memory(mapping, directory.arena(), policy);
+  return std::make_unique<ArenaFile>(directory, std::move(mapping), identity, std::move(backing));
+}
+
+}  // namespace
+
+std::unique_ptr<ArenaFile> ArenaFile::open(const arena::Directory& directory, HugePages policy) {
+  const std::string path = directory.arena();
+  unlink(draft_path(directory).c_str());
+  if (struct stat status{}; lstat(path.c_str(), &status) != 0 && errno == ENOENT) return nullptr;
+
+  arena::Mapping mapping(path, arena::Access::read_write);
+  const arena::Identity identity = arena::read_identity(mapping.memory(), path);
+  if (!arena::is_from_this_boot(identity)) {
+    // Its times mean nothing now, and the disk may have any mix of its old and new pages.
+    program::log("'{}' is from before the last boot, and is replaced; --snapshot keeps a cache across boots", path);
+    unlink(path.c_str());
+    return nullptr;
+  }
+  share_with_group(directory, path, kArenaMode);
+  Backing backing = reserve_memory(mapping, path, policy);
+  return std::make_unique<ArenaFile>(directory, std::move(mapping), identity, std::move(backing));
+}
+
+std::unique_ptr<ArenaFile> ArenaFile::create(const arena::Directory& directory, const arena::Geometry& geometry,
+                                             std::uint64_t hash_seed, HugePages policy) {
+  check_room_for_arena(directory.path(), geometry.arena_bytes);
+  try {
+    auto file = create_draft(directory, arena::make_identity(geometry, hash_seed, current_boot_id()), policy);
+    format_arena(file->arena());
+    return file;
+  } catch (...) {
+    unlink(draft_path(directory).c_str());
+    throw;
+  }
+}
+
+ArenaFile::ArenaFile(arena::Directory directory, arena::Mapping mapping, const arena::Identity& identity, Backing backing)
+    : directory_(std::move(directory)),
+      mapping_(std::move(mapping)),
+      arena_(mapping_.memory(), identity),
+      backing_(std::move(backing)) {}
+
+ArenaFile::~ArenaFile() {
+  if (mapping_.is_at(draft_path(directory_))) unlink(draft_path(directory_).c_str());
+}
+
+void ArenaFile::publish() {
+  if (rename(draft_path(directory_).c_str(), directory_.arena().c_str()) != 0) {
+    throw os_error("cannot create '" + directory_.arena() + "'");
+  }
+}
+
+}  // namespace larder::server

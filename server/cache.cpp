@@ -1,0 +1,72 @@
+#include "server/cache.hpp"
+
+namespace larder::server {
+
+using arena::MessageKind;
+
+Cache::Cache(std::unique_ptr<Generation> current)
+    : current_(std::move(current)), fences_(store().arena().header().purge_epoch.load()) {}
+
+void Cache::apply(std::span<Message> messages, Time now) {
+  constexpr std::size_t kAhead = 16;
+  const arena::Arena& arena = store().arena();
+  for (std::size_t step = 0; step < messages.size() + kAhead; ++step) {
+    if (step < messages.size()) {
+      Message& message = messages[step];
+      if (message.kind == MessageKind::hit) {
+        arena::prefetch_blob_at(arena, message.detail);
+      } else {
+        message.hash = arena.hash(arena::Blob(message.blob).key());
+      }
+      store().prefetch(message.hash);
+    }
+    if (step >= kAhead) apply(messages[step - kAhead], now);
+  }
+}
+
+void Cache::apply(const Message& message, Time now) {
+  if (message.kind == MessageKind::hit) {
+    store().warm(message.hash, message.detail, message.level);
+    return;
+  }
+  const arena::Blob blob(message.blob);
+  if (message.kind == MessageKind::erase) {
+    store().erase(blob.key(), message.hash);
+    if (successor_) successor_->store.erase(blob.key(), message.hash);
+  } else if (!fences_.admit(blob.key(), message.detail)) {
+    store().count(arena::Counter::refused_inserts);
+  } else {
+    const auto if_present = message.kind == MessageKind::insert ? Store::IfPresent::replace : Store::IfPresent::keep;
+    store().put(blob, message.hash, if_present, now);
+    // The successor takes what the arena now holds, which has the old entry's heat, or is the old entry.
+    if (const auto held = successor_ ? store().get(blob.key(), message.hash) : std::nullopt) {
+      successor_->store.put(*held, message.hash, Store::IfPresent::replace, now);
+    }
+  }
+}
+
+void Cache::fence(arena::KeyRange range) {
+  fences_.raise(std::move(range));
+  store().arena().header().purge_epoch.store(fences_.epoch());
+}
+
+void Cache::switch_to_successor() {
+  arena::Header& old_header = store().arena().header();
+  arena::Header& new_header = successor_->store.arena().header();
+  for (std::size_t i = 0; i < old_header.counters.size(); ++i) new_header.counters[i].store(old_header.counters[i].load());
+  new_header.purge_epoch.store(fences_.epoch());
+  successor_->store.count(arena::Counter::evictions, store().entries() - std::min(store().entries(), successor()->entries()));
+
+  // Before the rename: a crash in between then costs readers a stat() for each lookup, where the other order would leave
+  // them on the old arena for good.
+  old_header.retired.store(1);
+  try {
+    successor_->file->publish();
+  } catch (...) {
+    old_header.retired.store(0);
+    throw;
+  }
+  current_ = std::move(successor_);
+}
+
+}  // namespace larder::server

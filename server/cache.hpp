@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "server/arena_file.hpp"
+#include "server/fences.hpp"
+#include "server/ring_reader.hpp"
+#include "server/store.hpp"
+
+namespace larder::server {
+
+// An arena's file and its writer.
+struct Generation {
+  Generation(std::shared_ptr<ArenaFile> arena_file, Time now) : file(std::move(arena_file)), store(file->arena(), now) {}
+
+  std::shared_ptr<ArenaFile> file;  // A snapshot in progress may keep it mapped for longer.
+  Store store;
+};
+
+// What clients' messages change: the arena that they read and, during a resize, its successor too.
+class Cache {
+ public:
+  explicit Cache(std::unique_ptr<Generation> current);
+
+  [[nodiscard]] Store& store() const noexcept { return current_->store; }
+  [[nodiscard]] const std::shared_ptr<ArenaFile>& file() const noexcept { return current_->file; }
+
+  void apply(std::span<Message> messages, Time now);
+  // From now on, refuses inserts in the range whose miss came earlier.
+  void fence(arena::KeyRange range);
+
+  // The successor has the same hash seed. It gets every insert and erase until it takes over or is dropped.
+  void set_successor(std::unique_ptr<Generation> successor) noexcept { successor_ = std::move(successor); }
+  [[nodiscard]] Store* successor() const noexcept { return successor_ ? &successor_->store : nullptr; }
+  void switch_to_successor();
+
+ private:
+  void apply(const Message& message, Time now);
+
+  std::unique_ptr<Generation> current_;
+  std::unique_ptr<Generation> successor_;
+  Fences fences_;
+};
+
+}  // namespace larder::server

@@ -1,0 +1,244 @@
+#include "server/clients.hpp"
+
+#include <sys/socket.h>
+
+#include <fstream>
+
+#include "arena/error.hpp"
+#include "arena/program/log.hpp"
+#include "server/cache_lock.hpp"
+
+namespace larder::server {
+namespace {
+
+using arena::Command;
+
+// So that one process which leaks handles leaves room for the others.
+constexpr std::ptrdiff_t kMaxConnectionsPerProcess = 256;
+// Beyond the rings: for commands, and as many again for an administrator's.
+constexpr std::size_t kSpareConnections = 32;
+
+Fd listen_for_clients(const arena::Directory& directory) {
+  unlink(directory.socket().c_str());
+  Fd socket = arena::bind_control(directory);
+  if (!socket) throw os_error("cannot create '" + directory.socket() + "'");
+  share_with_group(directory, directory.socket(), 0660);
+  if (listen(socket.get(), SOMAXCONN) != 0) throw os_error("cannot listen on '" + directory.socket() + "'");
+  return socket;
+}
+
+// Returns as recv() does. Of the descriptors that came with the packet, the first is kept and the rest are closed.
+ssize_t receive_packet(int socket, MutableBytes packet, Fd& attached) {
+  iovec part{packet.data(), packet.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{nullptr, 0, &part, 1, control.data(), control.size(), 0};
+  const ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  const cmsghdr* rights = size >= 0 ? CMSG_FIRSTHDR(&message) : nullptr;
+  if (rights == nullptr || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS) return size;
+  for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= rights->cmsg_len; at += sizeof(int)) {
+    Fd fd(load_unaligned<int>(CMSG_DATA(rights) + at));
+    if (!attached) attached = std::move(fd);
+  }
+  return size;
+}
+
+}  // namespace
+
+struct Clients::Client {
+  Client(Clients& owner, Fd connection, const ucred& credentials)
+      : id(owner.next_id_++),
+        peer(credentials),
+        socket(std::move(connection)),
+        watch(owner.loop_, socket.get(), program::Watch::For::reading, [&owner, this] { owner.receive(*this); }) {}
+
+  [[nodiscard]] bool is_admin() const noexcept { return peer.uid == 0 || peer.uid == geteuid(); }
+  void finish() noexcept {
+    finished = true;
+    watch.stop();
+  }
+
+  ClientId id;
+  ucred peer;
+  std::string name;
+  Fd socket;
+  program::Watch watch;
+  std::optional<RingReader> ring;
+  bool awaits_reply = false;
+  bool finished = false;
+};
+
+Clients::Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings,
+                 AdminHandler handler)
+    : loop_(loop),
+      directory_(std::move(directory)),
+      cache_(cache),
+      max_rings_(max_rings),
+      admin_handler_(std::move(handler)),
+      listener_(listen_for_clients(directory_)),
+      listener_watch_(loop, listener_.get(), program::Watch::For::reading, [this] { accept_some(); }),
+      listener_pause_(loop, [this] { listener_watch_.start(); }) {}
+
+Clients::~Clients() {
+  // If the directory was replaced, the socket in it may be another server's.
+  if (cache_.file()->is_published()) unlink(directory_.socket().c_str());
+  for (const auto& client : clients_) client->finish();
+  remove_finished(current_time());
+}
+
+void Clients::accept_some() {
+  for (std::size_t accepted = 0; accepted < kSpareConnections; ++accepted) {
+    Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    if (!socket && errno != EAGAIN) {
+      listener_watch_.stop();
+      listener_pause_.start(std::chrono::milliseconds(100));
+    }
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    if (!socket || getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) return;
+
+    Client& client = *clients_.emplace_back(std::make_unique<Client>(*this, std::move(socket), peer));
+    const auto is_same_process = [&](const auto& other) { return other->peer.pid == peer.pid; };
+    if (clients_.size() > max_rings_ + kSpareConnections * (client.is_admin() ? 2 : 1)) {
+      refuse(client, "it has too many connections; raise --max-clients");
+    } else if (peer.pid != 0 && std::ranges::count_if(clients_, is_same_process) > kMaxConnectionsPerProcess) {
+      refuse(client, fmt::format("one process may have {} handles", kMaxConnectionsPerProcess));
+    }
+  }
+}
+
+void Clients::receive(Client& client) {
+  std::array<std::uint8_t, arena::kMaxRequestBytes + 1> packet;
+  Fd attached;
+  const ssize_t size = receive_packet(client.socket.get(), packet, attached);
+  if (size < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (size <= 0) {
+    client.finish();
+  } else if (const std::optional<arena::Request> request = arena::decode_request(Bytes(packet).first(size))) {
+    handle(client, *request, attached);
+  } else {
+    refuse(client, "it cannot read this request; the client may be of a later version");
+  }
+}
+
+void Clients::handle(Client& client, const arena::Request& request, const Fd& attached) {
+  if (request.command == Command::wake) return;
+  if (request.command == Command::attach) {
+    attach(client, attached);
+  } else if (std::exchange(client.awaits_reply, true)) {
+    refuse(client, "it takes one request at a time");
+  } else if (request.command == Command::status) {
+    reply(client.id, {.body = describe_all()});
+  } else if (!client.is_admin()) {
+    reply(client.id, {false, 0, fmt::format("permission denied: only root and user {} may do that", geteuid())});
+  } else {
+    admin_handler_(client.id, request);
+  }
+}
+
+void Clients::attach(Client& client, const Fd& ring) {
+  try {
+    if (client.ring || !ring) throw Error("a connection has one ring");
+    if (ring_count_ >= max_rings_) throw Error(fmt::format("it has {} clients already; raise --max-clients", ring_count_));
+    client.ring.emplace(ring.get());
+    ++ring_count_;
+    std::getline(std::ifstream(fmt::format("/proc/{}/comm", client.peer.pid)), client.name);
+  } catch (const Error& error) {
+    refuse(client, error.what());
+  }
+}
+
+void Clients::reply(ClientId id, const arena::Reply& reply) {
+  const auto found = std::ranges::find_if(clients_, [&](const auto& client) { return client->id == id; });
+  if (found == clients_.end()) return;
+  (*found)->awaits_reply = false;
+  if (!arena::send_packet((*found)->socket.get(), encode(reply))) (*found)->finish();
+}
+
+void Clients::refuse(Client& client, const std::string& reason) {
+  cache_.store().count(arena::Counter::refused_clients);
+  if (const Time now = current_time(); std::exchange(complained_at_, now) != now) {
+    program::log("hung up on process {} of user {}: {}", client.peer.pid, client.peer.uid, reason);
+  }
+  reply(client.id, {false, 0, "larderd hung up: " + reason});
+  client.finish();
+}
+
+Clients::Round Clients::drain(Time now) {
+  // Fewer reports than this can wait for the slow timer, with the ring far from half full.
+  constexpr std::size_t kManyHits = 256;
+  Round round;
+  for (const auto& client : clients_) {
+    if (!client->ring || client->ring->queued_bytes() == 0 || take_turn(*client, now) == 0) continue;
+    const auto is_change = [](const Message& message) { return message.kind != arena::MessageKind::hit; };
+    round.lively |= batch_.messages.size() >= kManyHits || std::ranges::any_of(batch_.messages, is_change);
+    round.backlog |= client->ring && client->ring->was_cut_short();
+  }
+  remove_finished(now);
+  return round;
+}
+
+// Returns how many bytes it took.
+std::size_t Clients::take_turn(Client& client, Time now) {
+  const std::uint32_t before = client.ring->tail();
+  const bool sound = client.ring->read(batch_);
+  cache_.apply(batch_.messages, now);
+  client.ring->acknowledge();
+  if (sound) return client.ring->tail() - before;
+  client.ring->announce(arena::Attention::rejected);
+  client.ring.reset();
+  --ring_count_;
+  refuse(client, "the client's ring holds noise");
+  return 0;
+}
+
+// What a client queued before it went is still applied, but no more than a ring holds: its child may still be writing.
+void Clients::remove_finished(Time now) {
+  for (const auto& client : clients_) {
+    if (!client->finished) continue;
+    for (std::size_t taken = 0, turn = 1; client->ring && turn != 0 && taken < arena::kRingDataBytes; taken += turn) {
+      turn = take_turn(*client, now);
+    }
+    collect_tallies(*client);
+    if (client->ring) --ring_count_;
+  }
+  std::erase_if(clients_, [](const auto& client) { return client->finished; });
+}
+
+void Clients::announce(arena::Attention attention) const noexcept {
+  for (const auto& client : clients_) {
+    if (client->ring) client->ring->announce(attention);
+  }
+}
+
+bool Clients::any_queued() const noexcept {
+  return std::ranges::any_of(clients_, [](const auto& client) { return client->ring && client->ring->queued_bytes() != 0; });
+}
+
+void Clients::collect_tallies() noexcept {
+  for (const auto& client : clients_) collect_tallies(*client);
+}
+
+void Clients::collect_tallies(Client& client) noexcept {
+  if (!client.ring) return;
+  const auto [hits, misses, inserts, dropped_inserts] = client.ring->collect();
+  cache_.store().count(arena::Counter::hits, hits);
+  cache_.store().count(arena::Counter::misses, misses);
+  cache_.store().count(arena::Counter::dropped_inserts, dropped_inserts);
+}
+
+std::string Clients::describe_all() {
+  collect_tallies();
+  std::string body;
+  for (const auto& client : clients_) {
+    if (!client->ring || client->finished || body.size() + 2 * sizeof(arena::ClientStatus) > arena::kMaxReplyBytes) continue;
+    const auto [hits, misses, inserts, dropped_inserts] = client->ring->collected();
+    arena::ClientStatus status{static_cast<std::uint32_t>(client->peer.pid), client->peer.uid, {}, arena::kRingBytes,
+                               std::min(client->ring->queued_bytes(), arena::kRingDataBytes), hits, misses, inserts,
+                               dropped_inserts};
+    client->name.copy(status.name.data(), status.name.size());
+    body += as_text(object_bytes(status));
+  }
+  return body;
+}
+
+}  // namespace larder::server

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "arena/control.hpp"
+#include "arena/program/event_loop.hpp"
+#include "server/cache.hpp"
+
+namespace larder::server {
+
+using ClientId = std::uint64_t;
+
+// The control socket, the connections on it, and their rings. Nothing that a client does or fails to do makes it wait.
+class Clients {
+ public:
+  // Gets the requests that only an administrator may make. Each must lead to one reply().
+  using AdminHandler = std::function<void(ClientId, const arena::Request&)>;
+
+  struct Round {
+    bool lively = false;   // More is likely to come soon.
+    bool backlog = false;  // More is there already.
+  };
+
+  Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings, AdminHandler handler);
+  Clients(const Clients&) = delete;
+  Clients& operator=(const Clients&) = delete;
+  ~Clients();
+
+  // Gives each ring one turn.
+  Round drain(Time now);
+  void announce(arena::Attention attention) const noexcept;
+  [[nodiscard]] bool any_queued() const noexcept;
+  // Adds what the clients have counted to the arena's counters.
+  void collect_tallies() noexcept;
+  // The client may have gone.
+  void reply(ClientId id, const arena::Reply& reply);
+
+  [[nodiscard]] std::size_t ring_count() const noexcept { return ring_count_; }
+  [[nodiscard]] std::size_t max_rings() const noexcept { return max_rings_; }
+
+ private:
+  struct Client;
+
+  void accept_some();
+  void receive(Client& client);
+  void handle(Client& client, const arena::Request& request, const Fd& attached);
+  void attach(Client& client, const Fd& ring);
+  std::size_t take_turn(Client& client, Time now);
+  void collect_tallies(Client& client) noexcept;
+  void refuse(Client& client, const std::string& reason);
+  void remove_finished(Time now);
+  [[nodiscard]] std::string describe_all();
+
+  program::EventLoop& loop_;
+  arena::Directory directory_;
+  Cache& cache_;
+  std::size_t max_rings_;
+  AdminHandler admin_handler_;
+  Fd listener_;
+  program::Watch listener_watch_;
+  program::Timer listener_pause_;
+  std::vector<std::unique_ptr<Client>> clients_;
+  ClientId next_id_ = 1;
+  std::size_t ring_count_ = 0;
+  Time complained_at_ = 0;
+  Batch batch_;
+};
+
+}  // namespace larder::server

@@ -1,0 +1,82 @@
+#include "server/huge_pages.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/statfs.h>
+
+#include "arena/error.hpp"
+#include "arena/program/units.hpp"
+
+namespace larder::server {
+namespace {
+
+// Older C libraries lack the names.
+constexpr int kMadvisePopulateWrite = 23;  // Linux 5.14.
+constexpr int kMadviseCollapse = 25;       // Linux 6.1.
+
+int allocate(int fd, std::size_t position, std::size_t bytes) noexcept {
+  int code = EINTR;
+  while (code == EINTR) code = posix_fallocate(fd, static_cast<off_t>(position), static_cast<off_t>(bytes));
+  return code;
+}
+
+// On tmpfs this works whatever shmem_enabled says, short of "deny". Returns the last errno, or 0.
+int collapse_to_huge_pages(const arena::Mapping& mapping) noexcept {
+  constexpr unsigned kAttempts = 3;
+  constexpr unsigned kMaxFailures = 32;
+  const MutableBytes memory = mapping.memory();
+  int failure = 0;
+  unsigned failures_in_a_row = 0;
+  for (std::size_t at = 0; at < memory.size() && failures_in_a_row < kMaxFailures; at += arena::kHugePageBytes) {
+    // The kernel wants one small page to start from. More would only be copied.
+    if (const int code = allocate(mapping.fd(), at, 1); code != 0) return code;
+    int code = EAGAIN;
+    for (unsigned attempt = 0; attempt < kAttempts && code == EAGAIN; ++attempt) {
+      code = madvise(&memory[at], arena::kHugePageBytes, kMadviseCollapse) == 0 ? 0 : errno;
+    }
+    failures_in_a_row = code != 0 ? failures_in_a_row + 1 : 0;
+    if (code != 0) failure = code;
+  }
+  return failure;
+}
+
+std::string explain_shortfall(bool on_tmpfs, int collapse_failure) {
+  if (!on_tmpfs) return "the directory is not on tmpfs or hugetlbfs; choose a --dir under /dev/shm";
+  if (collapse_failure == EINVAL) {
+    return "the kernel does not collapse shared memory (it needs Linux 6.1, and transparent huge pages not denied); "
+           "use a --dir on hugetlbfs, or on a tmpfs mounted with huge=always";
+  }
+  return "the kernel found too few free huge pages; free some memory, or use a --dir on hugetlbfs";
+}
+
+}  // namespace
+
+Backing reserve_memory(const arena::Mapping& mapping, const std::string& path, HugePages policy) {
+  const MutableBytes memory = mapping.memory();
+  const std::string size = program::format_size(memory.size());
+  struct statfs filesystem {};
+  fstatfs(mapping.fd(), &filesystem);
+  const bool on_tmpfs = filesystem.f_type == TMPFS_MAGIC;
+
+  madvise(memory.data(), memory.size(), policy == HugePages::off ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+  const int collapse_failure = on_tmpfs && policy != HugePages::off ? collapse_to_huge_pages(mapping) : 0;
+  int code = allocate(mapping.fd(), 0, memory.size());
+  // Unlike touching the pages, this reports a cgroup's limit as an error.
+  if (code == 0 && madvise(memory.data(), memory.size(), kMadvisePopulateWrite) != 0 && errno != EINVAL) code = errno;
+  if (code != 0) {
+    throw Error(fmt::format("cannot reserve {} for '{}': {}; choose a smaller --size, or raise the limit of the file "
+                            "system or the cgroup",
+                            size, path, errno_text(code == EFAULT ? ENOMEM : code)));
+  }
+
+  Backing backing{mapping.hugepage_bytes()};
+  if (backing.hugepage_bytes == memory.size() || policy == HugePages::off) return backing;
+  backing.shortfall = fmt::format("{} of the arena's {} is on huge pages: {}", program::format_size(backing.hugepage_bytes),
+                                  size, explain_shortfall(on_tmpfs, collapse_failure));
+  if (policy == HugePages::require) throw Error("--hugepages require, but " + backing.shortfall);
+  return backing;
+}
+
+}  // namespace larder::server

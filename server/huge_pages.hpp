@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+
+#include "arena/mapping.hpp"
+
+namespace larder::server {
+
+enum class HugePages { automatic, require, off };
+
+struct Backing {
+  std::size_t hugepage_bytes = 0;
+  std::string shortfall;  // If that is not all of it: why, and the remedy.
+};
+
+// Gives every byte of the mapped file its memory now, so that no later access can raise SIGBUS, on huge pages where
+// that is wanted and possible. Keeps the file's contents. Throws if the memory is not to be had.
+[[nodiscard]] Backing reserve_memory(const arena::Mapping& mapping, const std::string& path, HugePages policy);
+
+}  // namespace larder::server

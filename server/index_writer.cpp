@@ -1,0 +1,100 @@
+#include "server/index_writer.hpp"
+
+#include <cmath>
+#include <utility>
+
+namespace larder::server {
+namespace {
+
+constexpr std::uint32_t kShrinkBelowLoadPercent = 60;
+
+std::uint32_t buckets_for(double entries) noexcept {
+  return static_cast<std::uint32_t>(std::ceil(entries * IndexWriter::kBytesPerEntry / sizeof(arena::Bucket)));
+}
+
+}  // namespace
+
+IndexWriter::IndexWriter(const arena::Arena& arena, Segments& segments, std::vector<Shard> shards)
+    : arena_(arena), segments_(segments), shards_(std::move(shards)) {}
+
+// If the arena filled up with entries like those that it has.
+std::uint32_t IndexWriter::buckets_when_arena_is_full() const noexcept {
+  if (segments_.entries() == 0) return UINT32_MAX;
+  const double blob_bytes = static_cast<double>(segments_.blob_bytes()) / static_cast<double>(segments_.entries());
+  const auto pool_bytes = static_cast<double>(segments_.pool_size() * arena_.geometry().segment_capacity());
+  return buckets_for(pool_bytes / (blob_bytes + kBytesPerEntry) / static_cast<double>(shards_.size()));
+}
+
+bool IndexWriter::grow(std::uint32_t shard, Time now) {
+  const auto most = static_cast<std::uint32_t>(arena_.geometry().segment_bytes() / 2 / sizeof(arena::Bucket));
+  const std::uint32_t count = shards_[shard].place.bucket_count();
+  if (count >= most) return false;
+  // Doubling is cheap, and harmless up to the size that the shard will need anyway. Past that, each step costs entries.
+  const std::uint32_t small_step = count + count / 12 + 1;
+  rebuild(shard, std::min(std::max(std::min(buckets_when_arena_is_full(), 2 * count), small_step), most), now);
+  return true;
+}
+
+bool IndexWriter::shrink_one(Time now) {
+  for (std::size_t tried = 0; tried < shards_.size(); ++tried) {
+    next_to_shrink_ = static_cast<std::uint32_t>((next_to_shrink_ + 1) % shards_.size());
+    const Shard& shard = shards_[next_to_shrink_];
+    const std::uint32_t count = shard.place.bucket_count();
+    const std::uint32_t wanted = buckets_for(shard.entries * 1.05) + 1;
+    if (shard.entries * 100 < count * arena::kSlotsPerBucket * kShrinkBelowLoadPercent && wanted < count) {
+      rebuild(next_to_shrink_, wanted, now);
+      return true;
+    }
+  }
+  return false;
+}
+
+void IndexWriter::rebuild(std::uint32_t shard, std::uint32_t bucket_count, Time now) {
+  members_.clear();
+  buckets(shard).for_each(arena_, [&](arena::Bucket&, unsigned, Offset offset) {
+    if (const std::optional<arena::Blob> blob = blob_at(arena_, offset)) members_.push_back({arena_.hash(blob->key()), offset});
+  });
+  for (;; ++bucket_count) {
+    std::vector<arena::Bucket> copy(1 + bucket_count);  // The first stands for the label.
+    const Buckets fresh(std::span(copy).subspan(1));
+    if (!std::ranges::all_of(members_, [&](const Member& member) { return fresh.link(member.hash, member.offset); })) continue;
+    shards_[shard].entries = static_cast<std::uint32_t>(members_.size());
+    install(shard, {reinterpret_cast<const std::uint8_t*>(copy.data()), shard_bytes(bucket_count)}, now);
+    return;
+  }
+}
+
+void IndexWriter::evacuate(SegmentId segment, bool keep, Time now) {
+  for (std::uint32_t shard = 0; shard < shards_.size(); ++shard) {
+    const arena::ShardPlace place = shards_[shard].place;
+    if (arena_.geometry().segment_at(place.position()) != segment) continue;
+    const Bytes bytes(arena_.at(place.position() - sizeof(arena::ShardLabel)), shard_bytes(place.bucket_count()));
+    if (keep && segments_.can_append(SegmentState::index, bytes.size())) {
+      install(shard, bytes, now);
+    } else {
+      swap_place(shard, arena::ShardPlace::nowhere());
+      shards_[shard].entries = 0;
+    }
+  }
+}
+
+void IndexWriter::install(std::uint32_t shard, Bytes label_and_buckets, Time now) {
+  const std::size_t position = segments_.append(SegmentState::index, label_and_buckets, now) + sizeof(arena::ShardLabel);
+  const auto bucket_count = static_cast<std::uint32_t>(label_and_buckets.size() / sizeof(arena::Bucket) - 1);
+  const auto place = arena::ShardPlace::at(position, bucket_count, shards_[shard].place.epoch() + 1);
+  write_label(arena_, shard, place);
+  swap_place(shard, place);
+  segments_.add_shard(place);
+}
+
+void IndexWriter::swap_place(std::uint32_t shard, arena::ShardPlace place) noexcept {
+  const arena::ShardPlace old_place = std::exchange(shards_[shard].place, place);
+  arena_.directory(shard).store(place.word, std::memory_order_release);
+  // Pairs with the fence in still_at(): a reader that sees the old buckets overwritten sees the new word too.
+  std::atomic_thread_fence(std::memory_order_release);
+  if (old_place == arena::ShardPlace::nowhere()) return;
+  arena_.label(old_place).seal.store(0, std::memory_order_release);
+  segments_.remove_shard(old_place);
+}
+
+}  // namespace larder::server

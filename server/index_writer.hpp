@@ -1,0 +1,75 @@
+#pragma once
+
+#include <vector>
+
+#include "server/buckets.hpp"
+#include "server/segments.hpp"
+
+namespace larder::server {
+
+// The server's own record of a shard.
+struct Shard {
+  arena::ShardPlace place = arena::ShardPlace::nowhere();
+  std::uint32_t entries = 0;
+};
+
+// Keeps each shard as large as its keys need and no larger. A shard is resized or moved by writing a whole copy and then
+// swapping its directory word. Whatever writes a copy needs Segments::can_append() for it.
+class IndexWriter {
+ public:
+  IndexWriter(const arena::Arena& arena, Segments& segments, std::vector<Shard> shards);
+
+  [[nodiscard]] Buckets buckets(std::uint32_t shard) const noexcept {
+    return Buckets(arena_.buckets(shards_[shard].place));
+  }
+  [[nodiscard]] Buckets buckets(KeyHash hash) const noexcept { return buckets(arena_.shard_of(hash)); }
+
+  [[nodiscard]] bool link(KeyHash hash, Offset offset) noexcept {
+    if (!buckets(hash).link(hash, offset)) return false;
+    ++shards_[arena_.shard_of(hash)].entries;
+    return true;
+  }
+  void unlink(KeyHash hash, SlotRef ref) noexcept { unlink(arena_.shard_of(hash), hash, ref); }
+  // With no key to hash, the overflow counts stay too high.
+  void unlink_damaged(std::uint32_t shard, SlotRef ref) noexcept { unlink(shard, {}, {ref.bucket, ref.slot, 0}); }
+
+  [[nodiscard]] bool is_full(std::uint32_t shard) const noexcept {
+    return shards_[shard].entries * 100 >= shards_[shard].place.bucket_count() * arena::kSlotsPerBucket * kMaxLoadPercent;
+  }
+  // False if it is as large as a shard can be.
+  bool grow(std::uint32_t shard, Time now);
+  // Shrinks one shard that is mostly empty. False if there is none.
+  bool shrink_one(Time now);
+  // Moves every shard out of a closed segment, or with `keep` false gives them up.
+  void evacuate(SegmentId segment, bool keep, Time now);
+
+  // What an entry costs in the index, at the load that it aims for.
+  static constexpr double kBytesPerEntry = 6.5;
+
+ private:
+  // Past this, misses read ever more buckets once the table has seen churn.
+  static constexpr std::uint32_t kMaxLoadPercent = 87;
+
+  struct Member {
+    KeyHash hash;
+    Offset offset;
+  };
+
+  void unlink(std::uint32_t shard, KeyHash hash, SlotRef ref) noexcept {
+    buckets(shard).unlink(hash, ref);
+    std::uint32_t& entries = shards_[shard].entries;
+    entries -= entries != 0 ? 1 : 0;
+  }
+  [[nodiscard]] std::uint32_t buckets_when_arena_is_full() const noexcept;
+  void rebuild(std::uint32_t shard, std::uint32_t bucket_count, Time now);
+  void install(std::uint32_t shard, Bytes label_and_buckets, Time now);
+  void swap_place(std::uint32_t shard, arena::ShardPlace place) noexcept;
+
+  const arena::Arena& arena_;
+  Segments& segments_;
+  std::vector<Shard> shards_;
+  std::uint32_t next_to_shrink_ = 0;
+  std::vector<Member> members_;
+};
+
+}  // namespace larder::server

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "arena/clock.hpp"
+
+namespace larder::server {
+
+// Long work, done in slices between the rings' turns.
+class Job {
+ public:
+  enum class State { working, waiting, done };
+
+  Job() = default;
+  Job(const Job&) = delete;
+  Job& operator=(const Job&) = delete;
+  virtual ~Job() = default;
+
+  // Throws if the job has failed.
+  virtual State step(Time now) = 0;
+  [[nodiscard]] virtual std::uint64_t result() const noexcept = 0;
+};
+
+// Takes a job through the index, a slice at a time. A shard is never split between slices, so it may move in between.
+class ShardCursor {
+ public:
+  // Calls `visitor(shard)` for about a millisecond. True once every shard is done.
+  template <typename Visitor>
+  bool advance(std::uint32_t shard_count, const Visitor& visitor) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+    while (next_ < shard_count) {
+      visitor(next_++);
+      if (std::chrono::steady_clock::now() >= deadline) break;
+    }
+    return next_ == shard_count;
+  }
+
+ private:
+  std::uint32_t next_ = 0;
+};
+
+}  // namespace larder::server

@@ -1,0 +1,86 @@
+#include "server/memory_limit.hpp"
+
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#include <fstream>
+#include <optional>
+
+#include "arena/error.hpp"
+#include "arena/format.hpp"
+#include "arena/program/units.hpp"
+
+namespace larder::server {
+namespace {
+
+using program::format_size;
+
+// The number after `label`, or with no label the first. Empty if there is none, as for "max".
+std::optional<std::uint64_t> read_number(const std::string& path, const std::string& label = {}) {
+  std::ifstream file(path);
+  for (std::string word; !label.empty() && file >> word && word != label;) {
+  }
+  std::uint64_t number = 0;
+  return file >> number ? std::optional(number) : std::nullopt;
+}
+
+// The least that any of our cgroups leaves, counting its page cache as free.
+std::uint64_t cgroup_memory_left() {
+  std::uint64_t left = UINT64_MAX;
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {
+    const bool unified = line.starts_with("0::");
+    if (!unified && line.find(":memory:") == std::string::npos) continue;
+    const std::string root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    for (std::string group = root + line.substr(line.find(':', line.find(':') + 1) + 1); group.starts_with(root);
+         group.resize(group.rfind('/'))) {
+      const auto limit = read_number(group + (unified ? "/memory.max" : "/memory.limit_in_bytes"));
+      if (!limit) continue;
+      const auto stat = [&](const char* label) { return read_number(group + "/memory.stat", label).value_or(0); };
+      const std::uint64_t used = unified ? stat("anon") + stat("shmem") : stat("total_rss") + stat("total_shmem");
+      left = std::min(left, *limit - std::min(*limit, used));
+    }
+  }
+  return left;
+}
+
+}  // namespace
+
+void check_room_for_arena(const std::string& directory, std::size_t bytes) {
+  const std::string wanted = fmt::format("cannot make an arena of {} in '{}'", format_size(bytes), directory);
+  struct statfs filesystem {};
+  if (statfs(directory.c_str(), &filesystem) != 0) throw os_error(wanted);
+
+  if (filesystem.f_type == HUGETLBFS_MAGIC) {
+    if (filesystem.f_bsize != arena::kHugePageBytes) {
+      throw Error(wanted + ": its pages have " + format_size(filesystem.f_bsize) + "; mount it with pagesize=2M");
+    }
+    const auto pool = [](const std::string& name) {
+      return read_number("/sys/kernel/mm/hugepages/hugepages-2048kB/" + name + "_hugepages");
+    };
+    const std::uint64_t needed = bytes / arena::kHugePageBytes;
+    const std::uint64_t free = pool("free").value_or(needed) - pool("resv").value_or(0);
+    if (free < needed && pool("nr_overcommit").value_or(0) == 0) {
+      throw Error(fmt::format("{}: it needs {} huge pages and the host has {} free; raise vm.nr_hugepages, or choose a "
+                              "smaller --size",
+                              wanted, needed, free));
+    }
+  }
+  if (const std::uint64_t free = filesystem.f_bavail * filesystem.f_bsize; filesystem.f_blocks != 0 && free < bytes) {
+    throw Error(wanted + ": its file system has " + format_size(free) + " free; choose a smaller --size, or enlarge it " +
+                "(mount -o remount,size=..., or Docker's --shm-size)");
+  }
+  if (filesystem.f_type != TMPFS_MAGIC) return;
+
+  constexpr std::size_t kServerBytes = 4 * kMiB;
+  if (const std::uint64_t left = cgroup_memory_left(); left < bytes + kServerBytes) {
+    throw Error(wanted + ": the cgroup's memory limit leaves " + format_size(left) +
+                "; choose a smaller --size, or raise the limit");
+  }
+  if (const auto available = read_number("/proc/meminfo", "MemAvailable:"); available && *available * kKiB < bytes) {
+    throw Error(wanted + ": the host has " + format_size(*available * kKiB) + " of memory available; choose a smaller --size");
+  }
+}
+
+}  // namespace larder::server

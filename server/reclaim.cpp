@@ -1,0 +1,156 @@
+// How a Store makes room: by compacting where that frees enough, and otherwise by evicting.
+#include "server/store.hpp"
+
+namespace larder::server {
+namespace {
+
+using arena::Counter;
+
+// Compaction copies what is alive, so it pays only above some share of waste. Shards are moved by one memcpy each.
+constexpr std::size_t kBlobWasteDivisor = 6;
+constexpr std::size_t kIndexWasteDivisor = 16;
+constexpr std::size_t kProbationDivisor = 10;
+// Emptying a segment of hot entries frees nothing. These bound the pause that a long run of such segments causes.
+constexpr unsigned kRoundsBeforeNewest = 32;
+constexpr unsigned kRoundsBeforeHotEntries = 64;
+
+}  // namespace
+
+void Store::reclaim(Time now) {
+  advance(now);
+  free_spare_segments(now);
+  // Only a full arena has a use for an index's slack.
+  if (index_.shrink_one(now)) free_spare_segments(now);
+}
+
+void Store::free_spare_segments(Time now) {
+  for (unsigned round = 0; segments_.free_count() < kSpareSegments;) {
+    if (const std::optional<SegmentId> id = worth_compacting()) {
+      empty_segment(*id, Keep::all, now);
+    } else {
+      evict_one(round++, now);
+    }
+  }
+}
+
+std::optional<SegmentId> Store::worth_compacting() const noexcept {
+  const std::size_t capacity = arena_.geometry().segment_capacity();
+  std::optional<SegmentId> best;
+  std::size_t most = 0;
+  for (const SegmentState state : {SegmentState::index, SegmentState::probation, SegmentState::main}) {
+    const std::size_t least = capacity / (state == SegmentState::index ? kIndexWasteDivisor : kBlobWasteDivisor);
+    for (const SegmentId id : segments_.queue(state)) {
+      const std::size_t waste = segments_[id].reclaimable_bytes();
+      if (waste < least || waste <= most || segments_.is_open(id)) continue;
+      // No segment is free only if the last server died while it emptied one, whose rest is then sure to fit.
+      if (!segments_.can_append(state, segments_[id].live_bytes)) continue;
+      best = id;
+      most = waste;
+    }
+  }
+  return best;
+}
+
+void Store::evict_one(unsigned fruitless_rounds, Time now) {
+  const std::deque<SegmentId>& probation = segments_.queue(SegmentState::probation);
+  const std::deque<SegmentId>& main = segments_.queue(SegmentState::main);
+  const bool can_close_probation = probation.size() > 1;
+  if (probation.empty() && main.empty()) {
+    // Only damage can leave nothing but shards.
+    empty_segment(segments_.queue(SegmentState::index).front(), Keep::none, now);
+  } else if (fruitless_rounds >= kRoundsBeforeHotEntries) {
+    empty_segment(can_close_probation || main.empty() ? probation.front() : main.front(), Keep::none, now);
+  } else if (fruitless_rounds >= kRoundsBeforeNewest && can_close_probation) {
+    empty_segment(probation[probation.size() - 2], Keep::hot, now);
+  } else {
+    const bool over_share = can_close_probation && probation.size() * kProbationDivisor > probation.size() + main.size();
+    empty_segment(over_share || main.empty() ? probation.front() : main.front(), Keep::hot, now);
+  }
+}
+
+bool Store::tidy(Time now) {
+  advance(now);
+  if (segments_.free_count() == 0) return false;
+  for (const SegmentState state : {SegmentState::index, SegmentState::probation, SegmentState::main}) {
+    for (const SegmentId id : segments_.queue(state)) {
+      const Segment& segment = segments_[id];
+      const std::uint32_t waste = segments_.is_open(id) ? segment.expiry.expired_bytes() : segment.reclaimable_bytes();
+      if (2 * waste <= segment.filled_bytes) continue;
+      empty_segment(id, Keep::all, now);
+      return true;
+    }
+  }
+  return false;
+}
+
+// All survivors go to segments of one state, so they open at most one, and the free count never falls.
+void Store::empty_segment(SegmentId id, Keep keep, Time now) {
+  segments_.close(id);
+  if (segments_[id].state == SegmentState::index) {
+    index_.evacuate(id, keep != Keep::none, now);
+  } else if (segments_[id].entries != 0) {
+    move_out_blobs(id, keep, now);
+    if (segments_[id].entries != 0) move_out_stragglers(id, keep, now);
+  }
+  segments_.release(id);
+}
+
+// A blob is alive if the index names it, which takes a cache miss to learn, so that is asked well ahead.
+void Store::move_out_blobs(SegmentId id, Keep keep, Time now) {
+  constexpr std::size_t kAhead = 16;
+  const arena::Geometry& geometry = arena_.geometry();
+  const std::size_t end = geometry.start_of(id) + segments_[id].filled_bytes;
+  std::array<std::optional<Resident>, kAhead> pending;
+  std::size_t turn = 0;
+  for (std::size_t position = geometry.start_of(id); position < end; ++turn) {
+    const std::optional<arena::Blob> blob = arena::Blob::within({arena_.at(position), end - position});
+    if (!blob) break;
+    std::optional<Resident>& resident = pending[turn % kAhead];
+    if (resident) move_out(*resident, keep, now);
+    resident.emplace(Resident{*blob, arena_.hash(blob->key()), arena_.offset_at(position)});
+    prefetch(resident->hash);
+    position += geometry.footprint(blob->size());
+  }
+  for (std::size_t i = 0; i < kAhead; ++i) {
+    if (const std::optional<Resident>& resident = pending[(turn + i) % kAhead]) move_out(*resident, keep, now);
+  }
+}
+
+void Store::move_out(const Resident& resident, Keep keep, Time now) noexcept {
+  const auto& [blob, hash, offset] = resident;
+  const SlotRef ref = find(hash, offset);
+  if (!ref) return;
+  const SegmentState from = segments_[arena_.segment_of(offset)].state;
+  const SegmentState to = keep == Keep::hot ? SegmentState::main : from;
+  const bool survives = keep == Keep::all || (keep == Keep::hot && blob.heat() != 0);
+  if (blob.discard_at() <= now) {
+    unlink(hash, ref, blob, Counter::expirations);
+  } else if (!survives || !segments_.can_append(to, arena_.geometry().footprint(blob.size()))) {
+    unlink(hash, ref, blob, Counter::evictions);
+  } else {
+    const bool cools = keep == Keep::hot && from == SegmentState::main;
+    replace(ref, blob, append(to, blob, blob.heat() - (cools ? 1 : 0), now), blob);
+    count(Counter::moved);
+  }
+}
+
+// Damage broke the chain of lengths, so the rest of the segment's entries can be found only from the index.
+void Store::move_out_stragglers(SegmentId id, Keep keep, Time now) {
+  for (std::uint32_t shard = 0; shard < arena_.geometry().shard_count(); ++shard) {
+    index_.buckets(shard).for_each_slot([&](arena::Bucket& bucket, unsigned slot, Offset offset) {
+      if (arena_.segment_of(offset) != id) return;
+      const std::optional<arena::Blob> blob = blob_at(arena_, offset);
+      if (blob && blob->intact()) move_out({*blob, arena_.hash(blob->key()), offset}, keep, now);
+      if (const SlotRef ref{&bucket, slot}; ref.offset() == offset) {
+        index_.unlink_damaged(shard, ref);
+        count(Counter::damaged);
+      }
+    });
+  }
+}
+
+void Store::advance(Time now) noexcept {
+  if (now > advanced_to_) segments_.advance(advanced_to_ = now);
+}
+
+}  // namespace larder::server

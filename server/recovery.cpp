@@ -1,0 +1,177 @@
+#include "server/recovery.hpp"
+
+namespace larder::server {
+namespace {
+
+using arena::ShardPlace;
+
+class Recovery {
+ public:
+  Recovery(const arena::Arena& arena, Time now) : arena_(arena), geometry_(arena.geometry()), now_(now) {
+    result_.segments.resize(geometry_.segment_count);
+    result_.shards.resize(geometry_.shard_count());
+    for (SegmentId id = 0; id < geometry_.first_segment; ++id) result_.segments[id].state = SegmentState::tables;
+  }
+
+  Recovered run() {
+    mend_header();
+    find_shards();
+    for (std::uint32_t shard = 0; shard < geometry_.shard_count(); ++shard) check_shard(shard);
+    count_vanished_entries();
+    return std::move(result_);
+  }
+
+ private:
+  void mend_header() noexcept {
+    for (arena::Identity* copy : {&arena_.header().identity, &arena_.spare_identity()}) {
+      if (same_bytes(object_bytes(*copy), object_bytes(arena_.identity()))) continue;
+      *copy = arena_.identity();
+      result_.damage.mended_header = true;
+    }
+    // It still has the arena's name, so its successor was never published.
+    arena_.header().retired.store(0, std::memory_order_release);
+  }
+
+  void find_shards() {
+    std::vector<ShardPlace> labelled;
+    for (std::uint32_t shard = 0; shard < geometry_.shard_count(); ++shard) {
+      ShardPlace place = arena_.place_of(shard);
+      if (place != ShardPlace::nowhere() && !arena_.is_labelled(shard, place)) {
+        if (labelled.empty()) labelled = search_for_labels();
+        if (labelled[shard] != ShardPlace::nowhere() || !holds_keys_of(shard, place)) place = labelled[shard];
+        if (place != ShardPlace::nowhere()) write_label(arena_, shard, place);
+        arena_.directory(shard).store(place.word, std::memory_order_release);
+        ++result_.damage.mended_shards;
+      }
+      result_.shards[shard].place = place;
+      if (place == ShardPlace::nowhere()) continue;
+      const std::size_t start = place.position() - sizeof(arena::ShardLabel);
+      claim(start, shard_bytes(place.bucket_count()), SegmentState::index);
+    }
+  }
+
+  // Reads the whole pool, so it is only for damage.
+  [[nodiscard]] std::vector<ShardPlace> search_for_labels() const {
+    std::vector<ShardPlace> places(geometry_.shard_count(), ShardPlace::nowhere());
+    const std::size_t end = geometry_.arena_bytes;
+    for (std::size_t at = geometry_.start_of(geometry_.first_segment); at < end; at += sizeof(arena::ShardLabel)) {
+      const auto& label = *reinterpret_cast<const arena::ShardLabel*>(arena_.at(at));
+      const ShardPlace place{label.place.load(std::memory_order_relaxed)};
+      const std::uint32_t shard = label.shard.load(std::memory_order_relaxed);
+      if (place.position() != at + sizeof label || shard >= places.size() || !arena_.is_labelled(shard, place)) continue;
+      // A server that died while it moved a shard left two labels.
+      if (places[shard] == ShardPlace::nowhere() || place.epoch() > places[shard].epoch()) places[shard] = place;
+    }
+    return places;
+  }
+
+  // Whether the directory word is right though no label confirms it: most keys lie just where it would put them.
+  [[nodiscard]] bool holds_keys_of(std::uint32_t shard, ShardPlace place) const {
+    const std::span<arena::Bucket> buckets = arena_.buckets(place);
+    std::size_t at_home = 0;
+    std::size_t elsewhere = 0;
+    Buckets(buckets).for_each(arena_, [&](const arena::Bucket& bucket, unsigned, Offset offset) {
+      const std::optional<arena::Blob> blob = blob_at(arena_, offset);
+      if (!blob || !blob->intact()) return;
+      const KeyHash hash = arena_.hash(blob->key());
+      ++(arena_.shard_of(hash) == shard && Buckets(buckets).probe_of(hash, bucket) == 0U ? at_home : elsewhere);
+    });
+    return at_home > elsewhere;
+  }
+
+  // The hints are worked out afresh, since a crash leaves them too high and damage leaves them anything.
+  void check_shard(std::uint32_t shard) {
+    const std::span<arena::Bucket> buckets = arena_.buckets(result_.shards[shard].place);
+    const auto count = static_cast<std::uint32_t>(buckets.size());
+    hints_.assign(count, {});
+    Buckets(buckets).for_each(arena_, [&](arena::Bucket& bucket, unsigned slot, Offset offset) {
+      const std::optional<arena::Blob> blob = sound_blob_at(offset);
+      const KeyHash hash = blob ? arena_.hash(blob->key()) : KeyHash{};
+      const auto probe = blob && arena_.shard_of(hash) == shard ? Buckets(buckets).probe_of(hash, bucket) : std::nullopt;
+      if (!probe) {
+        SlotRef{&bucket, slot}.commit(arena::kNoOffset);
+        ++unlinked_;
+        return;
+      }
+      set_tag(hints_[&bucket - buckets.data()], slot, hash.tag());
+      for (unsigned passed = 0; passed < *probe; ++passed) add_overflow(hints_[hash.bucket(passed, count)], hash.lane(), +1);
+      ++result_.shards[shard].entries;
+      adopt(offset, *blob);
+    });
+    for (std::uint32_t number = 0; number < count; ++number) {
+      const arena::BucketHints found = buckets[number].hints();
+      if (found.low != hints_[number].low || found.high != hints_[number].high) store_hints(buckets[number], hints_[number]);
+    }
+  }
+
+  [[nodiscard]] std::optional<arena::Blob> sound_blob_at(Offset offset) const noexcept {
+    const std::optional<arena::Blob> blob = blob_at(arena_, offset);
+    const bool sound = blob && result_.segments[arena_.segment_of(offset)].state != SegmentState::index &&
+                       blob->item().within_limits() && blob->intact();
+    return sound ? blob : std::nullopt;
+  }
+
+  void adopt(Offset offset, const arena::Blob& blob) noexcept {
+    const bool promoted = arena_.row(arena_.segment_of(offset)).state.load() == SegmentState::main;
+    const std::uint32_t bytes = geometry_.footprint(blob.size());
+    Segment& segment = claim(arena_.position_of(offset), bytes, promoted ? SegmentState::main : SegmentState::probation);
+    segment.entries += 1;
+    segment.expiry.add(blob.discard_at(), bytes);
+  }
+
+  // Notes live bytes. A segment that nothing claims is free.
+  Segment& claim(std::size_t position, std::uint32_t bytes, SegmentState state) noexcept {
+    const SegmentId id = geometry_.segment_at(position);
+    Segment& segment = result_.segments[id];
+    if (segment.state == SegmentState::free) {
+      const arena::SegmentRow& row = arena_.row(id);
+      // The old mark stands: a reader may still be copying a dead blob that lies above every live one.
+      const std::size_t unit = state == SegmentState::index ? sizeof(arena::Bucket) : geometry_.footprint(1);
+      const std::size_t filled = std::min(round_up(row.filled_bytes.load(), unit), geometry_.segment_capacity());
+      segment = {.state = state,
+                 .filled_bytes = static_cast<std::uint32_t>(filled),
+                 .serial = std::min<std::uint64_t>(row.serial.load(), INT64_MAX),
+                 .opened_at = std::min(row.opened_at.load(), now_),
+                 .expiry = ExpiryHistogram(now_)};
+    }
+    const auto end = static_cast<std::uint32_t>(position - geometry_.start_of(id) + bytes);
+    segment.filled_bytes = std::max(segment.filled_bytes, end);
+    segment.live_bytes = std::min(segment.live_bytes + bytes, segment.filled_bytes);
+    return segment;
+  }
+
+  // Wiped slots leave no trace in the index, and noise looks like more slots than there were, so the rows say best how
+  // many entries went. A row that makes no sense was damaged itself.
+  void count_vanished_entries() noexcept {
+    std::uint64_t vanished = 0;
+    for (SegmentId id = geometry_.first_segment; id < geometry_.segment_count; ++id) {
+      const arena::SegmentRow& row = arena_.row(id);
+      const std::uint32_t counted = row.entries.load();
+      const bool makes_sense = row.filled_bytes.load() <= geometry_.segment_capacity() && counted <= row.filled_bytes.load();
+      if (makes_sense) vanished += counted - std::min(counted, result_.segments[id].entries);
+    }
+    result_.damage.lost_entries = vanished != 0 ? vanished : unlinked_;
+  }
+
+  const arena::Arena& arena_;
+  const arena::Geometry& geometry_;
+  Time now_;
+  Recovered result_;
+  std::vector<arena::BucketHints> hints_;
+  std::uint64_t unlinked_ = 0;
+};
+
+}  // namespace
+
+void format_arena(const arena::Arena& arena) noexcept {
+  arena.header().identity = arena.spare_identity() = arena.identity();
+  // Far from any other arena's, so that no ticket of another is taken for one of this.
+  arena.header().purge_epoch.store(static_cast<arena::Epoch>(arena.identity().hash_seed) >> 1 | 1U << 30);
+  for (std::uint32_t shard = 0; shard < arena.geometry().shard_count(); ++shard) {
+    arena.directory(shard).store(ShardPlace::nowhere().word);
+  }
+}
+
+Recovered recover(const arena::Arena& arena, Time now) { return Recovery(arena, now).run(); }
+
+}  // namespace larder::server

@@ -1,0 +1,78 @@
+#include "server/resize_job.hpp"
+
+#include "arena/program/log.hpp"
+#include "arena/program/units.hpp"
+
+namespace larder::server {
+
+ResizeJob::ResizeJob(Cache& cache, arena::Directory directory, const arena::Geometry& geometry, HugePages policy)
+    : cache_(cache), directory_(std::move(directory)), geometry_(geometry), policy_(policy) {}
+
+ResizeJob::~ResizeJob() {
+  if (has_successor_) cache_.set_successor(nullptr);
+}
+
+Job::State ResizeJob::step(Time now) {
+  const std::size_t old_bytes = cache_.store().arena().geometry().arena_bytes;
+  if (old_bytes == geometry_.arena_bytes) return State::done;
+  if (!has_successor_ && !make_successor(now)) return State::waiting;
+  planned_ = planned_ || old_bytes < geometry_.arena_bytes || plan(now);
+  if (!planned_ || !copy(now)) return State::working;
+
+  const std::uint64_t entries_before = cache_.store().entries();
+  cache_.switch_to_successor();
+  has_successor_ = false;
+  program::log("resized from {} to {}, keeping {} of {} entries", program::format_size(old_bytes),
+               program::format_size(geometry_.arena_bytes), result(), entries_before);
+  if (const std::string& shortfall = cache_.file()->backing().shortfall; !shortfall.empty()) program::log_line(shortfall);
+  return State::done;
+}
+
+// Reserving the memory takes about a second a gigabyte, so a thread does it.
+bool ResizeJob::make_successor(Time now) {
+  if (!file_.valid()) {
+    const std::uint64_t hash_seed = cache_.store().arena().identity().hash_seed;
+    file_ = std::async(std::launch::async, ArenaFile::create, directory_, geometry_, hash_seed, policy_);
+  }
+  if (file_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+  cache_.set_successor(std::make_unique<Generation>(file_.get(), now));
+  return has_successor_ = true;
+}
+
+double ResizeJob::cost_of(const arena::Blob& blob) const noexcept {
+  return geometry_.footprint(blob.size()) + IndexWriter::kBytesPerEntry;
+}
+
+// Shares out the smaller arena, from the hottest entries down.
+bool ResizeJob::plan(Time now) {
+  const Store& store = cache_.store();
+  const bool done = planning_.advance(store.arena().geometry().shard_count(), [&](std::uint32_t shard) {
+    store.for_each(shard, [&](const arena::Blob& blob) {
+      if (blob.discard_at() > now) bytes_by_heat_[blob.heat()] += cost_of(blob);
+    });
+  });
+  if (!done) return false;
+
+  constexpr std::uint32_t kOpenAndSpareSegments = 5;
+  const std::uint32_t segments = geometry_.segment_count - geometry_.first_segment - kOpenAndSpareSegments;
+  double left = 0.99 * segments * static_cast<double>(geometry_.segment_capacity());
+  for (std::size_t heat = bytes_by_heat_.size(); heat-- > 0;) {
+    if (bytes_by_heat_[heat] > left) coldest_kept_whole_ = std::max(coldest_kept_whole_, static_cast<arena::Heat>(heat + 1));
+    bytes_by_heat_[heat] = std::min(bytes_by_heat_[heat], left);
+    left -= bytes_by_heat_[heat];
+  }
+  return true;
+}
+
+bool ResizeJob::copy(Time now) {
+  const Store& store = cache_.store();
+  return copying_.advance(store.arena().geometry().shard_count(), [&](std::uint32_t shard) {
+    store.for_each(shard, [&](const arena::Blob& blob) {
+      if (blob.discard_at() <= now) return;
+      if (blob.heat() < coldest_kept_whole_ && (bytes_by_heat_[blob.heat()] -= cost_of(blob)) < 0) return;
+      cache_.successor()->put(blob, store.arena().hash(blob.key()), Store::IfPresent::keep, now);
+    });
+  });
+}
+
+}  // namespace larder::server

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <future>
+
+#include "server/cache.hpp"
+#include "server/job.hpp"
+
+namespace larder::server {
+
+// Builds an arena of another size beside the one in use, copies the entries (the hottest, if not all fit), and puts it
+// in that one's place. If it fails or is destroyed early, the old arena serves on.
+class ResizeJob : public Job {
+ public:
+  ResizeJob(Cache& cache, arena::Directory directory, const arena::Geometry& geometry, HugePages policy);
+  ~ResizeJob() override;
+
+  State step(Time now) override;
+  [[nodiscard]] std::uint64_t result() const noexcept override { return cache_.store().entries(); }
+
+ private:
+  [[nodiscard]] bool make_successor(Time now);
+  [[nodiscard]] bool plan(Time now);
+  [[nodiscard]] bool copy(Time now);
+  [[nodiscard]] double cost_of(const arena::Blob& blob) const noexcept;
+
+  Cache& cache_;
+  arena::Directory directory_;
+  arena::Geometry geometry_;
+  HugePages policy_;
+  std::future<std::unique_ptr<ArenaFile>> file_;
+  bool has_successor_ = false;
+  bool planned_ = false;
+  ShardCursor planning_;
+  ShardCursor copying_;
+  // While planning, the bytes that each heat takes. Then, those that it may take.
+  std::array<double, arena::kMaxHeat + 1> bytes_by_heat_{};
+  arena::Heat coldest_kept_whole_ = 0;
+};
+
+}  // namespace larder::server

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <vector>
+
+#include "arena/index.hpp"
+#include "arena/ring.hpp"
+
+namespace larder::server {
+
+struct Message {
+  arena::MessageKind kind;
+  arena::Heat level;
+  std::uint32_t detail;      // As in the header.
+  arena::KeyHash hash;       // Known here only for a hit.
+  const std::uint8_t* blob;  // Checked. Null for a hit.
+};
+
+// Messages, copied out of a ring so that its client cannot change them once they are checked.
+struct Batch {
+  std::vector<std::uint8_t> bytes = std::vector<std::uint8_t>(arena::kMaxMessageSize + arena::kLongHeaderBytes);
+  std::vector<Message> messages;
+};
+
+// The server's end of a ring.
+class RingReader {
+ public:
+  // A ring's turn ends after about this much, so that one client cannot keep the others waiting.
+  static constexpr std::uint32_t kBatchBytes = 16 * kKiB;
+
+  using Tallies = std::array<std::uint64_t, arena::kTallies>;
+
+  // Carries on where the last server stopped. Throws if `fd` is no ring.
+  explicit RingReader(int fd);
+
+  // False if the ring holds noise. The messages before that are good.
+  [[nodiscard]] bool read(Batch& batch);
+  // Whether the last read() left messages that were there when it began.
+  [[nodiscard]] bool was_cut_short() const noexcept { return tail_ != head_seen_; }
+  // Tells the client that what was read is applied.
+  void acknowledge() const noexcept { ring_.publish_tail(tail_); }
+  void announce(arena::Attention attention) const noexcept;
+
+  [[nodiscard]] std::uint32_t tail() const noexcept { return tail_; }
+  [[nodiscard]] std::uint32_t queued_bytes() const noexcept {
+    return ring_.control().head.load(std::memory_order_acquire) - tail_;
+  }
+  // What the client has counted since the last call.
+  [[nodiscard]] Tallies collect() noexcept;
+  [[nodiscard]] const Tallies& collected() const noexcept { return collected_; }
+
+ private:
+  [[nodiscard]] bool take(Bytes message, const arena::MessageHeader& header, Batch& batch) const;
+
+  arena::Ring ring_;
+  std::uint32_t tail_;
+  std::uint32_t head_seen_ = 0;
+  Tallies collected_{};
+};
+
+}  // namespace larder::server

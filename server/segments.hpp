@@ -1,0 +1,102 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include "arena/arena.hpp"
+#include "server/expiry_histogram.hpp"
+
+namespace larder::server {
+
+using arena::SegmentId;
+using arena::SegmentState;
+
+// The server's own record of a segment. The row in the arena is a copy, for those who look on.
+struct Segment {
+  SegmentState state = SegmentState::free;
+  std::uint32_t filled_bytes = 0;
+  std::uint32_t live_bytes = 0;
+  std::uint32_t entries = 0;
+  std::uint64_t serial = 0;
+  Time opened_at = 0;
+  ExpiryHistogram expiry;
+
+  [[nodiscard]] std::uint32_t reclaimable_bytes() const noexcept {
+    return filled_bytes - live_bytes + std::min(expiry.expired_bytes(), live_bytes);
+  }
+};
+
+// The pool of segments: which are free, the order of the rest, and what is alive in each. The newest segment of each
+// state is open, and is filled by bumping its mark.
+class Segments {
+ public:
+  Segments(const arena::Arena& arena, std::vector<Segment> segments);
+
+  [[nodiscard]] const Segment& operator[](SegmentId id) const noexcept { return segments_[id]; }
+  [[nodiscard]] std::size_t pool_size() const noexcept { return segments_.size() - arena_.geometry().first_segment; }
+  [[nodiscard]] std::size_t free_count() const noexcept { return free_.size(); }
+  // Oldest first.
+  [[nodiscard]] const std::deque<SegmentId>& queue(SegmentState state) const noexcept { return lane(state).queue; }
+  [[nodiscard]] bool is_open(SegmentId id) const noexcept { return lane(segments_[id].state).open == id; }
+  [[nodiscard]] bool can_append(SegmentState state, std::size_t bytes) const noexcept {
+    return !free_.empty() || bytes <= room(state);
+  }
+  [[nodiscard]] std::uint64_t entries() const noexcept { return entries_; }
+  [[nodiscard]] std::uint64_t blob_bytes() const noexcept { return blob_bytes_; }
+
+  // Copies the bytes in, then advances the fill mark. Returns their position. They count as dead until added below.
+  std::size_t append(SegmentState state, Bytes bytes, Time now) noexcept {
+    const std::uint32_t footprint = arena_.geometry().footprint(bytes.size());
+    if (footprint > room(state)) open(state, now);
+    const SegmentId id = lane(state).open;
+    const std::size_t position = arena_.geometry().start_of(id) + segments_[id].filled_bytes;
+    copy_bytes(arena_.at(position), bytes);
+    arena_.row(id).filled_bytes.store(segments_[id].filled_bytes += footprint, std::memory_order_release);
+    return position;
+  }
+
+  // A blob is added after it is published and removed before it is unlinked, so a row never counts too many.
+  void add_blob(arena::Offset offset, const arena::Blob& blob) noexcept;
+  void remove_blob(arena::Offset offset, const arena::Blob& blob) noexcept;
+  void add_shard(arena::ShardPlace place) noexcept;
+  void remove_shard(arena::ShardPlace place) noexcept;
+
+  // Takes no more appends, so that it can be emptied.
+  void close(SegmentId id) noexcept;
+  // Nothing names its bytes any longer.
+  void release(SegmentId id) noexcept;
+  void advance(Time now) noexcept;
+
+ private:
+  static constexpr SegmentId kNone = 0;  // The header's.
+
+  struct Lane {
+    std::deque<SegmentId> queue;
+    SegmentId open = kNone;
+  };
+
+  [[nodiscard]] Lane& lane(SegmentState state) noexcept { return lanes_[static_cast<std::size_t>(state)]; }
+  [[nodiscard]] const Lane& lane(SegmentState state) const noexcept { return lanes_[static_cast<std::size_t>(state)]; }
+  [[nodiscard]] std::size_t room(SegmentState state) const noexcept {
+    const SegmentId id = lane(state).open;
+    return id == kNone ? 0 : arena_.geometry().segment_capacity() - segments_[id].filled_bytes;
+  }
+  void open(SegmentState state, Time now) noexcept;
+  void publish_counts(SegmentId id) const noexcept;
+  void publish_row(SegmentId id) const noexcept;
+
+  const arena::Arena& arena_;
+  std::vector<Segment> segments_;
+  std::vector<SegmentId> free_;
+  std::array<Lane, static_cast<std::size_t>(SegmentState::tables) + 1> lanes_;
+  std::uint64_t next_serial_ = 1;
+  std::uint64_t entries_ = 0;
+  std::uint64_t blob_bytes_ = 0;
+};
+
+// A shard's size in its segment, label included.
+[[nodiscard]] inline std::uint32_t shard_bytes(std::uint32_t bucket_count) noexcept {
+  return static_cast<std::uint32_t>(sizeof(arena::ShardLabel) + bucket_count * sizeof(arena::Bucket));
+}
+
+}  // namespace larder::server

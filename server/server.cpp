@@ -1,0 +1,171 @@
+#include "server/server.hpp"
+
+#include <csignal>
+#include <thread>
+
+#include "arena/error.hpp"
+#include "arena/program/log.hpp"
+#include "arena/program/service.hpp"
+#include "arena/program/units.hpp"
+#include "server/metrics.hpp"
+#include "server/purge_job.hpp"
+#include "server/resize_job.hpp"
+
+namespace larder::server {
+namespace {
+
+// While inserts keep coming, the server dozes and takes them in batches, so that they need not wake it one by one.
+constexpr std::chrono::milliseconds kDoze(1);
+constexpr std::chrono::milliseconds kSleep(100);
+
+std::optional<Snapshotter> make_snapshotter(const Options& options) {
+  if (options.snapshot.empty()) return std::nullopt;
+  return std::make_optional<Snapshotter>(options.snapshot, options.snapshot_interval, current_time());
+}
+
+}  // namespace
+
+// Whatever can be refused comes before the arena, which takes longest.
+Server::Server(Options options)
+    : options_(std::move(options)),
+      on_terminate_(loop_, SIGTERM, [this] { stopping_ = true; }),
+      on_interrupt_(loop_, SIGINT, [this] { stopping_ = true; }),
+      alarm_(loop_, [] {}),
+      lock_(options_.directory, options_.group),
+      metrics_listener_(options_.metrics ? program::listen_tcp(*options_.metrics) : Fd()),
+      snapshotter_(make_snapshotter(options_)),
+      cache_(open_or_create()) {
+  if (const std::string& shortfall = cache_.file()->backing().shortfall; !shortfall.empty()) program::log_line(shortfall);
+  resize_at_start();
+  clients_.emplace(loop_, options_.directory, cache_, options_.max_clients,
+                   [this](ClientId client, const arena::Request& request) { handle_request(client, request); });
+  if (metrics_listener_) {
+    const auto page = [this] {
+      clients_->collect_tallies();
+      return program::Page{.text = render_metrics(cache_, *clients_, snapshotter())};
+    };
+    metrics_.emplace(loop_, std::move(metrics_listener_), program::HttpServer::Pages{{"/metrics", page}});
+  }
+}
+
+std::unique_ptr<Generation> Server::open_or_create() {
+  const arena::Directory& directory = options_.directory;
+  if (std::unique_ptr<ArenaFile> file = ArenaFile::open(directory, options_.huge_pages)) {
+    auto recovered = std::make_unique<Generation>(std::move(file), current_time());
+    if (const Damage& damage = recovered->store.damage_at_start(); damage.any()) {
+      program::log("'{}' was damaged: {} entries are lost, and {} index shards{} were mended", directory.arena(),
+                   damage.lost_entries, damage.mended_shards, damage.mended_header ? " and the header" : "");
+    }
+    program::log("recovered {} entries from '{}'", recovered->store.entries(), directory.arena());
+    return recovered;
+  }
+  const arena::Geometry geometry = options_.geometry.value_or(arena::Geometry::for_size(Options::kDefaultBytes));
+  auto created = std::make_unique<Generation>(ArenaFile::create(directory, geometry, random_seed(), options_.huge_pages),
+                                              current_time());
+  // Before it has its name: a crash in between then leaves no half-filled arena to be taken for the whole cache.
+  if (snapshotter_) snapshotter_->restore(created->store);
+  created->file->publish();
+  return created;
+}
+
+void Server::resize_at_start() {
+  if (!options_.geometry) return;
+  try {
+    ResizeJob job(cache_, options_.directory, *options_.geometry, options_.huge_pages);
+    for (Job::State state{}; (state = job.step(current_time())) != Job::State::done;) {
+      if (state == Job::State::waiting) std::this_thread::sleep_for(kDoze);
+    }
+  } catch (const Error& error) {
+    program::log("keeping the old size, since a resize needs room for both arenas: {}", error.what());
+  }
+}
+
+void Server::announce_ready() {
+  const std::size_t bytes = cache_.store().arena().geometry().arena_bytes;
+  program::log("ready in '{}': {} entries in {}, of which {} on huge pages", options_.directory.path(),
+               cache_.store().entries(), program::format_size(bytes),
+               program::format_size(cache_.file()->backing().hugepage_bytes));
+  program::notify_service_manager("READY=1");
+}
+
+void Server::run() {
+  announce_ready();
+  while (!stopping_) {
+    const Time now = current_time();
+    const Clients::Round round = clients_->drain(now);
+    const Job::State errands = std::min(run_errands(walks_, now), run_errands(checkpoints_, now));
+    const bool tidying = keep_house(now);
+    if (round.backlog || errands == Job::State::working || tidying) {
+      loop_.run_ready();
+    } else {
+      nap(round.lively || errands == Job::State::waiting);
+    }
+  }
+  program::notify_service_manager("STOPPING=1");
+  walks_.clear();
+  metrics_.reset();
+  clients_.reset();
+  if (snapshotter_) snapshotter_->write_last(cache_, current_time());
+  if (!failure_.empty()) throw Error(failure_);
+  program::log("stopped; the arena keeps serving its {} entries", cache_.store().entries());
+}
+
+void Server::nap(bool briefly) {
+  clients_->announce(briefly ? arena::Attention::dozing : arena::Attention::asleep);
+  // What came before the announcement woke no one.
+  const bool overlooked = clients_->any_queued();
+  alarm_.start(briefly || overlooked ? kDoze : kSleep);
+  loop_.run_once();
+}
+
+// Returns whether it has more to do.
+bool Server::keep_house(Time now) {
+  if (std::exchange(house_kept_at_, now) != now) {
+    if (!cache_.file()->is_published()) {
+      stopping_ = true;
+      failure_ = "'" + options_.directory.arena() + "' was removed or replaced; if systemd's RemoveIPC did that, run " +
+                 "larderd as a system user";
+    }
+    clients_->collect_tallies();
+    if (snapshotter_) snapshotter_->poll(cache_, now);
+    untidy_ = true;
+  }
+  return untidy_ = untidy_ && cache_.store().tidy(now);
+}
+
+void Server::handle_request(ClientId client, const arena::Request& request) {
+  try {
+    if (request.command == arena::Command::purge) {
+      walks_.push_back({client, std::make_unique<PurgeJob>(cache_, snapshotter(), request.range)});
+    } else if (request.command == arena::Command::resize) {
+      const arena::Geometry geometry = arena::Geometry::for_size(request.number);
+      walks_.push_back({client, std::make_unique<ResizeJob>(cache_, options_.directory, geometry, options_.huge_pages)});
+    } else if (request.command == arena::Command::checkpoint && snapshotter_) {
+      checkpoints_.push_back({client, snapshotter_->checkpoint(cache_)});
+    } else {
+      if (request.command == arena::Command::fence) cache_.fence(request.range);
+      clients_->reply(client, {});
+    }
+  } catch (const Error& error) {
+    clients_->reply(client, {false, 0, error.what()});
+  }
+}
+
+// Steps the first. Returns `done` only when none is left.
+Job::State Server::run_errands(Errands& errands, Time now) {
+  if (errands.empty()) return Job::State::done;
+  arena::Reply reply;
+  try {
+    if (const Job::State state = errands.front().job->step(now); state != Job::State::done) return state;
+    reply.number = errands.front().job->result();
+  } catch (const std::exception& error) {
+    program::log_line(error.what());
+    reply = {false, 0, error.what()};
+  }
+  const ClientId client = errands.front().client;
+  errands.pop_front();
+  clients_->reply(client, reply);
+  return errands.empty() ? Job::State::done : Job::State::working;
+}
+
+}  // namespace larder::server

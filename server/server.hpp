@@ -1,0 +1,70 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "arena/program/http_server.hpp"
+#include "server/cache_lock.hpp"
+#include "server/clients.hpp"
+#include "server/snapshotter.hpp"
+
+namespace larder::server {
+
+struct Options {
+  static constexpr std::size_t kDefaultBytes = 256 * kMiB;
+
+  arena::Directory directory;
+  std::optional<arena::Geometry> geometry;  // Without one, an arena that exists keeps its size.
+  HugePages huge_pages = HugePages::automatic;
+  std::string snapshot;
+  Seconds snapshot_interval = 300;
+  std::optional<program::Address> metrics;
+  std::optional<gid_t> group;
+  std::size_t max_clients = 1024;
+};
+
+// larderd: one thread that applies the rings, and in between runs jobs and answers the control socket.
+class Server {
+ public:
+  // Takes the directory, and recovers its arena or makes one. Throws if it cannot.
+  explicit Server(Options options);
+
+  // Until SIGTERM or SIGINT. Throws if the arena is taken from it, or the last snapshot fails.
+  void run();
+
+ private:
+  struct Errand {
+    ClientId client;
+    std::unique_ptr<Job> job;
+  };
+  using Errands = std::deque<Errand>;
+
+  [[nodiscard]] std::unique_ptr<Generation> open_or_create();
+  void resize_at_start();
+  void announce_ready();
+  void handle_request(ClientId client, const arena::Request& request);
+  Job::State run_errands(Errands& errands, Time now);
+  [[nodiscard]] bool keep_house(Time now);
+  void nap(bool briefly);
+  [[nodiscard]] Snapshotter* snapshotter() noexcept { return snapshotter_ ? &*snapshotter_ : nullptr; }
+
+  Options options_;
+  program::EventLoop loop_{program::EventLoop::Timers::precise};
+  bool stopping_ = false;
+  std::string failure_;  // Why it stops, if not for a signal.
+  program::SignalWatch on_terminate_;
+  program::SignalWatch on_interrupt_;
+  program::Timer alarm_;
+  CacheLock lock_;
+  Fd metrics_listener_;
+  std::optional<Snapshotter> snapshotter_;
+  Cache cache_;
+  std::optional<Clients> clients_;
+  std::optional<program::HttpServer> metrics_;
+  Errands walks_;        // Purges and resizes, one at a time.
+  Errands checkpoints_;  // These only wait, and must not hold up the others.
+  Time house_kept_at_ = 0;
+  bool untidy_ = false;
+};
+
+}  // namespace larder::server

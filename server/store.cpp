@@ -1,0 +1,103 @@
+#include "server/store.hpp"
+
+namespace larder::server {
+
+using arena::Counter;
+
+Store::Store(const arena::Arena& arena, Recovered recovered, Time now)
+    : arena_(arena),
+      damage_(recovered.damage),
+      segments_(arena_, std::move(recovered.segments)),
+      index_(arena_, segments_, std::move(recovered.shards)) {
+  count(Counter::damaged, damage_.lost_entries);
+  advance(now);
+}
+
+bool Store::put(const arena::Item& item, Time now) {
+  if (!item.within_limits()) return false;
+  scratch_.resize(std::max(scratch_.size(), arena::blob_size(item) + arena::kLongHeaderBytes));
+  arena::write_blob(item, scratch_.data());
+  return put(arena::Blob(scratch_.data()), arena_.hash(item.key), IfPresent::replace, now);
+}
+
+bool Store::put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Time now) {
+  if (blob.discard_at() <= now || blob.size() > arena_.geometry().segment_capacity()) {
+    count(Counter::refused_inserts);
+    return false;
+  }
+  // Room comes first, since making it may move or evict this very key.
+  make_room(now);
+  if (const std::uint32_t shard = arena_.shard_of(hash); index_.is_full(shard) && index_.grow(shard, now)) make_room(now);
+
+  const SlotRef ref = find(blob.key(), hash);
+  const std::optional<arena::Blob> old = ref ? blob_at(arena_, ref.offset()) : std::nullopt;
+  if (old && if_present == IfPresent::keep && old->discard_at() > now) return true;
+
+  const arena::Heat heat = std::max(blob.heat(), old ? old->heat() : arena::Heat{0});
+  const bool was_promoted = old && segments_[arena_.segment_of(ref.offset())].state == SegmentState::main;
+  const Offset offset = append(heat != 0 || was_promoted ? SegmentState::main : SegmentState::probation, blob, heat, now);
+  if (old) {
+    replace(ref, *old, offset, blob);
+    count(Counter::replacements);
+  } else if (index_.link(hash, offset)) {
+    segments_.add_blob(offset, blob);
+  } else {
+    count(Counter::refused_inserts);
+    return false;
+  }
+  count(Counter::inserts);
+  return true;
+}
+
+bool Store::erase(Bytes key, KeyHash hash) noexcept {
+  const SlotRef ref = find(key, hash);
+  if (ref) unlink(hash, ref, *blob_at(arena_, ref.offset()), Counter::purged);
+  return static_cast<bool>(ref);
+}
+
+void Store::warm(KeyHash hash, Offset offset, arena::Heat level) noexcept {
+  const std::optional<arena::Blob> blob = find(hash, offset) ? blob_at(arena_, offset) : std::nullopt;
+  // The heat may have risen since the reader drew its level. Judging by today's keeps the odds at one in 2^heat.
+  if (blob && blob->heat() <= level && blob->heat() < arena::kMaxHeat) set_heat(offset, blob->heat() + 1);
+}
+
+std::uint64_t Store::erase_range(std::uint32_t shard, const arena::KeyRange& range, Time now) noexcept {
+  std::uint64_t erased = 0;
+  for_each(shard, [&](const arena::Blob& blob) {
+    if (range.contains(blob.key()) && erase(blob.key(), arena_.hash(blob.key())) && blob.discard_at() > now) ++erased;
+  });
+  return erased;
+}
+
+SlotRef Store::find(Bytes key, KeyHash hash) const noexcept {
+  return index_.buckets(hash).find(hash, [&](Offset offset) {
+    const std::optional<arena::Blob> blob = blob_at(arena_, offset);
+    return blob && same_bytes(blob->key(), key);
+  });
+}
+
+Offset Store::append(SegmentState state, const arena::Blob& blob, arena::Heat heat, Time now) noexcept {
+  const Offset offset = arena_.offset_at(segments_.append(state, blob.bytes(), now));
+  if (heat != blob.heat()) set_heat(offset, heat);
+  return offset;
+}
+
+void Store::replace(SlotRef ref, const arena::Blob& old_blob, Offset offset, const arena::Blob& blob) noexcept {
+  segments_.remove_blob(ref.offset(), old_blob);
+  ref.commit(offset);
+  segments_.add_blob(offset, blob);
+}
+
+void Store::unlink(KeyHash hash, SlotRef ref, const arena::Blob& blob, Counter reason) noexcept {
+  segments_.remove_blob(ref.offset(), blob);
+  index_.unlink(hash, ref);
+  count(reason);
+}
+
+void Store::set_heat(Offset offset, arena::Heat heat) const noexcept {
+  auto& first = *reinterpret_cast<std::atomic<std::uint8_t>*>(arena_.at(arena_.position_of(offset)));
+  const unsigned other_bits = first.load(std::memory_order_relaxed) & ~unsigned{arena::BlobHeader::kHeatMask};
+  first.store(static_cast<std::uint8_t>(other_bits | heat), std::memory_order_relaxed);
+}
+
+}  // namespace larder::server

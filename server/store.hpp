@@ -1,0 +1,110 @@
+#pragma once
+
+#include "server/recovery.hpp"
+
+namespace larder::server {
+
+// The one writer of an arena. It knows keys, values and times, and makes no system call.
+//
+// It may stop for good after any store to the arena. Then readers still find every entry that it had published, and a
+// new Store carries on. See arena/lookup.hpp for what readers rely on.
+//
+// New entries go to probation segments. When room is short, the oldest of those is emptied: entries that earned a hit
+// are copied to main segments, and the rest go. Main segments are emptied in turn only once they fill nine tenths of the
+// arena, and each copy cools an entry by one step, so a flood of one-time names cannot push out those in use.
+class Store {
+ public:
+  enum class IfPresent : bool { replace, keep };
+
+  // Takes over a formatted arena, recovering it.
+  Store(const arena::Arena& arena, Time now) : Store(arena, recover(arena, now), now) {}
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+
+  [[nodiscard]] const arena::Arena& arena() const noexcept { return arena_; }
+  [[nodiscard]] const Damage& damage_at_start() const noexcept { return damage_; }
+  [[nodiscard]] std::uint64_t entries() const noexcept { return segments_.entries(); }
+
+  void prefetch(KeyHash hash) const noexcept { index_.buckets(hash).prefetch(hash); }
+
+  // In place, and so good until the next change.
+  [[nodiscard]] std::optional<arena::Blob> get(Bytes key, KeyHash hash) const noexcept {
+    const SlotRef ref = find(key, hash);
+    return ref ? blob_at(arena_, ref.offset()) : std::nullopt;
+  }
+
+  // False if the blob has expired, or is larger than a segment. A replaced entry passes on its heat.
+  bool put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Time now);
+  bool put(const arena::Item& item, Time now);
+  bool erase(Bytes key, KeyHash hash) noexcept;
+  // Applies a reader's report, if the entry is still where the reader saw it.
+  void warm(KeyHash hash, Offset offset, arena::Heat level) noexcept;
+
+  // Returns how many unexpired entries went.
+  std::uint64_t erase_range(std::uint32_t shard, const arena::KeyRange& range, Time now) noexcept;
+
+  // Calls `visitor(blob)` for each of the shard's entries, in place.
+  template <typename Visitor>
+  void for_each(std::uint32_t shard, const Visitor& visitor) const {
+    index_.buckets(shard).for_each(arena_, [&](arena::Bucket&, unsigned, Offset offset) {
+      if (const std::optional<arena::Blob> blob = blob_at(arena_, offset)) visitor(*blob);
+    });
+  }
+
+  // For idle moments: frees one segment that is mostly dead or expired. False if there is none.
+  bool tidy(Time now);
+
+  void count(arena::Counter counter, std::uint64_t amount = 1) const noexcept {
+    auto& total = arena_.header().counters[static_cast<unsigned>(counter)];
+    total.store(total.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+  }
+
+ private:
+  // One for a segment's survivors, and one for the insert.
+  static constexpr std::size_t kSpareSegments = 2;
+
+  // Which of a segment's unexpired entries are copied forward.
+  enum class Keep { all, hot, none };
+
+  struct Resident {
+    arena::Blob blob;
+    KeyHash hash;
+    Offset offset;
+  };
+
+  Store(const arena::Arena& arena, Recovered recovered, Time now);
+
+  [[nodiscard]] SlotRef find(Bytes key, KeyHash hash) const noexcept;
+  [[nodiscard]] SlotRef find(KeyHash hash, Offset offset) const noexcept {
+    return index_.buckets(hash).find(hash, [&](Offset candidate) { return candidate == offset; });
+  }
+  Offset append(SegmentState state, const arena::Blob& blob, arena::Heat heat, Time now) noexcept;
+  void replace(SlotRef ref, const arena::Blob& old_blob, Offset offset, const arena::Blob& blob) noexcept;
+  void unlink(KeyHash hash, SlotRef ref, const arena::Blob& blob, arena::Counter reason) noexcept;
+  void set_heat(Offset offset, arena::Heat heat) const noexcept;
+
+  // In reclaim.cpp.
+  void make_room(Time now) {
+    if (segments_.free_count() < kSpareSegments) [[unlikely]] {
+      reclaim(now);
+    }
+  }
+  void reclaim(Time now);
+  void free_spare_segments(Time now);
+  [[nodiscard]] std::optional<SegmentId> worth_compacting() const noexcept;
+  void evict_one(unsigned fruitless_rounds, Time now);
+  void empty_segment(SegmentId id, Keep keep, Time now);
+  void move_out_blobs(SegmentId id, Keep keep, Time now);
+  void move_out(const Resident& resident, Keep keep, Time now) noexcept;
+  void move_out_stragglers(SegmentId id, Keep keep, Time now);
+  void advance(Time now) noexcept;
+
+  arena::Arena arena_;
+  Damage damage_;
+  Segments segments_;
+  IndexWriter index_;
+  Time advanced_to_ = 0;
+  std::vector<std::uint8_t> scratch_;
+};
+
+}  // namespace larder::server

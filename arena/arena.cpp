@@ -39,7 +39,8 @@ Identity read_identity(Bytes file, const std::string& path) {
   }
   if (identity.arena_bytes != file.size()) {
     throw Error("'" + path + (file.size() < identity.arena_bytes ? "' is truncated" : "' has grown") + ": it has " +
-                std::to_string(file.size()) + " bytes and should have " + std::to_string(identity.arena_bytes) + remedy);
+                std::to_string(file.size()) + " bytes and should have " + std::to_string(identity.arena_bytes) +
+                remedy);
   }
   return identity;
 }

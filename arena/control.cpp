@@ -12,7 +12,7 @@ namespace {
 // Starts every packet. A request's range, or a reply's body, follows.
 struct PacketHeader {
   std::uint16_t version;
-  std::uint16_t code;        // A Command; in a reply, 0 for success.
+  std::uint16_t code;         // A Command; in a reply, 0 for success.
   std::uint32_t begin_bytes;  // Of the range; the rest of the packet is its end.
   std::uint64_t number;
 };

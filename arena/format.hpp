@@ -46,8 +46,8 @@ enum class Counter : unsigned {
   hits,
   misses,
   inserts,
-  replacements,     // Inserts that took the place of an entry with the same key.
-  evictions,        // Entries that had time left and were dropped for room.
+  replacements,  // Inserts that took the place of an entry with the same key.
+  evictions,     // Entries that had time left and were dropped for room.
   expirations,
   purged,           // By purge or erase.
   moved,            // Copied forward by eviction or compaction.

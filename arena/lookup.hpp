@@ -17,7 +17,9 @@ class BlobBuffer {
  public:
   static constexpr std::size_t kSlackBytes = 64;
 
-  [[nodiscard]] Blob blob() const noexcept { return Blob(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew_); }
+  [[nodiscard]] Blob blob() const noexcept {
+    return Blob(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew_);
+  }
   [[nodiscard]] Offset offset() const noexcept { return offset_; }
 
   // Copies by aligned atomic loads, since a racing memcpy is undefined even if its result is discarded. False if what

@@ -17,7 +17,8 @@ namespace {
 // Huge pages need an aligned address, and Boost takes whichever mmap gives.
 void* reserve_aligned(std::size_t bytes, const std::string& path) {
   const std::size_t wanted = round_up(bytes, ipc::mapped_region::get_page_size());
-  void* reserved = mmap(nullptr, wanted + kHugePageBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* reserved =
+      mmap(nullptr, wanted + kHugePageBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (reserved == MAP_FAILED) throw os_error("no address space to map '" + path + "'");
   const auto address = reinterpret_cast<std::uintptr_t>(reserved);
   const std::size_t lead = round_up(address, kHugePageBytes) - address;

@@ -29,8 +29,8 @@ enum class MessageKind : std::uint8_t {
 
 struct MessageHeader {
   MessageKind kind;
-  Heat level;           // Of a hit: it raises any heat up to this.
-  std::uint16_t units;  // The whole message's size, in headers.
+  Heat level;            // Of a hit: it raises any heat up to this.
+  std::uint16_t units;   // The whole message's size, in headers.
   std::uint32_t detail;  // A hit's Offset; otherwise the Epoch.
   std::uint64_t check;   // A hit's KeyHash; otherwise seal_message().
 
@@ -62,10 +62,10 @@ inline constexpr std::size_t kTallies = 4;
 
 // Positions count bytes and wrap at 2^32. Lines are split by who writes them, and how often.
 struct RingControl {
-  alignas(2 * kCacheLineBytes) std::atomic<std::uint32_t> head;                       // Client: the end of the messages.
+  alignas(2 * kCacheLineBytes) std::atomic<std::uint32_t> head;  // Client: the end of the messages.
   alignas(2 * kCacheLineBytes) std::array<std::atomic<std::uint64_t>, kTallies> tallies;  // Client.
-  alignas(2 * kCacheLineBytes) std::atomic<std::uint32_t> tail;                       // Server: all before it is applied.
-  std::atomic<std::uint32_t> waiting;  // Client: it sleeps on `tail` as a futex.
+  alignas(2 * kCacheLineBytes) std::atomic<std::uint32_t> tail;  // Server: all before it is applied.
+  std::atomic<std::uint32_t> waiting;                            // Client: it sleeps on `tail` as a futex.
   alignas(2 * kCacheLineBytes) std::atomic<Attention> attention;
   // Server: how much of the tallies is in the arena's counters, so that its successor does not add it again.
   alignas(2 * kCacheLineBytes) std::array<std::atomic<std::uint64_t>, kTallies> collected;

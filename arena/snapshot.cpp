@@ -52,7 +52,9 @@ static_assert(sizeof(SnapshotRecord) == 12);
 constexpr std::size_t kBlockTargetBytes = 32 * kKiB;
 constexpr std::size_t kMaxPayloadBytes = kBlockTargetBytes + sizeof(SnapshotRecord) + kMaxBlobBytes;
 
-void append_to(std::vector<std::uint8_t>& buffer, Bytes bytes) { buffer.insert(buffer.end(), bytes.begin(), bytes.end()); }
+void append_to(std::vector<std::uint8_t>& buffer, Bytes bytes) {
+  buffer.insert(buffer.end(), bytes.begin(), bytes.end());
+}
 
 void write_cover(AtomicFile& file, SnapshotCover cover) {
   cover.checksum = cover.expected_checksum();
@@ -149,7 +151,8 @@ class SnapshotReader {
     const auto header = load_unaligned<BlockHeader>(start.data());
     if (header.magic != kBlockMagic || header.payload_bytes > kMaxPayloadBytes) return std::nullopt;
     const Bytes payload = read_at(position + sizeof header, header.payload_bytes);
-    if (payload.size() != header.payload_bytes || hash_bytes(payload, cover_.salt) != header.checksum) return std::nullopt;
+    if (payload.size() != header.payload_bytes || hash_bytes(payload, cover_.salt) != header.checksum)
+      return std::nullopt;
     return payload;
   }
 
@@ -206,7 +209,8 @@ class SnapshotReader {
 
 std::uint64_t write_snapshot(const Arena& arena, const std::string& path, Instant now, const Progress& progress) {
   AtomicFile file(path);
-  SnapshotCover cover{kSnapshotMagic, kSnapshotVersion, now.time, now.unix_seconds, current_boot_id(), random_seed(), 0, 0};
+  SnapshotCover cover{kSnapshotMagic,    kSnapshotVersion, now.time, now.unix_seconds,
+                      current_boot_id(), random_seed(),    0,        0};
   write_cover(file, cover);
 
   Walker walker(arena);

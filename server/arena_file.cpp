@@ -63,7 +63,8 @@ std::unique_ptr<ArenaFile> ArenaFile::create(const arena::Directory& directory, 
   }
 }
 
-ArenaFile::ArenaFile(arena::Directory directory, arena::Mapping mapping, const arena::Identity& identity, Backing backing)
+ArenaFile::ArenaFile(arena::Directory directory, arena::Mapping mapping, const arena::Identity& identity,
+                     Backing backing)
     : directory_(std::move(directory)),
       mapping_(std::move(mapping)),
       arena_(mapping_.memory(), identity),

@@ -14,8 +14,9 @@ class ArenaFile {
   // a newer format, and leaves it as it is.
   [[nodiscard]] static std::unique_ptr<ArenaFile> open(const arena::Directory& directory, HugePages policy);
   // An empty arena that no reader can see until publish(). If that never comes, the file goes with this object.
-  [[nodiscard]] static std::unique_ptr<ArenaFile> create(const arena::Directory& directory, const arena::Geometry& geometry,
-                                                         std::uint64_t hash_seed, HugePages policy);
+  [[nodiscard]] static std::unique_ptr<ArenaFile> create(const arena::Directory& directory,
+                                                         const arena::Geometry& geometry, std::uint64_t hash_seed,
+                                                         HugePages policy);
 
   ArenaFile(arena::Directory directory, arena::Mapping mapping, const arena::Identity& identity, Backing backing);
   ArenaFile(const ArenaFile&) = delete;

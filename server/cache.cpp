@@ -53,12 +53,14 @@ void Cache::fence(arena::KeyRange range) {
 void Cache::switch_to_successor() {
   arena::Header& old_header = store().arena().header();
   arena::Header& new_header = successor_->store.arena().header();
-  for (std::size_t i = 0; i < old_header.counters.size(); ++i) new_header.counters[i].store(old_header.counters[i].load());
+  for (std::size_t i = 0; i < old_header.counters.size(); ++i)
+    new_header.counters[i].store(old_header.counters[i].load());
   new_header.purge_epoch.store(fences_.epoch());
-  successor_->store.count(arena::Counter::evictions, store().entries() - std::min(store().entries(), successor()->entries()));
+  successor_->store.count(arena::Counter::evictions,
+                          store().entries() - std::min(store().entries(), successor()->entries()));
 
-  // Before the rename: a crash in between then costs readers a stat() for each lookup, where the other order would leave
-  // them on the old arena for good.
+  // Before the rename: a crash in between then costs readers a stat() for each lookup, where the other order would
+  // leave them on the old arena for good.
   old_header.retired.store(1);
   try {
     successor_->file->publish();

@@ -11,7 +11,8 @@ namespace larder::server {
 
 // An arena's file and its writer.
 struct Generation {
-  Generation(std::shared_ptr<ArenaFile> arena_file, Time now) : file(std::move(arena_file)), store(file->arena(), now) {}
+  Generation(std::shared_ptr<ArenaFile> arena_file, Time now)
+      : file(std::move(arena_file)), store(file->arena(), now) {}
 
   std::shared_ptr<ArenaFile> file;  // A snapshot in progress may keep it mapped for longer.
   Store store;

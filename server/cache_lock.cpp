@@ -36,7 +36,8 @@ void take_directory(const arena::Directory& directory, std::optional<gid_t> grou
                 "; run larderd as that user, or choose another --dir");
   }
   if (group && chown(path.c_str(), static_cast<uid_t>(-1), *group) != 0) {
-    throw Error("cannot give '" + path + "' to the --group: " + errno_text() + "; larderd's user must be in that group");
+    throw Error("cannot give '" + path + "' to the --group: " + errno_text() +
+                "; larderd's user must be in that group");
   }
   // The group may insert, but not put another file in the arena's place.
   const mode_t mode = ((status.st_mode & 07777) | (group ? kDirectoryMode : 0)) & ~mode_t{S_IWGRP};
@@ -57,7 +58,8 @@ struct CacheLock::State {
   boost::interprocess::file_lock lock;
 };
 
-CacheLock::CacheLock(const arena::Directory& directory, std::optional<gid_t> group) : state_(std::make_unique<State>()) {
+CacheLock::CacheLock(const arena::Directory& directory, std::optional<gid_t> group)
+    : state_(std::make_unique<State>()) {
   take_directory(directory, group);
   state_->fd.reset(open(directory.lock().c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
   if (!state_->fd) throw os_error("cannot open '" + directory.lock() + "'");

@@ -9,8 +9,8 @@
 
 namespace larder::server {
 
-// Makes this process the one server of a directory, which it creates if need be. The lock is a file of its own that only
-// the server's user can open, since any reader could hold a lock on the arena and so block a restart.
+// Makes this process the one server of a directory, which it creates if need be. The lock is a file of its own that
+// only the server's user can open, since any reader could hold a lock on the arena and so block a restart.
 class CacheLock {
  public:
   // `group`, if given, is the one whose members may read and insert. Throws if the directory is unsafe or taken.

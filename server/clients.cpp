@@ -138,7 +138,8 @@ void Clients::handle(Client& client, const arena::Request& request, const Fd& at
 void Clients::attach(Client& client, const Fd& ring) {
   try {
     if (client.ring || !ring) throw Error("a connection has one ring");
-    if (ring_count_ >= max_rings_) throw Error(fmt::format("it has {} clients already; raise --max-clients", ring_count_));
+    if (ring_count_ >= max_rings_)
+      throw Error(fmt::format("it has {} clients already; raise --max-clients", ring_count_));
     client.ring.emplace(ring.get());
     ++ring_count_;
     std::getline(std::ifstream(fmt::format("/proc/{}/comm", client.peer.pid)), client.name);
@@ -211,7 +212,8 @@ void Clients::announce(arena::Attention attention) const noexcept {
 }
 
 bool Clients::any_queued() const noexcept {
-  return std::ranges::any_of(clients_, [](const auto& client) { return client->ring && client->ring->queued_bytes() != 0; });
+  return std::ranges::any_of(clients_,
+                             [](const auto& client) { return client->ring && client->ring->queued_bytes() != 0; });
 }
 
 void Clients::collect_tallies() noexcept {
@@ -230,10 +232,17 @@ std::string Clients::describe_all() {
   collect_tallies();
   std::string body;
   for (const auto& client : clients_) {
-    if (!client->ring || client->finished || body.size() + 2 * sizeof(arena::ClientStatus) > arena::kMaxReplyBytes) continue;
+    if (!client->ring || client->finished || body.size() + 2 * sizeof(arena::ClientStatus) > arena::kMaxReplyBytes)
+      continue;
     const auto [hits, misses, inserts, dropped_inserts] = client->ring->collected();
-    arena::ClientStatus status{static_cast<std::uint32_t>(client->peer.pid), client->peer.uid, {}, arena::kRingBytes,
-                               std::min(client->ring->queued_bytes(), arena::kRingDataBytes), hits, misses, inserts,
+    arena::ClientStatus status{static_cast<std::uint32_t>(client->peer.pid),
+                               client->peer.uid,
+                               {},
+                               arena::kRingBytes,
+                               std::min(client->ring->queued_bytes(), arena::kRingDataBytes),
+                               hits,
+                               misses,
+                               inserts,
                                dropped_inserts};
     client->name.copy(status.name.data(), status.name.size());
     body += as_text(object_bytes(status));

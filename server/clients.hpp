@@ -22,7 +22,8 @@ class Clients {
     bool backlog = false;  // More is there already.
   };
 
-  Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings, AdminHandler handler);
+  Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings,
+          AdminHandler handler);
   Clients(const Clients&) = delete;
   Clients& operator=(const Clients&) = delete;
   ~Clients();

@@ -13,7 +13,8 @@ namespace larder::server {
 // and then four to a doubling, so bytes are counted late by at most a quarter of their lifetime, and never early.
 class ExpiryHistogram {
  public:
-  explicit ExpiryHistogram(Time start = 0) noexcept : start_(start) {}
+  ExpiryHistogram() = default;
+  explicit ExpiryHistogram(Time start) noexcept : start_(start) {}
 
   void add(Time discard_at, std::uint32_t bytes) noexcept { total_for(discard_at) += bytes; }
   void remove(Time discard_at, std::uint32_t bytes) noexcept {
@@ -40,7 +41,7 @@ class ExpiryHistogram {
     return bin < first_open_bin_ ? expired_bytes_ : bins_[bin];
   }
 
-  Time start_;
+  Time start_ = 0;
   unsigned first_open_bin_ = 0;
   std::uint32_t expired_bytes_ = 0;
   std::array<std::uint32_t, kBins> bins_{};

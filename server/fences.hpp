@@ -25,8 +25,8 @@ class Fences {
   [[nodiscard]] bool admit(Bytes key, arena::Epoch ticket) const noexcept {
     const arena::Epoch purges_since = epoch_ - ticket;
     if (purges_since == 0) return true;
-    return purges_since <= ranges_.size() &&
-           std::none_of(ranges_.end() - purges_since, ranges_.end(), [&](const auto& range) { return range.contains(key); });
+    return purges_since <= ranges_.size() && std::none_of(ranges_.end() - purges_since, ranges_.end(),
+                                                          [&](const auto& range) { return range.contains(key); });
   }
 
  private:

@@ -66,15 +66,17 @@ Backing reserve_memory(const arena::Mapping& mapping, const std::string& path, H
   // Unlike touching the pages, this reports a cgroup's limit as an error.
   if (code == 0 && madvise(memory.data(), memory.size(), kMadvisePopulateWrite) != 0 && errno != EINVAL) code = errno;
   if (code != 0) {
-    throw Error(fmt::format("cannot reserve {} for '{}': {}; choose a smaller --size, or raise the limit of the file "
-                            "system or the cgroup",
-                            size, path, errno_text(code == EFAULT ? ENOMEM : code)));
+    throw Error(
+        fmt::format("cannot reserve {} for '{}': {}; choose a smaller --size, or raise the limit of the file "
+                    "system or the cgroup",
+                    size, path, errno_text(code == EFAULT ? ENOMEM : code)));
   }
 
   Backing backing{mapping.hugepage_bytes()};
   if (backing.hugepage_bytes == memory.size() || policy == HugePages::off) return backing;
-  backing.shortfall = fmt::format("{} of the arena's {} is on huge pages: {}", program::format_size(backing.hugepage_bytes),
-                                  size, explain_shortfall(on_tmpfs, collapse_failure));
+  backing.shortfall =
+      fmt::format("{} of the arena's {} is on huge pages: {}", program::format_size(backing.hugepage_bytes), size,
+                  explain_shortfall(on_tmpfs, collapse_failure));
   if (policy == HugePages::require) throw Error("--hugepages require, but " + backing.shortfall);
   return backing;
 }

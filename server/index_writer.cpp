@@ -52,12 +52,14 @@ bool IndexWriter::shrink_one(Time now) {
 void IndexWriter::rebuild(std::uint32_t shard, std::uint32_t bucket_count, Time now) {
   members_.clear();
   buckets(shard).for_each(arena_, [&](arena::Bucket&, unsigned, Offset offset) {
-    if (const std::optional<arena::Blob> blob = blob_at(arena_, offset)) members_.push_back({arena_.hash(blob->key()), offset});
+    if (const std::optional<arena::Blob> blob = blob_at(arena_, offset))
+      members_.push_back({arena_.hash(blob->key()), offset});
   });
   for (;; ++bucket_count) {
     std::vector<arena::Bucket> copy(1 + bucket_count);  // The first stands for the label.
-    const Buckets fresh(std::span(copy).subspan(1));
-    if (!std::ranges::all_of(members_, [&](const Member& member) { return fresh.link(member.hash, member.offset); })) continue;
+    const Buckets fresh({&copy[1], bucket_count});
+    if (!std::ranges::all_of(members_, [&](const Member& member) { return fresh.link(member.hash, member.offset); }))
+      continue;
     shards_[shard].entries = static_cast<std::uint32_t>(members_.size());
     install(shard, {reinterpret_cast<const std::uint8_t*>(copy.data()), shard_bytes(bucket_count)}, now);
     return;
@@ -79,7 +81,8 @@ void IndexWriter::evacuate(SegmentId segment, bool keep, Time now) {
 }
 
 void IndexWriter::install(std::uint32_t shard, Bytes label_and_buckets, Time now) {
-  const std::size_t position = segments_.append(SegmentState::index, label_and_buckets, now) + sizeof(arena::ShardLabel);
+  const std::size_t position =
+      segments_.append(SegmentState::index, label_and_buckets, now) + sizeof(arena::ShardLabel);
   const auto bucket_count = static_cast<std::uint32_t>(label_and_buckets.size() / sizeof(arena::Bucket) - 1);
   const auto place = arena::ShardPlace::at(position, bucket_count, shards_[shard].place.epoch() + 1);
   write_label(arena_, shard, place);

@@ -13,8 +13,8 @@ struct Shard {
   std::uint32_t entries = 0;
 };
 
-// Keeps each shard as large as its keys need and no larger. A shard is resized or moved by writing a whole copy and then
-// swapping its directory word. Whatever writes a copy needs Segments::can_append() for it.
+// Keeps each shard as large as its keys need and no larger. A shard is resized or moved by writing a whole copy and
+// then swapping its directory word. Whatever writes a copy needs Segments::can_append() for it.
 class IndexWriter {
  public:
   IndexWriter(const arena::Arena& arena, Segments& segments, std::vector<Shard> shards);
@@ -34,7 +34,8 @@ class IndexWriter {
   void unlink_damaged(std::uint32_t shard, SlotRef ref) noexcept { unlink(shard, {}, {ref.bucket, ref.slot, 0}); }
 
   [[nodiscard]] bool is_full(std::uint32_t shard) const noexcept {
-    return shards_[shard].entries * 100 >= shards_[shard].place.bucket_count() * arena::kSlotsPerBucket * kMaxLoadPercent;
+    return shards_[shard].entries * 100 >=
+           shards_[shard].place.bucket_count() * arena::kSlotsPerBucket * kMaxLoadPercent;
   }
   // False if it is as large as a shard can be.
   bool grow(std::uint32_t shard, Time now);

@@ -10,7 +10,8 @@
 namespace larder::server {
 namespace {
 
-constexpr const char* kFooter = R"(The arena outlives larderd: clients go on reading it, and the next larderd takes it over.
+constexpr const char* kFooter =
+    R"(The arena outlives larderd: clients go on reading it, and the next larderd takes it over.
 
 Examples:
   larderd --size 1G
@@ -38,19 +39,25 @@ CLI::Option* add_flag(CLI::App& app, const std::string& name, const std::string&
 }
 
 void add_flags(CLI::App& app, Options& options) {
-  add_flag(app, "--size", "The whole cache, index included, from 8M to 64G [as it was, else 256M]", [&](const auto& text) {
-    options.geometry = arena::Geometry::for_size(program::parse_size(text));
-  })->type_name("SIZE");
-  add_flag(app, "--hugepages", "auto uses them where it can; require fails without them; off [auto]", [&](const auto& text) {
-    if (text != "auto" && text != "require" && text != "off") throw Error("'" + text + "' is not auto, require or off");
-    options.huge_pages = text == "auto" ? HugePages::automatic : text == "off" ? HugePages::off : HugePages::require;
-  })->type_name("MODE");
-  CLI::Option* snapshot =
-      app.add_option("--snapshot", options.snapshot, "Write this file at intervals and on exit; read it if there is no arena")
-          ->type_name("FILE");
-  add_flag(app, "--snapshot-interval", "Time between snapshots; 0 for only on exit [5m]", [&](const auto& text) {
-    options.snapshot_interval = program::parse_seconds(text);
-  })->type_name("TIME")->needs(snapshot);
+  add_flag(app, "--size", "The whole cache, index included, from 8M to 64G [as it was, else 256M]",
+           [&](const auto& text) { options.geometry = arena::Geometry::for_size(program::parse_size(text)); })
+      ->type_name("SIZE");
+  add_flag(app, "--hugepages", "auto uses them where it can; require fails without them; off [auto]",
+           [&](const auto& text) {
+             if (text != "auto" && text != "require" && text != "off")
+               throw Error("'" + text + "' is not auto, require or off");
+             options.huge_pages = text == "auto"  ? HugePages::automatic
+                                  : text == "off" ? HugePages::off
+                                                  : HugePages::require;
+           })
+      ->type_name("MODE");
+  CLI::Option* snapshot = app.add_option("--snapshot", options.snapshot,
+                                         "Write this file at intervals and on exit; read it if there is no arena")
+                              ->type_name("FILE");
+  add_flag(app, "--snapshot-interval", "Time between snapshots; 0 for only on exit [5m]",
+           [&](const auto& text) { options.snapshot_interval = program::parse_seconds(text); })
+      ->type_name("TIME")
+      ->needs(snapshot);
   add_flag(app, "--metrics", "Serve Prometheus metrics at /metrics", [&](const auto& text) {
     options.metrics = program::Address::parse(text);
   })->type_name("ADDR:PORT");

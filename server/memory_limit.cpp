@@ -62,13 +62,15 @@ void check_room_for_arena(const std::string& directory, std::size_t bytes) {
     const std::uint64_t needed = bytes / arena::kHugePageBytes;
     const std::uint64_t free = pool("free").value_or(needed) - pool("resv").value_or(0);
     if (free < needed && pool("nr_overcommit").value_or(0) == 0) {
-      throw Error(fmt::format("{}: it needs {} huge pages and the host has {} free; raise vm.nr_hugepages, or choose a "
-                              "smaller --size",
-                              wanted, needed, free));
+      throw Error(
+          fmt::format("{}: it needs {} huge pages and the host has {} free; raise vm.nr_hugepages, or choose a "
+                      "smaller --size",
+                      wanted, needed, free));
     }
   }
   if (const std::uint64_t free = filesystem.f_bavail * filesystem.f_bsize; filesystem.f_blocks != 0 && free < bytes) {
-    throw Error(wanted + ": its file system has " + format_size(free) + " free; choose a smaller --size, or enlarge it " +
+    throw Error(wanted + ": its file system has " + format_size(free) +
+                " free; choose a smaller --size, or enlarge it " +
                 "(mount -o remount,size=..., or Docker's --shm-size)");
   }
   if (filesystem.f_type != TMPFS_MAGIC) return;
@@ -79,7 +81,8 @@ void check_room_for_arena(const std::string& directory, std::size_t bytes) {
                 "; choose a smaller --size, or raise the limit");
   }
   if (const auto available = read_number("/proc/meminfo", "MemAvailable:"); available && *available * kKiB < bytes) {
-    throw Error(wanted + ": the host has " + format_size(*available * kKiB) + " of memory available; choose a smaller --size");
+    throw Error(wanted + ": the host has " + format_size(*available * kKiB) +
+                " of memory available; choose a smaller --size");
   }
 }
 

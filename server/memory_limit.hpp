@@ -5,8 +5,8 @@
 
 namespace larder::server {
 
-// Throws, with the figures and the remedy, if a new file of this size cannot have its memory in `directory`. Asking first
-// matters, since past a memory limit the kernel kills a process where a file system would give an error.
+// Throws, with the figures and the remedy, if a new file of this size cannot have its memory in `directory`. Asking
+// first matters, since past a memory limit the kernel kills a process where a file system would give an error.
 void check_room_for_arena(const std::string& directory, std::size_t bytes);
 
 }  // namespace larder::server

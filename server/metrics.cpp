@@ -45,9 +45,12 @@ std::string render_metrics(const Cache& cache, const Clients& clients, const Sna
   gauge("larder_hugepage_bytes", "How much of the arena was on huge pages when it was mapped.",
         cache.file()->backing().hugepage_bytes);
   page.family("larder_arena_use_bytes", "gauge", "Where the arena's bytes go.");
-  for (const auto& [use, bytes] : {std::pair{"live", usage.live_bytes}, {"expired", usage.expired_bytes},
-                                   {"dead", usage.dead_bytes}, {"index", usage.index_bytes},
-                                   {"tables", usage.table_bytes}, {"free", usage.free_bytes}}) {
+  for (const auto& [use, bytes] : {std::pair{"live", usage.live_bytes},
+                                   {"expired", usage.expired_bytes},
+                                   {"dead", usage.dead_bytes},
+                                   {"index", usage.index_bytes},
+                                   {"tables", usage.table_bytes},
+                                   {"free", usage.free_bytes}}) {
     page.sample(static_cast<double>(bytes), {{"use", use}});
   }
   gauge("larder_clients", "Attached handles, each with a ring.", clients.ring_count());
@@ -56,8 +59,8 @@ std::string render_metrics(const Cache& cache, const Clients& clients, const Sna
         clients.ring_count() * arena::kRingBytes);
   if (snapshotter != nullptr) {
     const Snapshotter::Record& record = snapshotter->record();
-    gauge("larder_snapshot_last_success_timestamp_seconds", "When this server last wrote its snapshot; 0 if it has not.",
-          record.last_success_unix);
+    gauge("larder_snapshot_last_success_timestamp_seconds",
+          "When this server last wrote its snapshot; 0 if it has not.", record.last_success_unix);
     page.family("larder_snapshot_failures_total", "counter", "Snapshots that could not be written.")
         .sample(static_cast<double>(record.failures));
   }

@@ -17,7 +17,8 @@ Job::State PurgeJob::step(Time now) {
     // Only now, so that any snapshot that starts after the note is free of the range.
     if (snapshotter_ != nullptr) snapshotter_->note_purge(range_);
   } catch (const Error& error) {
-    throw Error("purged " + std::to_string(erased_) + " entries, but the snapshot may bring them back: " + error.what());
+    throw Error("purged " + std::to_string(erased_) +
+                " entries, but the snapshot may bring them back: " + error.what());
   }
   return State::done;
 }

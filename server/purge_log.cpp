@@ -34,9 +34,11 @@ PurgeLog::PurgeLog(std::string path) : path_(std::move(path)) {
 }
 
 std::optional<std::vector<arena::KeyRange>> PurgeLog::parse(std::string_view file) {
-  if (file.size() < kPurgeLogMagic.size() + sizeof(std::uint64_t) || !file.starts_with(kPurgeLogMagic)) return std::nullopt;
+  if (file.size() < kPurgeLogMagic.size() + sizeof(std::uint64_t) || !file.starts_with(kPurgeLogMagic))
+    return std::nullopt;
   std::string_view rest = file.substr(0, file.size() - sizeof(std::uint64_t));
-  if (hash_bytes(text_bytes(rest)) != load_unaligned<std::uint64_t>(&text_bytes(file)[rest.size()])) return std::nullopt;
+  if (hash_bytes(text_bytes(rest)) != load_unaligned<std::uint64_t>(&text_bytes(file)[rest.size()]))
+    return std::nullopt;
   rest.remove_prefix(kPurgeLogMagic.size());
   std::vector<arena::KeyRange> ranges;
   while (!rest.empty()) {

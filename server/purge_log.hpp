@@ -7,8 +7,8 @@
 
 namespace larder::server {
 
-// The ranges that were purged since the snapshot began, kept in a file beside it. Each change replaces the whole file, so
-// a crash cannot tear it. If it is damaged all the same, it reads as a purge of everything.
+// The ranges that were purged since the snapshot began, kept in a file beside it. Each change replaces the whole file,
+// so a crash cannot tear it. If it is damaged all the same, it reads as a purge of everything.
 class PurgeLog {
  public:
   explicit PurgeLog(std::string path);

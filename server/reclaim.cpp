@@ -63,7 +63,8 @@ void Store::evict_one(unsigned fruitless_rounds, Time now) {
   } else if (fruitless_rounds >= kRoundsBeforeNewest && can_close_probation) {
     empty_segment(probation[probation.size() - 2], Keep::hot, now);
   } else {
-    const bool over_share = can_close_probation && probation.size() * kProbationDivisor > probation.size() + main.size();
+    const bool over_share =
+        can_close_probation && probation.size() * kProbationDivisor > probation.size() + main.size();
     empty_segment(over_share || main.empty() ? probation.front() : main.front(), Keep::hot, now);
   }
 }
@@ -129,7 +130,7 @@ void Store::move_out(const Resident& resident, Keep keep, Time now) noexcept {
     unlink(hash, ref, blob, Counter::evictions);
   } else {
     const bool cools = keep == Keep::hot && from == SegmentState::main;
-    replace(ref, blob, append(to, blob, blob.heat() - (cools ? 1 : 0), now), blob);
+    replace(ref, blob, append(to, blob, static_cast<arena::Heat>(blob.heat() - (cools ? 1 : 0)), now), blob);
     count(Counter::moved);
   }
 }

@@ -58,7 +58,8 @@ class Recovery {
       const auto& label = *reinterpret_cast<const arena::ShardLabel*>(arena_.at(at));
       const ShardPlace place{label.place.load(std::memory_order_relaxed)};
       const std::uint32_t shard = label.shard.load(std::memory_order_relaxed);
-      if (place.position() != at + sizeof label || shard >= places.size() || !arena_.is_labelled(shard, place)) continue;
+      if (place.position() != at + sizeof label || shard >= places.size() || !arena_.is_labelled(shard, place))
+        continue;
       // A server that died while it moved a shard left two labels.
       if (places[shard] == ShardPlace::nowhere() || place.epoch() > places[shard].epoch()) places[shard] = place;
     }
@@ -87,20 +88,23 @@ class Recovery {
     Buckets(buckets).for_each(arena_, [&](arena::Bucket& bucket, unsigned slot, Offset offset) {
       const std::optional<arena::Blob> blob = sound_blob_at(offset);
       const KeyHash hash = blob ? arena_.hash(blob->key()) : KeyHash{};
-      const auto probe = blob && arena_.shard_of(hash) == shard ? Buckets(buckets).probe_of(hash, bucket) : std::nullopt;
+      const auto probe =
+          blob && arena_.shard_of(hash) == shard ? Buckets(buckets).probe_of(hash, bucket) : std::nullopt;
       if (!probe) {
         SlotRef{&bucket, slot}.commit(arena::kNoOffset);
         ++unlinked_;
         return;
       }
       set_tag(hints_[&bucket - buckets.data()], slot, hash.tag());
-      for (unsigned passed = 0; passed < *probe; ++passed) add_overflow(hints_[hash.bucket(passed, count)], hash.lane(), +1);
+      for (unsigned passed = 0; passed < *probe; ++passed)
+        add_overflow(hints_[hash.bucket(passed, count)], hash.lane(), +1);
       ++result_.shards[shard].entries;
       adopt(offset, *blob);
     });
     for (std::uint32_t number = 0; number < count; ++number) {
       const arena::BucketHints found = buckets[number].hints();
-      if (found.low != hints_[number].low || found.high != hints_[number].high) store_hints(buckets[number], hints_[number]);
+      if (found.low != hints_[number].low || found.high != hints_[number].high)
+        store_hints(buckets[number], hints_[number]);
     }
   }
 
@@ -114,7 +118,8 @@ class Recovery {
   void adopt(Offset offset, const arena::Blob& blob) noexcept {
     const bool promoted = arena_.row(arena_.segment_of(offset)).state.load() == SegmentState::main;
     const std::uint32_t bytes = geometry_.footprint(blob.size());
-    Segment& segment = claim(arena_.position_of(offset), bytes, promoted ? SegmentState::main : SegmentState::probation);
+    Segment& segment =
+        claim(arena_.position_of(offset), bytes, promoted ? SegmentState::main : SegmentState::probation);
     segment.entries += 1;
     segment.expiry.add(blob.discard_at(), bytes);
   }
@@ -147,7 +152,8 @@ class Recovery {
     for (SegmentId id = geometry_.first_segment; id < geometry_.segment_count; ++id) {
       const arena::SegmentRow& row = arena_.row(id);
       const std::uint32_t counted = row.entries.load();
-      const bool makes_sense = row.filled_bytes.load() <= geometry_.segment_capacity() && counted <= row.filled_bytes.load();
+      const bool makes_sense =
+          row.filled_bytes.load() <= geometry_.segment_capacity() && counted <= row.filled_bytes.load();
       if (makes_sense) vanished += counted - std::min(counted, result_.segments[id].entries);
     }
     result_.damage.lost_entries = vanished != 0 ? vanished : unlinked_;

@@ -24,7 +24,8 @@ Job::State ResizeJob::step(Time now) {
   has_successor_ = false;
   program::log("resized from {} to {}, keeping {} of {} entries", program::format_size(old_bytes),
                program::format_size(geometry_.arena_bytes), result(), entries_before);
-  if (const std::string& shortfall = cache_.file()->backing().shortfall; !shortfall.empty()) program::log_line(shortfall);
+  if (const std::string& shortfall = cache_.file()->backing().shortfall; !shortfall.empty())
+    program::log_line(shortfall);
   return State::done;
 }
 
@@ -57,7 +58,8 @@ bool ResizeJob::plan(Time now) {
   const std::uint32_t segments = geometry_.segment_count - geometry_.first_segment - kOpenAndSpareSegments;
   double left = 0.99 * segments * static_cast<double>(geometry_.segment_capacity());
   for (std::size_t heat = bytes_by_heat_.size(); heat-- > 0;) {
-    if (bytes_by_heat_[heat] > left) coldest_kept_whole_ = std::max(coldest_kept_whole_, static_cast<arena::Heat>(heat + 1));
+    if (bytes_by_heat_[heat] > left)
+      coldest_kept_whole_ = std::max(coldest_kept_whole_, static_cast<arena::Heat>(heat + 1));
     bytes_by_heat_[heat] = std::min(bytes_by_heat_[heat], left);
     left -= bytes_by_heat_[heat];
   }

@@ -43,7 +43,8 @@ bool RingReader::take(Bytes message, const MessageHeader& header, Batch& batch) 
   const std::optional<arena::Blob> blob = arena::Blob::within(message.subspan(sizeof header));
   if (!blob || !blob->item().within_limits()) return false;
   const std::uint64_t digest = blob->digest();
-  if (!blob->matches(digest) || header.check != arena::seal_message(digest, header.kind, header.detail, tail_)) return false;
+  if (!blob->matches(digest) || header.check != arena::seal_message(digest, header.kind, header.detail, tail_))
+    return false;
   batch.messages.push_back({header.kind, 0, header.detail, {}, blob->bytes().data()});
   return true;
 }

@@ -35,7 +35,8 @@ Server::Server(Options options)
       metrics_listener_(options_.metrics ? program::listen_tcp(*options_.metrics) : Fd()),
       snapshotter_(make_snapshotter(options_)),
       cache_(open_or_create()) {
-  if (const std::string& shortfall = cache_.file()->backing().shortfall; !shortfall.empty()) program::log_line(shortfall);
+  if (const std::string& shortfall = cache_.file()->backing().shortfall; !shortfall.empty())
+    program::log_line(shortfall);
   resize_at_start();
   clients_.emplace(loop_, options_.directory, cache_, options_.max_clients,
                    [this](ClientId client, const arena::Request& request) { handle_request(client, request); });
@@ -60,8 +61,8 @@ std::unique_ptr<Generation> Server::open_or_create() {
     return recovered;
   }
   const arena::Geometry geometry = options_.geometry.value_or(arena::Geometry::for_size(Options::kDefaultBytes));
-  auto created = std::make_unique<Generation>(ArenaFile::create(directory, geometry, random_seed(), options_.huge_pages),
-                                              current_time());
+  auto created = std::make_unique<Generation>(
+      ArenaFile::create(directory, geometry, random_seed(), options_.huge_pages), current_time());
   // Before it has its name: a crash in between then leaves no half-filled arena to be taken for the whole cache.
   if (snapshotter_) snapshotter_->restore(created->store);
   created->file->publish();
@@ -139,7 +140,8 @@ void Server::handle_request(ClientId client, const arena::Request& request) {
       walks_.push_back({client, std::make_unique<PurgeJob>(cache_, snapshotter(), request.range)});
     } else if (request.command == arena::Command::resize) {
       const arena::Geometry geometry = arena::Geometry::for_size(request.number);
-      walks_.push_back({client, std::make_unique<ResizeJob>(cache_, options_.directory, geometry, options_.huge_pages)});
+      walks_.push_back(
+          {client, std::make_unique<ResizeJob>(cache_, options_.directory, geometry, options_.huge_pages)});
     } else if (request.command == arena::Command::checkpoint && snapshotter_) {
       checkpoints_.push_back({client, snapshotter_->checkpoint(cache_)});
     } else {

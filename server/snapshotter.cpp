@@ -24,7 +24,8 @@ class Snapshotter::Checkpoint : public Job {
   State step(Time now) override {
     owner_.poll(cache_, now);
     if (owner_.finished_ < number_) return State::waiting;
-    if (!owner_.last_failure_.empty()) throw Error("the snapshot may bring purged entries back: " + owner_.last_failure_);
+    if (!owner_.last_failure_.empty())
+      throw Error("the snapshot may bring purged entries back: " + owner_.last_failure_);
     return State::done;
   }
   [[nodiscard]] std::uint64_t result() const noexcept override { return owner_.record_.last_entries; }
@@ -48,8 +49,9 @@ Snapshotter::Snapshotter(std::string path, Seconds interval, Time now)
 void Snapshotter::restore(Store& store) const {
   if (!file_exists(path_)) return;
   if (purges_.was_damaged()) {
-    program::log("'{}' is damaged, so any entry of the snapshot may have been purged; 'larder restore {}' brings them back",
-                 purges_.path(), path_);
+    program::log(
+        "'{}' is damaged, so any entry of the snapshot may have been purged; 'larder restore {}' brings them back",
+        purges_.path(), path_);
   }
   const std::vector<arena::KeyRange> purged = purges_.merged();
   const Instant now = Instant::now();
@@ -62,8 +64,8 @@ void Snapshotter::restore(Store& store) const {
     }
   });
   for (const std::string& warning : report.warnings) program::log("snapshot '{}': {}", path_, warning);
-  program::log("restored {} entries from '{}'; {} had expired, {} had been purged and {} did not fit", store.entries(), path_,
-               report.expired, left_out, store.arena().header().count(arena::Counter::evictions));
+  program::log("restored {} entries from '{}'; {} had expired, {} had been purged and {} did not fit", store.entries(),
+               path_, report.expired, left_out, store.arena().header().count(arena::Counter::evictions));
 }
 
 void Snapshotter::note_purge(const arena::KeyRange& range) {

@@ -9,8 +9,8 @@
 
 namespace larder::server {
 
-// Keeps the --snapshot file. A thread writes it, reading the arena as any client would, so neither a slow disk nor a large
-// arena holds up inserts.
+// Keeps the --snapshot file. A thread writes it, reading the arena as any client would, so neither a slow disk nor a
+// large arena holds up inserts.
 class Snapshotter {
  public:
   struct Record {

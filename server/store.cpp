@@ -27,7 +27,8 @@ bool Store::put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Tim
   }
   // Room comes first, since making it may move or evict this very key.
   make_room(now);
-  if (const std::uint32_t shard = arena_.shard_of(hash); index_.is_full(shard) && index_.grow(shard, now)) make_room(now);
+  if (const std::uint32_t shard = arena_.shard_of(hash); index_.is_full(shard) && index_.grow(shard, now))
+    make_room(now);
 
   const SlotRef ref = find(blob.key(), hash);
   const std::optional<arena::Blob> old = ref ? blob_at(arena_, ref.offset()) : std::nullopt;
@@ -35,7 +36,8 @@ bool Store::put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Tim
 
   const arena::Heat heat = std::max(blob.heat(), old ? old->heat() : arena::Heat{0});
   const bool was_promoted = old && segments_[arena_.segment_of(ref.offset())].state == SegmentState::main;
-  const Offset offset = append(heat != 0 || was_promoted ? SegmentState::main : SegmentState::probation, blob, heat, now);
+  const Offset offset =
+      append(heat != 0 || was_promoted ? SegmentState::main : SegmentState::probation, blob, heat, now);
   if (old) {
     replace(ref, *old, offset, blob);
     count(Counter::replacements);

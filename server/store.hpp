@@ -10,8 +10,8 @@ namespace larder::server {
 // new Store carries on. See arena/lookup.hpp for what readers rely on.
 //
 // New entries go to probation segments. When room is short, the oldest of those is emptied: entries that earned a hit
-// are copied to main segments, and the rest go. Main segments are emptied in turn only once they fill nine tenths of the
-// arena, and each copy cools an entry by one step, so a flood of one-time names cannot push out those in use.
+// are copied to main segments, and the rest go. Main segments are emptied in turn only once they fill nine tenths of
+// the arena, and each copy cools an entry by one step, so a flood of one-time names cannot push out those in use.
 class Store {
  public:
   enum class IfPresent : bool { replace, keep };

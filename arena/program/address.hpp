@@ -34,7 +34,9 @@ class Address {
   [[nodiscard]] std::string ip_text() const;
   [[nodiscard]] std::string text() const;
 
-  bool operator==(const Address& other) const noexcept { return port() == other.port() && same_bytes(ip(), other.ip()); }
+  bool operator==(const Address& other) const noexcept {
+    return port() == other.port() && same_bytes(ip(), other.ip());
+  }
 
  private:
   union {

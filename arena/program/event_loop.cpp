@@ -11,7 +11,8 @@ namespace larder::program {
 EventLoop::EventLoop(Timers timers) {
   event_config* config = event_config_new();
   if (config == nullptr) throw std::bad_alloc();
-  event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | (timers == Timers::precise ? EVENT_BASE_FLAG_PRECISE_TIMER : 0));
+  event_config_set_flag(config,
+                        EVENT_BASE_FLAG_NOLOCK | (timers == Timers::precise ? EVENT_BASE_FLAG_PRECISE_TIMER : 0));
   base_ = event_base_new_with_config(config);
   event_config_free(config);
   if (base_ == nullptr) throw os_error("cannot make an event loop");

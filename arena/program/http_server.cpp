@@ -11,7 +11,10 @@ namespace larder::program {
 
 struct HttpServer::State {
   State(EventLoop& event_loop, Pages served)
-      : loop(event_loop), pages(std::move(served)), http(evhttp_new(loop.base()), evhttp_free), gate(loop, [this] { evconnlistener_enable(listener); }) {}
+      : loop(event_loop),
+        pages(std::move(served)),
+        http(evhttp_new(loop.base()), evhttp_free),
+        gate(loop, [this] { evconnlistener_enable(listener); }) {}
 
   void reply(evhttp_request* request) {
     const char* path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));

@@ -37,7 +37,8 @@ std::uint64_t parse_size(std::string_view text) {
     for (const std::string prefix : {"", "k", "m", "g", "t"}) {
       const std::string& unit = quantity->unit;
       const bool binary = !prefix.empty() && (unit == prefix + "i" || unit == prefix + "ib");
-      if ((unit == prefix || unit == prefix + "b" || binary) && bytes < 0x1p63) return static_cast<std::uint64_t>(bytes);
+      if ((unit == prefix || unit == prefix + "b" || binary) && bytes < 0x1p63)
+        return static_cast<std::uint64_t>(bytes);
       bytes *= 1024;
     }
   }

@@ -23,7 +23,9 @@ Channel::Channel(arena::Directory directory)
 void Channel::UnmapPage::operator()(bool* page) const noexcept { munmap(page, sizeof(bool)); }
 
 bool Channel::send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept {
-  const auto units = [](std::uint32_t bytes) { return static_cast<std::uint16_t>(bytes / sizeof(arena::MessageHeader)); };
+  const auto units = [](std::uint32_t bytes) {
+    return static_cast<std::uint16_t>(bytes / sizeof(arena::MessageHeader));
+  };
   const std::uint32_t size = arena::message_size(arena::blob_size(item));
   const std::uint32_t skipped = size > arena::Ring::bytes_to_end(head_) ? arena::Ring::bytes_to_end(head_) : 0;
   if (!has_ring()) return false;

@@ -42,9 +42,7 @@ class Channel {
   [[nodiscard]] std::uint32_t head() const noexcept { return head_; }
   [[nodiscard]] std::uint32_t tail() const noexcept { return ring_->control().tail.load(std::memory_order_acquire); }
   // Whether an insert or an erase has yet to be applied.
-  [[nodiscard]] bool has_queued() const noexcept {
-    return has_ring() && head_ - last_change_ < head_ - tail();
-  }
+  [[nodiscard]] bool has_queued() const noexcept { return has_ring() && head_ - last_change_ < head_ - tail(); }
   [[nodiscard]] const std::string& trouble() const noexcept { return trouble_; }
 
  private:

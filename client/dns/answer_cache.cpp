@@ -21,7 +21,8 @@ void check_range(const std::string& what, std::size_t value, std::size_t least, 
 }
 
 bool is_wider(const Variant& a, const Variant& b) noexcept {
-  return a.audience != Audience::exact_subnet && a.audience != Audience::no_subnet && a.subnet.length <= b.subnet.length;
+  return a.audience != Audience::exact_subnet && a.audience != Audience::no_subnet &&
+         a.subnet.length <= b.subnet.length;
 }
 
 }  // namespace
@@ -54,7 +55,8 @@ void AnswerCache::answer(Lookup& lookup, Time now) noexcept {
 }
 
 void AnswerCache::answer(std::span<Lookup> lookups, Time now) noexcept {
-  // A pipeline: while one lookup is finished, the blobs of the next few and the buckets of those after are on their way.
+  // A pipeline: while one lookup is finished, the blobs of the next few and the buckets of those after are on their
+  // way.
   const std::size_t count = lookups.size();
   for (std::size_t step = 0; step < count + 2 * kLookupsInFlight; ++step) {
     if (step < count) begin(lookups[step]);
@@ -145,7 +147,8 @@ bool AnswerCache::serve(Lookup& lookup, std::uint8_t scope, Time now, Staleness 
 }
 
 Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subnet) noexcept {
-  return {handle_.epoch(), query.checking_disabled(), detail_wanted_by(query), settings_.subnets ? subnet : std::nullopt};
+  return {handle_.epoch(), query.checking_disabled(), detail_wanted_by(query),
+          settings_.subnets ? subnet : std::nullopt};
 }
 
 Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at) {
@@ -183,10 +186,11 @@ Variant AnswerCache::variant_for(const Ticket& ticket, std::uint8_t scope) const
   Variant variant{ticket.checking_disabled, settings_.tag};
   if (!ticket.subnet || ticket.subnet->length == 0) return variant;
   const Subnet& source = *ticket.subnet;
-  const unsigned longest = source.family == Subnet::Family::ipv4 ? settings_.max_ipv4_length : settings_.max_ipv6_length;
-  variant.audience = scope == 0                                          ? Audience::everyone
+  const unsigned longest =
+      source.family == Subnet::Family::ipv4 ? settings_.max_ipv4_length : settings_.max_ipv6_length;
+  variant.audience = scope == 0                                         ? Audience::everyone
                      : scope > source.length && source.length < longest ? Audience::exact_subnet
-                                                                         : Audience::subnet;
+                                                                        : Audience::subnet;
   if (scope != 0) variant.subnet = source.cut_to(scope);
   return variant;
 }
@@ -208,7 +212,8 @@ bool AnswerCache::list_scope(const Encoded& encoded, const Variant& variant, are
   while (!list.contains(member) && list.size() >= settings_.max_subnets) {
     const std::optional<ScopeList::Member> expired = list.take_expired(now);
     if (!expired) return false;
-    handle_.erase(Key(encoded.query, {variant.checking_disabled, variant.tag, expired->audience, expired->subnet}).bytes());
+    handle_.erase(
+        Key(encoded.query, {variant.checking_disabled, variant.tag, expired->audience, expired->subnet}).bytes());
   }
   list.put(member);
   queued.discard_at = list.last_expiry() + stale_seconds;

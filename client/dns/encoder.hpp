@@ -49,7 +49,8 @@ struct Encoded {
 };
 
 // Turns responses into entries: checks every byte, keeps the records that belong to the question, groups and orders
-// them, and settles their TTLs. It reuses its scratch space, so it allocates only for a response larger than any before.
+// them, and settles their TTLs. It reuses its scratch space, so it allocates only for a response larger than any
+// before.
 class Encoder {
  public:
   Encoder();

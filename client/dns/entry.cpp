@@ -32,8 +32,9 @@ std::uint8_t* Entry::write_fields(std::uint8_t* to) const noexcept {
   unsigned shape = static_cast<unsigned>(detail) << format::kDetailShift | plain_count;
   if (stale_seconds != 0) shape |= format::kHasStaleSeconds;
   if (plain_count == 0) {
-    shape |= format::kHasSets | (authentic ? format::kAuthentic : 0) | (rcode != Rcode::noerror ? format::kHasRcode : 0) |
-             (errors.empty() ? 0 : format::kHasErrors) | (authority_optional ? format::kAuthorityOptional : 0);
+    shape |= format::kHasSets | (authentic ? format::kAuthentic : 0) |
+             (rcode != Rcode::noerror ? format::kHasRcode : 0) | (errors.empty() ? 0 : format::kHasErrors) |
+             (authority_optional ? format::kAuthorityOptional : 0);
   }
   *to++ = static_cast<std::uint8_t>(shape);
   to = format::write_seconds(to, ttl);

@@ -14,7 +14,9 @@ constexpr std::uint8_t kCheckingDisabledBit = 1;
 constexpr std::uint8_t kHasTagBit = 2;
 constexpr unsigned kAudienceShift = 2;
 
-bool has_subnet(Audience audience) noexcept { return audience == Audience::subnet || audience == Audience::exact_subnet; }
+bool has_subnet(Audience audience) noexcept {
+  return audience == Audience::subnet || audience == Audience::exact_subnet;
+}
 
 // Copies at least `size` bytes, in whole vectors.
 void copy_in_lower_case(std::uint8_t* to, const std::uint8_t* from, std::size_t size) noexcept {

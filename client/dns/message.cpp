@@ -121,7 +121,9 @@ std::optional<Bytes> Message::expand_data(Type type, Bytes data) {
     if (!skip_string(data, lead)) return std::nullopt;
   }
   if (lead > data.size()) return std::nullopt;
-  const auto is_right_tail = [&](std::size_t size) { return layout.tail == DataLayout::kAnyTail || layout.tail == size; };
+  const auto is_right_tail = [&](std::size_t size) {
+    return layout.tail == DataLayout::kAnyTail || layout.tail == size;
+  };
   if (layout.names == 0) return is_right_tail(data.size() - lead) ? std::optional(data) : std::nullopt;
 
   std::uint8_t* const start = &expanded_[expanded_bytes_];

@@ -99,7 +99,8 @@ std::optional<Rcode> parse_query(Bytes message, Query& query) noexcept {
   if (message.size() < kHeaderBytes || (query.flags & flag::kResponse) != 0) return std::nullopt;
   // Even a message with no question may have an OPT record, which its reply must then have too.
   const bool readable = question_end != 0 || read16(&message[4]) == 0;
-  const Rcode records = readable ? parse_client_records(message, std::max(question_end, kHeaderBytes), query) : Rcode::formerr;
+  const Rcode records =
+      readable ? parse_client_records(message, std::max(question_end, kHeaderBytes), query) : Rcode::formerr;
   if ((query.flags & flag::kOpcode) != 0) return Rcode::notimp;
   if (records != Rcode::noerror) return records;
   if (question_end == 0) return Rcode::formerr;

@@ -20,7 +20,7 @@ struct Query {
   std::optional<Subnet> subnet;
   std::uint8_t name_bytes = 0;  // 0 if the question could not be read.
   std::uint8_t label_count = 0;
-  std::array<std::uint8_t, kMaxLabels + 1> label_starts;     // Within the name; after the last label's comes the root's.
+  std::array<std::uint8_t, kMaxLabels + 1> label_starts;  // Within the name; after the last label's comes the root's.
   std::array<std::uint8_t, kMaxNameBytes + 4 + 64> question;  // Name as spelled, type, class; slack for wide copies.
 
   // With RD, and without EDNS. `name` is valid.

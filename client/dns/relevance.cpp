@@ -20,7 +20,7 @@ Bytes first_name_in(Type type, Bytes data) noexcept {
 }
 
 bool names_a_host(Type type) noexcept {
-  constexpr std::array kTypes = {Type::ns, Type::mx,  Type::srv, Type::naptr, Type::svcb, Type::https,
+  constexpr std::array kTypes = {Type::ns, Type::mx,    Type::srv, Type::naptr, Type::svcb, Type::https,
                                  Type::kx, Type::afsdb, Type::rt,  Type::mb,    Type::md,   Type::mf};
   return std::ranges::find(kTypes, type) != kTypes.end();
 }

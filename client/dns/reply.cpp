@@ -83,7 +83,8 @@ Fit write_plain_records(const Frame& frame, Body& body) noexcept {
   const std::size_t data_bytes = frame.entry.records.size();
   const Type type = frame.query.type;
   if (type != Type::txt && (data_bytes == 0 || data_bytes != count * address_bytes(type))) return Fit::malformed;
-  if (count * PlainRecordStart::kBytes + data_bytes > static_cast<std::size_t>(frame.limit - body.end)) return Fit::no_room;
+  if (count * PlainRecordStart::kBytes + data_bytes > static_cast<std::size_t>(frame.limit - body.end))
+    return Fit::no_room;
   body.end = type == Type::a      ? write_plain_addresses<4>(frame, body.end)
              : type == Type::aaaa ? write_plain_addresses<16>(frame, body.end)
                                   : write_plain_texts(frame, body.end);
@@ -151,7 +152,8 @@ class SetUnpacker {
         put(addresses.subspan((turn < set.count ? turn : turn - set.count) * address_size, address_size));
       } else {
         format::read_record(
-            cursor_, set.type, [&](Bytes bytes) { put(bytes); }, [&](const format::PackedName& name) { put_name(name); });
+            cursor_, set.type, [&](Bytes bytes) { put(bytes); },
+            [&](const format::PackedName& name) { put_name(name); });
       }
       std::uint8_t* to = write16(write16(fixed, static_cast<std::size_t>(set.type)), kClassIn);
       write16(write32(to, frame_.ttl_left(set.ttl)), body_.end - fixed - kRecordFixedBytes);
@@ -213,7 +215,8 @@ class ReplyEdns {
   [[nodiscard]] std::size_t required_bytes() const noexcept { return query_.has_edns ? kOptBytes + subnet_bytes() : 0; }
   [[nodiscard]] std::size_t error_bytes() const noexcept {
     if (!query_.has_edns) return 0;
-    return entry_.errors.size() + (stale_ ? size_of(kStaleAnswer) : 0) + (options_.error ? size_of(*options_.error) : 0);
+    return entry_.errors.size() + (stale_ ? size_of(kStaleAnswer) : 0) +
+           (options_.error ? size_of(*options_.error) : 0);
   }
 
   std::uint8_t* write(std::uint8_t* to, bool with_errors) const noexcept {
@@ -248,7 +251,8 @@ std::uint16_t reply_flags(const Query& query, const Entry& entry) noexcept {
   if (rcode > flag::kRcode && !query.has_edns) rcode = static_cast<unsigned>(Rcode::servfail);
   const unsigned echoed = query.flags & (flag::kOpcode | flag::kRecursionDesired | flag::kCheckingDisabled);
   const unsigned authentic = entry.authentic && query.understands_ad() ? flag::kAuthenticData : 0;
-  return static_cast<std::uint16_t>(flag::kResponse | flag::kRecursionAvailable | echoed | authentic | (rcode & flag::kRcode));
+  return static_cast<std::uint16_t>(flag::kResponse | flag::kRecursionAvailable | echoed | authentic |
+                                    (rcode & flag::kRcode));
 }
 
 }  // namespace
@@ -275,7 +279,8 @@ std::size_t write_reply(const Query& query, const Entry& entry, Time now, const 
     ++body.counts[2];
   }
   const bool truncated = fit == Fit::no_room || (!errors_fit && options.transport == Transport::udp);
-  std::uint8_t* to = write16(write16(out.data(), query.id), reply_flags(query, entry) | (truncated ? flag::kTruncated : 0));
+  std::uint8_t* to =
+      write16(write16(out.data(), query.id), reply_flags(query, entry) | (truncated ? flag::kTruncated : 0));
   to = write16(to, query.name_bytes != 0 ? 1 : 0);
   for (const std::uint16_t count : body.counts) to = write16(to, count);
   return body.end - out.data();
@@ -299,7 +304,8 @@ std::size_t write_stored_response(const KeyParts& key, const Entry& entry, Time 
     options.scope = 0;
   } else if (audience == Audience::subnet || audience == Audience::exact_subnet) {
     query.subnet = key.variant.subnet;
-    options.scope = static_cast<std::uint8_t>(audience == Audience::subnet ? query.subnet->length : query.subnet->max_length());
+    options.scope =
+        static_cast<std::uint8_t>(audience == Audience::subnet ? query.subnet->length : query.subnet->max_length());
   }
   query.has_edns = query.dnssec_ok || query.subnet || !entry.errors.empty();
   return write_reply(query, entry, now, options, out);

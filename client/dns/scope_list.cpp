@@ -19,7 +19,9 @@ void for_each_member(Bytes value, const Visitor& visitor) {
 }
 
 auto is_for_same_clients(const ScopeList::Member& member) noexcept {
-  return [&](const ScopeList::Member& other) { return other.audience == member.audience && other.subnet == member.subnet; };
+  return [&](const ScopeList::Member& other) {
+    return other.audience == member.audience && other.subnet == member.subnet;
+  };
 }
 
 }  // namespace

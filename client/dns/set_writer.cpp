@@ -31,9 +31,9 @@ bool SetWriter::write_set(const RecordSet& set) {
   auto code = static_cast<unsigned>(std::ranges::find(format::kCommonTypes, set.type) - format::kCommonTypes.begin());
   if (code == format::kCommonTypes.size()) code = set.type == asked_ ? format::kAskedType : format::kOtherType;
 
-  *to_++ = static_cast<std::uint8_t>(static_cast<unsigned>(set.section) << format::kSectionShift | code |
-                                     (same_owner ? format::kSameOwner : 0) | (set.ttl == last_ttl_ ? format::kSameTtl : 0) |
-                                     (set.data.size() == 1 ? format::kOneRecord : 0));
+  *to_++ = static_cast<std::uint8_t>(
+      static_cast<unsigned>(set.section) << format::kSectionShift | code | (same_owner ? format::kSameOwner : 0) |
+      (set.ttl == last_ttl_ ? format::kSameTtl : 0) | (set.data.size() == 1 ? format::kOneRecord : 0));
   if (code == format::kOtherType) to_ = format::write_number(to_, static_cast<std::size_t>(set.type));
   if (same_owner) {
     reply_bytes_ += repeated_owner_bytes_;

@@ -116,7 +116,8 @@ inline std::uint8_t* write_opt(std::uint8_t* to, std::uint16_t udp_bytes, Rcode 
                                std::size_t options_bytes) noexcept {
   *to++ = 0;
   to = write16(write16(to, static_cast<std::size_t>(Type::opt)), udp_bytes);
-  return write16(write32(to, static_cast<std::uint32_t>(rcode) >> 4 << 24 | (dnssec_ok ? kDnssecOk : 0)), options_bytes);
+  return write16(write32(to, static_cast<std::uint32_t>(rcode) >> 4 << 24 | (dnssec_ok ? kDnssecOk : 0)),
+                 options_bytes);
 }
 
 // Calls `visitor(code, data)` for each option of an OPT record. False if they do not fill it exactly.

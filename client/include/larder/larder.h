@@ -46,7 +46,8 @@ typedef enum larder_option {
 
 typedef struct larder_cache larder_cache;
 
-/* Ties a response to its miss, so that an answer in flight cannot undo a purge. Any handle on the same cache takes it. */
+/* Ties a response to its miss, so that an answer in flight cannot undo a purge. Any handle on the same cache takes it.
+ */
 typedef uint64_t larder_ticket;
 #define LARDER_NO_TICKET ((larder_ticket)0)
 

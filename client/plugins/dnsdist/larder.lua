@@ -1,0 +1,142 @@
+-- larder as dnsdist's cache. Put this line above the rules:
+--
+--   dofile("/usr/share/larder/dnsdist/larder.lua").setup()
+--
+-- A cache has to come after every rule and has to know the pool, and dnsdist offers a plug-in neither. So setup() wraps
+-- the functions that edit the rules, to keep its own two last, and the actions that choose a pool or end the rules.
+if not jit then error("larder: this dnsdist was built without LuaJIT; use a build with it", 0) end
+local ffi = require("ffi")
+
+local here = debug.getinfo(1, "S").source:match("^@(.*/)") or "./"
+local binding = dofile(here .. "../binding.lua")
+
+local MISS_LABEL, POOL_LABEL = "larder-miss", "larder-pool"
+
+local function read(path)
+  local file = assert(io.open(path))
+  local text = file:read("*a")
+  file:close()
+  return text
+end
+
+-- Returns a function that gives the code for an action of thread.lua. The code holds its own sources, since by the time
+-- that a thread runs it, dnsdist may have given up the right to read them.
+local function thread_coder(settings)
+  local prelude = ([[
+    local binding = loadstring(%q, "=larder/binding.lua")()
+    local settings = { dir = %q, library = %q, tag = %q, miss_label = %q, pool_label = %q }
+    local actions = loadstring(%q, "=larder/dnsdist/thread.lua")(binding, settings)
+  ]]):format(read(here .. "../binding.lua"), settings.dir, settings.library, settings.tag, MISS_LABEL, POOL_LABEL,
+    read(here .. "thread.lua"))
+  return function(name, ...)
+    local arguments = {}
+    for i, argument in ipairs({ ... }) do arguments[i] = ("%q"):format(argument) end
+    return ("%s return actions.%s(%s)"):format(prelude, name, table.concat(arguments, ", "))
+  end
+end
+
+local function pool_tag(settings, pool)
+  return settings.tag .. (settings.tag ~= "" and pool ~= "" and "/" or "") .. pool
+end
+
+-- Adds a rule, and wraps each of the `editors` that this version has so that it never sees the rule, which stays last.
+local function keep_last(add, remove, rule, action, name, editors)
+  local function append() add(rule, action, { name = name }) end
+  append()
+  for _, editor in ipairs(editors) do
+    local edit = _G[editor]
+    _G[editor] = edit and function(...)
+      remove(name)
+      local edited, failure = pcall(edit, ...)
+      append()
+      if not edited then error(failure, 0) end
+    end
+  end
+end
+
+-- From 1.8, a LuaAction can read and set the pool of a query.
+local QUERY_SHOWS_POOL = pcall(ffi.typeof, "dnsdist_ffi_dnsresponse_t")
+
+-- A script may choose a pool without ending the rules: by setting it, or from within a ContinueAction.
+local function noting_pool(settings, script)
+  return function(query)
+    local verdict, result = script(query)
+    local pool = verdict == DNSAction.Pool and (result or "") or QUERY_SHOWS_POOL and query.pool
+    if pool and (pool ~= "" or query:getTag(POOL_LABEL) ~= "") then query:setTag(POOL_LABEL, pool_tag(settings, pool)) end
+    return verdict, result
+  end
+end
+
+-- Rules that are there already cannot be wrapped. One that ends the rules passes the cache by; one that chooses a pool
+-- and goes on must not lead to the default pool's answers.
+local function mind_earlier_rules(settings)
+  local rules = topRules(0, { truncateRuleWidth = 0 })
+  if rules:find("to pool ") then
+    warnlog("larder: a pool that is chosen above its setup line may go uncached; move that line above the rules")
+  end
+  if QUERY_SHOWS_POOL and (rules:find("to pool ") or rules:find("Lua script") or rules:find("continue after: Lua")) then
+    addAction(AllRule(), LuaAction(noting_pool(settings, function() return DNSAction.None end)), { name = POOL_LABEL })
+  elseif rules:find("continue after: to pool ") or rules:find("continue after: Lua") then
+    binding.fail("a ContinueAction above the setup line may choose a pool; move that line above the rules")
+  end
+end
+
+local function wrap_actions(settings, code)
+  -- An action has a handle in each thread, so all the rules for one pool share theirs.
+  local made = {}
+  local function action(...)
+    local id = table.concat({ ... }, "\0")
+    made[id] = made[id] or LuaFFIPerThreadAction(code(...))
+    return made[id]
+  end
+
+  -- Where rules follow, the lookup waits for them. This maps each action that would look up to one that does not.
+  local deferred = {}
+  local continue_action, allow_action, lua_action = ContinueAction, AllowAction, LuaAction
+
+  function ContinueAction(inner)
+    return continue_action(deferred[inner] or inner)
+  end
+
+  function PoolAction(pool, stop)
+    if type(pool) ~= "string" then binding.fail("PoolAction takes the name of a pool, not a %s", type(pool)) end
+    local tag = pool_tag(settings, pool)
+    binding.check_tag(tag)
+    local final = action("answer_or", "Pool", pool, tag)
+    deferred[final] = action("choose_pool", pool, tag)
+    return stop == false and ContinueAction(final) or final
+  end
+
+  function AllowAction()
+    local final = action("answer_or", "Allow")
+    deferred[final] = allow_action()
+    return final
+  end
+
+  function LuaAction(script)
+    return lua_action(type(script) == "function" and noting_pool(settings, script) or script)
+  end
+end
+
+local larder = {}
+
+-- The fields, all optional: dir, library, tag.
+function larder.setup(given)
+  local settings = binding.settings(given, here .. "../")
+  if package.loaded.liblarder then binding.fail("setup was called twice; remove one of the lines") end
+  if not (LuaFFIPerThreadResponseAction and pcall(function() return ffi.C.dnsdist_ffi_dnsquestion_get_header end)) then
+    binding.fail("this dnsdist lacks the FFI that the plug-in needs; use one from 1.7 to 1.9")
+  end
+  package.loaded.liblarder = binding.load(settings) -- Loaded here, it is there for the threads, whatever their rights.
+
+  local code = thread_coder(settings)
+  mind_earlier_rules(settings)
+  wrap_actions(settings, code)
+  keep_last(addAction, rmRule, AllRule(), LuaFFIPerThreadAction(code("answer_or", "None")), "larder-answer",
+    { "addAction", "rmRule", "mvRule", "mvRuleToTop", "topRule", "setRules", "clearRules" })
+  keep_last(addResponseAction, rmResponseRule, TagRule(MISS_LABEL), LuaFFIPerThreadResponseAction(code("store")),
+    "larder-store", { "addResponseAction", "rmResponseRule", "mvResponseRule", "mvResponseRuleToTop", "topResponseRule",
+      "clearResponseRules" })
+end
+
+return larder

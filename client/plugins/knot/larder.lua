@@ -1,0 +1,128 @@
+-- larder as a cache in front of Knot Resolver 5's own. Put this line anywhere in kresd.conf:
+--
+--   dofile("/usr/share/larder/knot/larder.lua").setup()
+--
+-- It loads two modules. `larder` comes last, so it answers only what every policy and view has let pass. `larder_store`
+-- comes first, so it sees an answer before any module rewrites it.
+local ffi = require("ffi")
+local kres = require("kres")
+local C = ffi.C
+local knot = ffi.load(libknot_SONAME)
+
+local here = debug.getinfo(1, "S").source:match("^@(.*/)") or "./"
+local binding = dofile(here .. "../binding.lua")
+
+local ENDED = bit.bor(kres.DONE, kres.FAIL)
+local ARPA = kres.str2dname("arpa.")
+
+local library, cache
+local lookup, reply = binding.new_lookup()
+
+-- The hints and dns64 modules answer later than this one, so what they might answer is left to them.
+local function may_be_local(name, qtype)
+  local hints, dns64 = _G.hints, _G.dns64
+  if not (hints or dns64) then return false end
+  if C.knot_dname_in_bailiwick(name, ARPA) >= 0 or (dns64 and qtype == kres.type.AAAA) then return true end
+  return hints ~= nil and hints.get(kres.dname2str(name)) ~= nil
+end
+
+local function leads_to_local_name(packet, qtype)
+  for i = 0, packet.rrset_count - 1 do
+    local record = packet.rr[i]
+    if record.type == kres.type.CNAME and may_be_local(record.rrs.rdata.data, qtype) then return true end
+  end
+  return false
+end
+
+-- False if they do not all fit.
+local function copy_records(packet, answer)
+  for section = kres.section.ANSWER, kres.section.ADDITIONAL do
+    knot.knot_pkt_begin(answer, section)
+    local records = packet.sections[section]
+    for i = records.pos, records.pos + records.count - 1 do
+      local record = packet.rr + i
+      if record.type ~= kres.type.OPT and knot.knot_pkt_put_rotate(answer, 0, record, 0, 0) ~= 0 then return false end
+    end
+  end
+  return true
+end
+
+-- kresd adds the OPT record itself, with its own options and padding, so it gets the records and not the message.
+local function answer_with(request, query, packet)
+  local answer = request:ensure_answer()
+  if answer == nil then return kres.FAIL end
+  answer:rcode(packet:rcode())
+  answer:ad(packet:ad())
+  if not copy_records(packet, answer) then
+    local opt = answer.opt_rr
+    answer:clear_payload()
+    answer.opt_rr = opt
+    answer:tc(true)
+    query.flags.DNSSEC_WANT = false -- Or kresd takes the empty answer for a proven denial.
+  end
+  query.flags.CACHED = true
+  return kres.DONE
+end
+
+local function begin(state, request)
+  local source = request.qsource
+  -- A request with no address is kresd's own: priming, prefetching or a trust anchor's refresh.
+  if bit.band(state, ENDED) ~= 0 or source.addr == nil or source.packet.tsig_rr ~= nil then return state end
+  local query = request.current_query
+  if query.flags.NO_CACHE or may_be_local(query.sname, query.stype) then return state end
+
+  lookup.query, lookup.query_size, lookup.transport = source.packet.wire, source.packet.size, binding.TCP
+  local status = library.larder_answer(cache, lookup)
+  if status == binding.MISS then request:vars().larder_ticket = lookup.ticket end
+  if status ~= binding.OK then return state end
+
+  -- Parsing copies the records to the request's pool, where they outlive the reply's buffer.
+  local packet = knot.knot_pkt_new(reply, lookup.reply_size, request.pool)
+  if packet == nil or knot.knot_pkt_parse(packet, 0) ~= 0 or leads_to_local_name(packet, query.stype) then
+    return state
+  end
+  return answer_with(request, query, packet)
+end
+
+-- kresd marks a hint as it marks a hit in its own cache, and that cache may hold what larder has purged.
+local function came_from_upstream(request)
+  local resolved = request.rplan.resolved
+  for i = 0, tonumber(resolved.len) - 1 do
+    local query = resolved.at[i]
+    if query.parent == nil and query.flags.CACHED then return false end
+  end
+  return request.extended_error.info_code ~= kres.extended_error.FORGED
+end
+
+local function finish(state, request)
+  local variables = worker.vars[request.vars_ref]
+  local ticket = type(variables) == "table" and variables.larder_ticket
+  local answer = request.answer
+  if ticket and state == kres.DONE and answer ~= nil and came_from_upstream(request) then
+    library.larder_store(cache, ticket, answer.wire, answer.size)
+    library.larder_settle(cache)
+  end
+  return state
+end
+
+local larder = {}
+
+-- The fields, all optional: dir, library, tag.
+function larder.setup(given)
+  local settings = binding.settings(given, here .. "../")
+  if package.loaded["kres_modules.larder"] then binding.fail("setup was called twice; remove one of the lines") end
+  library = binding.load(settings)
+  cache = binding.open(library, settings)
+
+  package.loaded["kres_modules.larder"] = { layer = { begin = begin } }
+  package.loaded["kres_modules.larder_store"] = { layer = { finish = finish } }
+  local maintain = binding.maintainer(library, cache, function(line) log_warn(C.LOG_GRP_MODULE, "%s", line) end)
+  event.recurrent(1000, maintain)
+  -- This runs once the rest of the configuration has loaded its modules, and before the first query.
+  event.after(0, function()
+    modules.load("larder_store < " .. modules.list()[1])
+    modules.load("larder")
+  end)
+end
+
+return larder

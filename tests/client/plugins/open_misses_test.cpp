@@ -1,0 +1,29 @@
+#include "client/plugins/unbound/open_misses.hpp"
+
+#include <doctest/doctest.h>
+
+namespace larder::cachedb {
+namespace {
+
+TEST_CASE("a SET takes the epoch of its own client's miss, else of another's, and only once") {
+  OpenMisses misses;
+  misses.open(7, 1, 10);
+  misses.open(7, 2, 11);
+  misses.open(8, 3, 12);
+
+  CHECK(misses.close(7, 2) == 11U);
+  CHECK(misses.close(7, 3) == 10U);
+  CHECK_FALSE(misses.close(7, 1));
+}
+
+TEST_CASE("misses that are never answered make room, the oldest first") {
+  OpenMisses misses;
+  const std::uint64_t count = OpenMisses::kCapacity + 1;
+  for (std::uint64_t i = 0; i < count; ++i) misses.open(i, 1, 5);
+
+  CHECK_FALSE(misses.close(0, 1));
+  CHECK(misses.close(count - OpenMisses::kCapacity / 2, 1) == 5U);
+}
+
+}  // namespace
+}  // namespace larder::cachedb

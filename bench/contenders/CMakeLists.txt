@@ -1,0 +1,5 @@
+pkg_check_modules(baselines REQUIRED IMPORTED_TARGET GLOBAL absl_flat_hash_map hiredis lmdb)
+
+larder_folder(larder_contenders
+  SOURCES larder.cpp layouts.cpp lmdb.cpp memcached.cpp redis.cpp
+  USES larder_dns larder_shared fmt::fmt PkgConfig::baselines)

@@ -1,0 +1,47 @@
+#include "bench/programs/heap.hpp"
+
+#include <mimalloc.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include <new>
+
+#include "arena/format.hpp"
+
+namespace larder::bench {
+namespace {
+
+thread_local HeapCounts this_heap;
+
+void* allocate(std::size_t size) {
+  ++this_heap.allocations;
+  this_heap.live_bytes += size;
+  auto* block = static_cast<std::uint8_t*>(mi_new(size));
+  // mimalloc leaves a block of over a gibibyte on small pages, which would handicap the larger tables.
+  if (size >= kGiB) {
+    const std::size_t lead = -reinterpret_cast<std::uintptr_t>(block) % arena::kHugePageBytes;
+    ::madvise(block + lead, size - arena::kHugePageBytes, MADV_HUGEPAGE);
+  }
+  return block;
+}
+
+}  // namespace
+
+HeapCounts heap_counts() noexcept { return this_heap; }
+
+void use_huge_pages(bool wanted) noexcept {
+  mi_option_set_enabled(mi_option_large_os_pages, wanted);
+  if (!wanted) ::prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+}
+
+}  // namespace larder::bench
+
+void* operator new(std::size_t size) { return larder::bench::allocate(size); }
+
+// Containers and boxes say how much they free, so the count costs no look at the allocator's own tables.
+void operator delete(void* block, std::size_t size) noexcept {
+  larder::bench::this_heap.live_bytes -= size;
+  mi_free(block);
+}
+
+void operator delete(void* block) noexcept { mi_free(block); }

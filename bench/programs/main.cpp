@@ -1,0 +1,161 @@
+#include <map>
+
+#include "arena/program/flags.hpp"
+#include "arena/program/units.hpp"
+#include "bench/programs/chase.hpp"
+#include "bench/programs/driver.hpp"
+#include "bench/programs/figures.hpp"
+#include "bench/programs/heap.hpp"
+#include "bench/programs/network.hpp"
+#include "bench/simulation/simulation.hpp"
+#include "client/dns/name.hpp"
+
+namespace larder::bench {
+namespace {
+
+struct Flags {
+  Shape shape = Shape::reference;
+  LoadOptions load;
+  std::string contender;
+  std::string path;
+  std::vector<std::string> commands;
+  std::size_t capacity = 4'000'000;
+  bool small_pages = false;
+  std::string size = "64M";
+  std::uint32_t rate = 5000;
+  unsigned turnovers = 12;
+  bool only_recursive = false;
+  EntryNumber entry = 0;
+};
+
+template <typename Choice>
+void add_choice(CLI::App& app, const std::string& flag, Choice& choice, const std::map<std::string, Choice>& choices) {
+  const auto choose = [&choice, choices](const std::string& name) { choice = choices.at(name); };
+  app.add_option_function<std::string>(flag, choose)->check(CLI::IsMember(choices));
+}
+
+void add_shape(CLI::App& app, Shape& shape) {
+  add_choice(app, "--shape", shape,
+             {{"reference", Shape::reference}, {"small", Shape::small}, {"churn", Shape::churn}});
+}
+
+std::unique_ptr<Contender> open_contender(const Flags& flags) {
+  if (flags.contender == "larder") return open_larder(flags.path);
+  if (flags.contender == "lmdb") return open_lmdb(flags.path, flags.capacity);
+  if (flags.contender == "redis") return connect_redis(flags.path);
+  if (flags.contender == "memcached") return connect_memcached(flags.path);
+  return make_layout(flags.contender.back() - '0', flags.capacity);
+}
+
+void add_cache_commands(CLI::App& app, Flags& flags) {
+  CLI::App& cache = *app.add_subcommand("cache", "Time one cache's inserts and lookups");
+  cache.add_option("contender", flags.contender)
+      ->required()
+      ->check(CLI::IsMember(
+          {"larder", "step0", "step1", "step2", "step3", "step4", "step5", "lmdb", "redis", "memcached"}));
+  cache.add_option("commands", flags.commands, "With none, they are read from standard input");
+  cache.add_option("--path", flags.path, "larder's directory, LMDB's file, or a server's Unix socket");
+  cache.add_option("--capacity", flags.capacity, "The entries that a layout or LMDB has room for")
+      ->check(CLI::PositiveNumber);
+  cache.add_flag("--small-pages", flags.small_pages, "Keep this program's heap off huge pages");
+  add_shape(cache, flags.shape);
+  cache.footer(std::string(kDriverCommands));
+  cache.callback([&] {
+    use_huge_pages(!flags.small_pages);
+    drive(*open_contender(flags), flags.shape, flags.path, flags.commands);
+  });
+
+  CLI::App& chase = *app.add_subcommand("chase", "Time a DRAM miss, for the seconds on each line of standard input");
+  chase.add_option("--size", flags.size, "The memory to range over");
+  chase.callback([&] { chase_pointers(program::parse_size(flags.size)); });
+}
+
+void add_simulation_commands(CLI::App& app, Flags& flags) {
+  CLI::App& fill = *app.add_subcommand("fill", "Fill an arena until its first eviction");
+  fill.add_option("--size", flags.size);
+  add_shape(fill, flags.shape);
+  fill.callback([&] {
+    const FullArena full = fill_until_eviction(flags.shape, program::parse_size(flags.size));
+    Figures()
+        .add("entries", full.entries)
+        .add("arena_bytes", full.arena_bytes)
+        .add("payload_bytes", full.payload_bytes)
+        .add("blob_bytes", full.blob_bytes)
+        .add("index_bytes", full.index_bytes)
+        .print();
+  });
+
+  CLI::App& churning = *app.add_subcommand("churn", "Serve names with short TTLs, on a simulated clock");
+  churning.add_option("--size", flags.size);
+  churning.add_option("--rate", flags.rate, "Queries a simulated second")->check(CLI::PositiveNumber);
+  churning.add_option("--turnovers", flags.turnovers)->check(CLI::PositiveNumber);
+  churning.callback([&] {
+    const Churned churned = churn(program::parse_size(flags.size), flags.rate, flags.turnovers);
+    Figures()
+        .add("seconds", churned.seconds)
+        .add("live_share", churned.live_share)
+        .add("expired_share", churned.expired_share)
+        .add("index_share", churned.index_share)
+        .add("hit_ratio", churned.hit_ratio)
+        .print();
+  });
+
+  CLI::App& real = *app.add_subcommand("real", "Encode recorded responses");
+  real.add_option("file", flags.path, "Responses, each after a 2-byte length")->required();
+  real.add_flag("--recursive", flags.only_recursive, "Only those from resolvers");
+  real.callback([&] {
+    const Recorded all = encode_recorded(flags.path, flags.only_recursive);
+    Figures().add("entries", all.entries).add("wire_bytes", all.wire_bytes).add("blob_bytes", all.blob_bytes).print();
+  });
+
+  CLI::App& name = *app.add_subcommand("name", "Print an entry's name");
+  name.add_option("entry", flags.entry)->required();
+  name.callback([&] {
+    std::array<std::uint8_t, kQueryRoom> query;
+    write_query(flags.shape, flags.entry, query.data());
+    fmt::print("{{\"name\": \"{}\"}}\n", dns::name_text(dns::leading_name(Bytes(query).subspan(dns::kHeaderBytes))));
+  });
+}
+
+void add_network_commands(CLI::App& app, LoadOptions& options) {
+  CLI::App& load = *app.add_subcommand("load", "Send queries to a port on 127.0.0.1, and check the replies");
+  load.add_option("port", options.port)->required();
+  add_shape(load, options.shape);
+  add_choice(load, "--order", options.trace.order,
+             {{"sequence", Order::sequence}, {"uniform", Order::uniform}, {"zipf", Order::zipf}});
+  load.add_option("--first", options.trace.first, "The first entry of the range to ask about");
+  load.add_option("--names", options.trace.names, "The size of that range")->required()->check(CLI::PositiveNumber);
+  load.add_option("--one-time", options.trace.one_time_share, "The share of queries for names that never recur");
+  load.add_option("--first-step", options.first_step, "Where in the trace to start");
+  load.add_option("--queries", options.queries, "Stop after this many");
+  load.add_option("--seconds", options.seconds, "Stop after this long");
+  load.add_option("--outstanding", options.outstanding)->check(CLI::Range(std::size_t{1}, kMaxOutstanding));
+  load.add_flag("--echo", options.echo, "The server is the echo");
+  load.callback([&] { generate_load(options); });
+
+  CLI::App& upstream = *app.add_subcommand("upstream", "Answer the workload's names; print counts for each input line");
+  upstream.add_option("port", options.port)->required();
+  add_shape(upstream, options.shape);
+  upstream.callback([&] { serve_upstream(options.port, options.shape); });
+
+  CLI::App& echo = *app.add_subcommand("echo", "Send each datagram back");
+  echo.add_option("port", options.port)->required();
+  echo.callback([&] { serve_echo(options.port); });
+}
+
+int run_bench(int argc, char** argv) {
+  CLI::App app("The timed parts of larder's benchmark. Each prints JSON; ./dev bench runs them all.", "larder-bench");
+  app.require_subcommand(1);
+  Flags flags;
+  add_cache_commands(app, flags);
+  add_simulation_commands(app, flags);
+  add_network_commands(app, flags.load);
+  return program::parse_flags(app, argc, argv).value_or(0);
+}
+
+}  // namespace
+}  // namespace larder::bench
+
+int main(int argc, char** argv) {
+  return larder::program::run_program("larder-bench", 1, [&] { return larder::bench::run_bench(argc, argv); });
+}

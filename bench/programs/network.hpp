@@ -1,0 +1,30 @@
+// The programs that talk UDP, all on 127.0.0.1.
+#pragma once
+
+#include "bench/workload/trace.hpp"
+
+namespace larder::bench {
+
+inline constexpr std::size_t kMaxOutstanding = 256;
+
+struct LoadOptions {
+  std::uint16_t port = 0;
+  Shape shape = Shape::reference;
+  Trace trace;
+  std::uint64_t first_step = 0;
+  std::uint64_t queries = UINT64_MAX;  // It stops at whichever of these two comes first.
+  double seconds = 3600;
+  std::size_t outstanding = 100;
+  bool echo = false;  // Expect the query back, not its answer.
+};
+
+// Keeps a number of queries outstanding, checks every reply, and prints counts and latencies.
+void generate_load(const LoadOptions& options);
+
+// Answers any name of the workload. Prints its counts for each line on standard input, and ends when that does.
+void serve_upstream(std::uint16_t port, Shape shape);
+
+// The least that a UDP server can do: the floor under every resolver's CPU time.
+[[noreturn]] void serve_echo(std::uint16_t port);
+
+}  // namespace larder::bench

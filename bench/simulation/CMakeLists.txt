@@ -1,0 +1,1 @@
+larder_folder(larder_simulation SOURCES simulation.cpp USES larder_server larder_workload)

@@ -1,0 +1,184 @@
+#include "bench/simulation/simulation.hpp"
+
+#include <sys/mman.h>
+
+#include <fstream>
+#include <iterator>
+
+#include "arena/error.hpp"
+#include "arena/usage.hpp"
+#include "arena/walk.hpp"
+#include "bench/workload/trace.hpp"
+#include "client/dns/encoder.hpp"
+#include "client/dns/key.hpp"
+#include "server/store.hpp"
+
+namespace larder::bench {
+namespace {
+
+constexpr std::uint64_t kSimulationSeed = 1;
+
+// Turns a response into an item, as a client with the default settings does.
+class ItemMaker {
+ public:
+  // Good until the next call. Empty if the response may not be cached.
+  std::optional<arena::Item> make(Bytes response, Time now) {
+    const dns::Encoded& encoded = encoder_.encode(response, dns::Detail::ad_bit, {}, now);
+    if (encoded.verdict != dns::Verdict::cacheable) return std::nullopt;
+    key_.assign(encoded.query, {.checking_disabled = encoded.query.checking_disabled()});
+    return arena::Item{key_.bytes(), encoded.value, encoded.discard_at};
+  }
+
+ private:
+  dns::Encoder encoder_;
+  dns::Key key_;
+};
+
+// A store on private memory, and a client that reaches it with no ring between.
+class SimulatedCache {
+ public:
+  SimulatedCache(Shape shape, std::size_t bytes) : SimulatedCache(shape, arena::Geometry::for_size(bytes)) {}
+
+  [[nodiscard]] const arena::Arena& arena() const noexcept { return store_.arena(); }
+  [[nodiscard]] Time now() const noexcept { return now_; }
+
+  // The server tidies when it is idle, which at the simulated rates it is in every second.
+  void pass_a_second() {
+    ++now_;
+    while (store_.tidy(now_)) {
+    }
+  }
+
+  // Returns the size of the blob.
+  std::size_t insert(EntryNumber entry) {
+    std::array<std::uint8_t, kResponseRoom> response;
+    const auto item = maker_.make({response.data(), write_response(shape_, entry, response.data())}, now_);
+    if (!item || !store_.put(*item, now_)) throw Error("entry " + std::to_string(entry) + " was not stored");
+    return arena::blob_size(*item);
+  }
+
+  bool hits(EntryNumber entry) {
+    std::array<std::uint8_t, kQueryRoom> message;
+    if (!dns::parse_query({message.data(), write_query(shape_, entry, message.data())}, query_)) return false;
+    const dns::Key key(query_, {});
+    const arena::KeyHash hash = arena().hash(key.bytes());
+    if (!arena::find(arena(), key.bytes(), hash, *found_) || now_ >= found_->blob().discard_at()) return false;
+    // Reported as often as cache::Handle would.
+    const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
+    if (level >= found_->blob().heat()) store_.warm(hash, found_->offset(), level);
+    return true;
+  }
+
+ private:
+  struct Unmap {
+    std::size_t bytes;
+    void operator()(std::uint8_t* memory) const noexcept { ::munmap(memory, bytes); }
+  };
+
+  SimulatedCache(Shape shape, const arena::Geometry& geometry)
+      : shape_(shape), memory_(map(geometry.arena_bytes), {geometry.arena_bytes}), store_(format(geometry), now_) {}
+
+  static std::uint8_t* map(std::size_t bytes) {
+    void* memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) throw os_error("cannot map the simulated arena");
+    ::madvise(memory, bytes, MADV_HUGEPAGE);
+    return static_cast<std::uint8_t*>(memory);
+  }
+
+  arena::Arena format(const arena::Geometry& geometry) {
+    const arena::Arena arena({memory_.get(), geometry.arena_bytes},
+                             arena::make_identity(geometry, kSimulationSeed, {}));
+    server::format_arena(arena);
+    return arena;
+  }
+
+  Shape shape_;
+  Time now_ = kBootTime;
+  std::unique_ptr<std::uint8_t, Unmap> memory_;
+  server::Store store_;
+  ItemMaker maker_;
+  dns::Query query_;
+  std::unique_ptr<arena::BlobBuffer> found_ = std::make_unique<arena::BlobBuffer>();
+  FastRandom random_{kSimulationSeed};
+};
+
+// Adds this share of the arena's present state to `mean`. It looks at each entry, and takes no count on trust.
+void add_sample(const SimulatedCache& cache, double weight, Churned& mean) {
+  const double per_byte = weight / static_cast<double>(cache.arena().geometry().arena_bytes);
+  arena::Walker(cache.arena()).for_each([&](const arena::Walker::Visit& visit) {
+    double& share = cache.now() < visit.blob.discard_at() ? mean.live_share : mean.expired_share;
+    share += per_byte * static_cast<double>(visit.blob.size());
+  });
+  mean.index_share += per_byte * static_cast<double>(arena::measure_usage(cache.arena()).index_bytes);
+}
+
+}  // namespace
+
+FullArena fill_until_eviction(Shape shape, std::size_t arena_bytes) {
+  SimulatedCache cache(shape, arena_bytes);
+  FullArena full{.arena_bytes = cache.arena().geometry().arena_bytes};
+  for (;; ++full.entries) {
+    const std::size_t blob_bytes = cache.insert(full.entries);
+    if (cache.arena().header().count(arena::Counter::evictions) != 0) break;
+    full.blob_bytes += blob_bytes;
+    full.payload_bytes += payload_bytes(shape, full.entries);
+  }
+  const arena::Usage usage = arena::measure_usage(cache.arena());
+  if (usage.entries + cache.arena().header().count(arena::Counter::evictions) != full.entries + 1) {
+    throw Error("the arena lost entries that it did not count as evicted");
+  }
+  full.index_bytes = usage.index_bytes;
+  return full;
+}
+
+Churned churn(std::size_t arena_bytes, std::uint32_t queries_a_second, unsigned turnovers) {
+  constexpr int kSamples = 10;
+  const std::uint64_t room = arena_bytes / 128;
+  const Trace trace{.order = Order::zipf, .names = 20 * room};
+  SimulatedCache cache(Shape::churn, arena_bytes);
+  std::uint64_t queries = 0;
+  const auto serve_until = [&](std::uint64_t misses) {
+    while (misses > 0) {
+      if (++queries % queries_a_second == 0) cache.pass_a_second();
+      const EntryNumber entry = trace.at(queries);
+      if (cache.hits(entry)) continue;
+      cache.insert(entry);
+      --misses;
+    }
+  };
+
+  const std::uint64_t half = turnovers * room / 2;
+  serve_until(half);
+  const std::uint64_t warm_up_queries = queries;
+  Churned mean;
+  for (int sample = 0; sample < kSamples; ++sample) {
+    serve_until(half / kSamples);
+    add_sample(cache, 1.0 / kSamples, mean);
+  }
+  mean.seconds = cache.now() - kBootTime;
+  mean.hit_ratio = 1 - static_cast<double>(half) / static_cast<double>(queries - warm_up_queries);
+  return mean;
+}
+
+Recorded encode_recorded(const std::string& path, bool only_recursive) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw os_error("cannot read '" + path + "'");
+  const std::string contents(std::istreambuf_iterator<char>(file), {});
+  ItemMaker maker;
+  Recorded recorded;
+  for (Bytes rest = text_bytes(contents); !rest.empty();) {
+    const std::size_t size = rest.size() < 2 ? 0 : dns::read16(rest.data());
+    if (size < dns::kHeaderBytes || 2 + size > rest.size()) throw Error("'" + path + "' is not a file of responses");
+    const Bytes response = rest.subspan(2, size);
+    rest = rest.subspan(2 + size);
+    if (only_recursive && (dns::read16(&response[2]) & dns::flag::kRecursionAvailable) == 0) continue;
+    if (const auto item = maker.make(response, kBootTime)) {
+      ++recorded.entries;
+      recorded.wire_bytes += size;
+      recorded.blob_bytes += arena::blob_size(*item);
+    }
+  }
+  return recorded;
+}
+
+}  // namespace larder::bench

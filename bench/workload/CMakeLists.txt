@@ -1,0 +1,1 @@
+larder_folder(larder_workload SOURCES trace.cpp workload.cpp USES larder_dns)

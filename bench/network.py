@@ -1,0 +1,40 @@
+"""The counting upstream and the load generator."""
+
+from dataclasses import dataclass
+
+from bench.lab import LAST_CORE, Failure, Figures, Lab
+
+
+class Upstream:
+    """Answers every name of the workload, and counts what it is asked."""
+
+    def __init__(self, lab: Lab, shape: str = "reference") -> None:
+        self.port = lab.port()
+        self.process = lab.start("larder-bench", "upstream", self.port, "--shape", shape, cores=LAST_CORE, talker=True)
+        self.count()
+
+    def count(self) -> int:
+        """The queries so far, apart from those for one-time names and for names outside the workload."""
+        return int(self.process.ask()["regular"])
+
+
+@dataclass(frozen=True)
+class Trace:
+    """An endless series of queries for `names` entries, of which `first` is the first and the most popular."""
+
+    order: str  # sequence, uniform or zipf
+    names: int
+    first: int = 0
+    one_time: float = 0
+
+
+def send_load(lab: Lab, port: int, trace: Trace, *, queries: int | None = None, seconds: float | None = None,
+              first_step: int = 0, outstanding: int = 100, echo: bool = False) -> Figures:
+    """Returns sent, one_time, answered, wrong, lost, seconds, p50_us and p99_us. Every reply is checked."""
+    flags = {"order": trace.order, "names": trace.names, "first": trace.first, "one-time": trace.one_time,
+             "first-step": first_step, "outstanding": outstanding, "queries": queries, "seconds": seconds}
+    arguments = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
+    load = lab.measure("load", port, *arguments, *["--echo"] * echo, cores=LAST_CORE)
+    if load["answered"] < 0.99 * load["sent"]:
+        raise Failure(f"of {load['sent']} queries, {load['wrong']} got a wrong reply and {load['lost']} none")
+    return load

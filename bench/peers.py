@@ -1,0 +1,202 @@
+"""How to run each resolver as a forwarder with one worker. To add one, subclass Peer."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+
+from bench.lab import MIB, Argv
+
+
+@dataclass(frozen=True)
+class Setup:
+    folder: Path  # Private, in memory, and kept across a restart.
+    port: int
+    upstream_port: int
+    cache_bytes: int
+
+    def write(self, name: str, text: str) -> Path:
+        path = self.folder / name
+        path.write_text(dedent(text))
+        return path
+
+
+class Peer:
+    name: str
+    # Roughly what an entry of the reference workload takes. It only sizes caches and warm-ups.
+    entry_bytes: int
+    # The cache_bytes to allow for each such entry, so that none is evicted.
+    room_per_entry: int
+    smallest_cache_bytes = 64 * 1024
+    # Whether cache_bytes is the cache's real size. If not, it is a guess that the hit-ratio section corrects.
+    sized_exactly = False
+    # Whether it slows to a few hundred misses a second once it has to evict.
+    crawls_when_full = False
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        """Writes any configuration. The programs start in this order and stay in the foreground."""
+        raise NotImplementedError
+
+
+def larderd_command(directory: Path, size_bytes: int) -> Argv:
+    return ["larderd", "--dir", directory, "--size", f"{2 * -(-size_bytes // (2 * MIB))}M"]
+
+
+class Larder(Peer):
+    name = "larder"
+    entry_bytes = 130
+    room_per_entry = 134
+    smallest_cache_bytes = 8 * MIB
+    sized_exactly = True
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        directory = setup.folder / "cache"
+        return [larderd_command(directory, setup.cache_bytes),
+                ["larder-resolver", "--dir", directory, "--listen", f"127.0.0.1:{setup.port}",
+                 "--upstream", f"127.0.0.1:{setup.upstream_port}", "--workers", 1]]
+
+
+class Echo(Peer):
+    name = "UDP echo"
+    entry_bytes = 0
+    room_per_entry = 0
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        return [["larder-bench", "echo", setup.port]]
+
+
+class Knot(Peer):
+    name = "Knot Resolver"
+    entry_bytes = 220
+    room_per_entry = 500
+    smallest_cache_bytes = MIB
+
+    def configuration(self, setup: Setup) -> str:
+        # FORWARD, because STUB forgets answers.
+        return f"""
+            net.listen('127.0.0.1', {setup.port}, {{kind = 'dns'}})
+            cache.open({setup.cache_bytes}, 'lmdb://{setup.folder}')
+            trust_anchors.remove('.')
+            for _, module in ipairs({{'priming', 'detect_time_skew', 'ta_signal_query', 'ta_sentinel'}}) do
+              modules.unload(module)
+            end
+            policy.add(policy.all(policy.FORWARD('127.0.0.1@{setup.upstream_port}')))
+            """
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        # At this load the cache would overflow, and be cleared, within the collector's usual second.
+        return [["kresd", "-n", "-c", setup.write("kresd.conf", self.configuration(setup)), setup.folder],
+                ["kres-cache-gc", "-c", setup.folder, "-d", 50]]
+
+
+class Unbound(Peer):
+    name = "Unbound"
+    entry_bytes = 760
+    room_per_entry = 2000
+
+    def configuration(self, setup: Setup) -> str:
+        return f"""
+            server:
+              interface: 127.0.0.1@{setup.port}
+              num-threads: 1
+              username: ""
+              chroot: ""
+              pidfile: ""
+              directory: "{setup.folder}"
+              use-syslog: no
+              do-ip6: no
+              do-not-query-localhost: no
+              qname-minimisation: no
+              module-config: "iterator"
+              msg-cache-size: {setup.cache_bytes * 45 // 100}
+              rrset-cache-size: {setup.cache_bytes * 55 // 100}
+            forward-zone:
+              name: "."
+              forward-addr: 127.0.0.1@{setup.upstream_port}
+            """
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        return [["unbound", "-d", "-c", setup.write("unbound.conf", self.configuration(setup))]]
+
+
+class Dnsdist(Peer):
+    name = "dnsdist"
+    entry_bytes = 400
+    room_per_entry = 440
+
+    def cache_configuration(self, setup: Setup) -> str:
+        return f"getPool(''):setCache(newPacketCache({setup.cache_bytes // self.entry_bytes}))"
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        configuration = setup.write("dnsdist.conf", f"""
+            setSecurityPollSuffix('')
+            setLocal('127.0.0.1:{setup.port}')
+            newServer({{address = '127.0.0.1:{setup.upstream_port}'}}):setUp()
+            {self.cache_configuration(setup)}
+            """)
+        return [["dnsdist", "--supervised", "--disable-syslog", "-C", configuration]]
+
+
+class PowerDns(Peer):
+    name = "PowerDNS Recursor"
+    entry_bytes = 1300
+    room_per_entry = 2600
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        entries = setup.cache_bytes // self.entry_bytes
+        setup.write("recursor.conf", f"""
+            local-address=127.0.0.1:{setup.port}
+            forward-zones-recurse=.=127.0.0.1:{setup.upstream_port}
+            socket-dir={setup.folder}
+            threads=1
+            pdns-distributes-queries=no
+            dnssec=off
+            qname-minimization=no
+            root-nx-trust=no
+            dont-query=
+            security-poll-suffix=
+            disable-syslog=yes
+            max-cache-entries={entries}
+            max-packetcache-entries={entries}
+            """)
+        return [["pdns_recursor", f"--config-dir={setup.folder}"]]
+
+
+class Bind(Peer):
+    name = "BIND"
+    entry_bytes = 420
+    room_per_entry = 2000
+    smallest_cache_bytes = 2 * MIB
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        configuration = setup.write("named.conf", f"""
+            options {{
+              directory "{setup.folder}";
+              pid-file none;
+              session-keyfile none;
+              listen-on port {setup.port} {{ 127.0.0.1; }};
+              listen-on-v6 {{ none; }};
+              forward only;
+              forwarders {{ 127.0.0.1 port {setup.upstream_port}; }};
+              dnssec-validation no;
+              minimal-responses yes;
+              max-cache-size {setup.cache_bytes};
+            }};
+            controls {{ }};
+            """)
+        return [["named", "-g", "-4", "-n", 1, "-c", configuration]]
+
+
+class Dnsmasq(Peer):
+    name = "dnsmasq"
+    entry_bytes = 400
+    room_per_entry = 410
+    crawls_when_full = True
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        # Its size counts records, of which an entry has two and a half.
+        return [["dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--bind-interfaces",
+                 "--listen-address=127.0.0.1", f"--port={setup.port}", f"--server=127.0.0.1#{setup.upstream_port}",
+                 "--cache-rr=TXT", f"--cache-size={setup.cache_bytes * 5 // (2 * self.entry_bytes)}"]]
+
+
+RESOLVERS = [Larder(), Knot(), Unbound(), Dnsdist(), PowerDns(), Bind(), Dnsmasq()]

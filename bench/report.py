@@ -1,0 +1,74 @@
+"""What a section is, and how its figures become Markdown."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Callable, Iterable, Sequence
+
+from bench.lab import Failure, Lab, Result
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Give one of the two bounds. `form` is a format string for them and for the measured value."""
+
+    what: str
+    measured: float
+    form: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    @property
+    def met(self) -> bool:
+        return (self.at_most is None or self.measured <= self.at_most) and (
+            self.at_least is None or self.measured >= self.at_least)
+
+    def row(self) -> list[str]:
+        side, bound = ("at most", self.at_most) if self.at_least is None else ("at least", self.at_least)
+        return [self.what, f"{side} {self.form.format(bound)}", self.form.format(self.measured),
+                "yes" if self.met else "**no**"]
+
+
+@dataclass(frozen=True)
+class Bars:
+    """One panel of a chart. Bars with "larder" in their name stand out."""
+
+    title: str
+    values: dict[str, float]
+    form: str = "{:,.0f}"
+
+
+@dataclass(frozen=True)
+class Report:
+    # Each replaces what lies between <!-- bench:NAME --> and <!-- /bench:NAME --> in docs/performance.md.
+    tables: dict[str, str]
+    goals: list[Goal]
+    # Each becomes docs/charts/NAME.svg.
+    charts: dict[str, list[Bars]] = field(default_factory=dict)
+    # Rows for the README: what, larder's figure, and what to compare it with.
+    headline: list[list[str]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    summary: str
+    measure: Callable[[Lab], Result]  # The result is kept as JSON.
+    report: Callable[[Result], Report]
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> str:
+    rule = ["---"] * text_columns + ["--:"] * (len(headings) - text_columns)
+    return "\n".join("| " + " | ".join(row) + " |" for row in (headings, rule, *rows))
+
+
+def goal_table(goals: Iterable[Goal]) -> str:
+    return table(["", "Goal", "Measured", "Met"], (goal.row() for goal in goals), text_columns=2)
+
+
+def splice(page: Path, name: str, text: str) -> None:
+    start, end = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
+    spliced, count = re.subn(f"{start}.*?{end}", lambda _: f"{start}\n{text}\n{end}", page.read_text(), flags=re.DOTALL)
+    if count == 0:
+        raise Failure(f"{page} has no place for a table; add the lines {start} and {end}")
+    page.write_text(spliced)

@@ -1,0 +1,154 @@
+"""A running resolver, and the comparison of several on the reference workload."""
+
+import contextlib
+import socket
+from dataclasses import dataclass
+from functools import partial
+from statistics import median
+from typing import Sequence
+
+from bench.lab import CORES, FIRST_CORE, Cpu, Failure, Figures, Lab, Process, Result, interleave, side_by_side
+from bench.network import Trace, Upstream, send_load
+from bench.peers import Echo, Peer, Setup
+
+PROBE = b"\0\1\1\0\0\1\0\0\0\0\0\0\5ready\3net\0\0\1\0\1"
+
+
+@dataclass(frozen=True)
+class Round:
+    load: Figures
+    cpu: Cpu
+    upstream_queries: int
+
+    @property
+    def cpu_us(self) -> float:
+        return 1e6 * self.cpu.total / self.load["answered"]
+
+    @property
+    def hit_ratio(self) -> float:
+        """On the names that recur."""
+        return 1 - self.upstream_queries / (self.load["sent"] - self.load["one_time"])
+
+
+class Resolver:
+    """All of a peer's processes, together on one core, with an upstream of their own unless one is given."""
+
+    def __init__(self, lab: Lab, peer: Peer, cache_bytes: int, upstream: Upstream | None = None) -> None:
+        self.lab = lab
+        self.peer = peer
+        self.upstream = upstream or Upstream(lab)
+        self.setup = Setup(lab.folder(), lab.port(), self.upstream.port, cache_bytes)
+        self.processes: list[Process] = []
+        for name, *arguments in peer.commands(self.setup):
+            self.processes.append(lab.start(str(name), *arguments, cores=FIRST_CORE))
+            self._wait_for(self.processes[-1])
+        self._wait_until_it_answers()
+
+    def _wait_for(self, process: Process) -> None:
+        """For the programs that the next one needs."""
+        if process.name == "larderd":
+            process.wait_for_log("ready")
+        elif process.name == "kresd":
+            process.wait_until(self._answers)
+
+    def _answers(self) -> bool:
+        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as client, contextlib.suppress(OSError):
+            client.settimeout(0.2)
+            client.connect(("127.0.0.1", self.setup.port))
+            client.send(PROBE)
+            return bool(client.recv(512))
+        return False
+
+    def _wait_until_it_answers(self) -> None:
+        for process in reversed(self.processes):
+            process.wait_until(self._answers)
+
+    def crash_and_restart(self) -> None:
+        for process in self.processes:
+            process.kill()
+        for process in self.processes:
+            process.start()
+            self._wait_for(process)
+        self._wait_until_it_answers()
+
+    def move_to(self, cores: Sequence[int]) -> None:
+        for process in self.processes:
+            process.move_to(cores)
+
+    def cpu(self) -> Cpu:
+        return sum((process.cpu() for process in self.processes), Cpu())
+
+    def memory(self) -> int:
+        return sum(process.memory() for process in self.processes)
+
+    def load(self, trace: Trace, *, queries: int | None = None, seconds: float | None = None, first_step: int = 0,
+             outstanding: int = 100) -> Round:
+        cpu, asked = self.cpu(), self.upstream.count()
+        try:
+            load = send_load(self.lab, self.setup.port, trace, queries=queries, seconds=seconds, first_step=first_step,
+                             outstanding=outstanding, echo=isinstance(self.peer, Echo))
+        except Failure as failure:
+            raise Failure(f"{self.peer.name}: {failure}") from failure
+        return Round(load, self.cpu() - cpu, self.upstream.count() - asked)
+
+
+def memory_without_cache(lab: Lab, peer: Peer) -> int:
+    """What the same programs take with their smallest cache, after a burst of misses."""
+    with lab.scope():
+        resolver = Resolver(lab, peer, peer.smallest_cache_bytes)
+        resolver.load(Trace("sequence", 2000), queries=2000)
+        return resolver.memory() - (peer.smallest_cache_bytes if peer.sized_exactly else 0)
+
+
+class Contestant:
+    """A resolver with room for `entries`, in a comparison."""
+
+    def __init__(self, lab: Lab, peer: Peer, entries: int) -> None:
+        self.bare_bytes = memory_without_cache(lab, peer)
+        self.resolver = Resolver(lab, peer, entries * peer.room_per_entry)
+        self.entries = entries
+        self.step = 0
+
+    def ask(self, order: str, queries: int | None = None, seconds: float | None = None,
+            outstanding: int = 100) -> Round:
+        done = self.resolver.load(Trace(order, self.entries), queries=queries, seconds=seconds, first_step=self.step,
+                                  outstanding=outstanding)
+        self.step += int(done.load["sent"])
+        return done
+
+    def fill_untimed(self, queries: int) -> None:
+        self.resolver.move_to(CORES)
+        self.ask("sequence", queries)
+        self.resolver.move_to(FIRST_CORE)
+
+
+def compare(lab: Lab, peers: Sequence[Peer], entries: int) -> Result:
+    """Fills each with `entries`, asks for them, then kills it. Returns figures by name; lists hold one a round."""
+    with lab.scope():
+        field = {peer.name: Contestant(lab, peer, entries) for peer in peers}
+        lab.say(f"  {entries:,} misses each")
+        rounds, each = 5, entries // 25
+        side_by_side(lambda one: one.fill_untimed(entries - rounds * each), reversed(field.values()))
+        misses = interleave(rounds, {name: partial(one.ask, "sequence", each) for name, one in field.items()})
+        lab.say("  hits")
+        seconds = lab.pick(0.5, 0.2)
+        hits = interleave(lab.pick(9, 3), {name: partial(one.ask, "uniform", None, seconds)
+                                           for name, one in field.items()})
+        lone = interleave(3, {name: partial(one.ask, "uniform", None, 0.15, 1) for name, one in field.items()})
+        memory = {name: one.resolver.memory() - one.bare_bytes for name, one in field.items()}
+        lab.say("  kill -9 and restart")
+        for one in field.values():
+            one.resolver.crash_and_restart()
+            one.step = 0
+        return {name: {
+            "bytes_an_entry": memory[name] / entries,
+            "miss_cpu_us": [done.cpu_us for done in misses[name]],
+            "hit_cpu_us": [done.cpu_us for done in hits[name]],
+            "hit_user_us": 1e6 * sum((done.cpu for done in hits[name]), Cpu()).user
+            / sum(done.load["answered"] for done in hits[name]),
+            "cached_share": min(done.hit_ratio for done in hits[name]),
+            "hits_a_second": median(done.load["answered"] / done.load["seconds"] for done in hits[name]),
+            **{key: median(done.load[key] for done in lone[name]) for key in ("p50_us", "p99_us")},
+            **{f"loaded_{key}": median(done.load[key] for done in hits[name]) for key in ("p50_us", "p99_us")},
+            "hits_after_restart": one.ask("sequence", min(entries, 5000)).hit_ratio,
+        } for name, one in field.items()}

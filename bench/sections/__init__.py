@@ -1,0 +1,15 @@
+"""Each module here is one section of the benchmark."""
+
+from bench.sections import cli, density, growth, hit_ratio, layouts, lookups, resolvers, steady, stores
+
+SECTIONS = [
+    density.SECTION,
+    lookups.SECTION,
+    layouts.SECTION,
+    stores.SECTION,
+    steady.SECTION,
+    growth.SECTION,
+    resolvers.SECTION,
+    hit_ratio.SECTION,
+    cli.SECTION,
+]

@@ -1,0 +1,101 @@
+"""What each resolver makes of the same memory."""
+
+import math
+
+from bench.lab import CORES, MIB, Lab, Result, side_by_side
+from bench.network import Trace
+from bench.peers import RESOLVERS, Peer
+from bench.report import Bars, Goal, Report, Section, table
+from bench.resolver import Resolver, memory_without_cache
+
+TRACES = {"Zipf 0.9": 0.0, "with 30% one-time names": 0.3}
+TURNOVERS = 2
+OUTSTANDING = 24  # Few enough that a peer that crawls still answers in time.
+CRAWLING_US = 150  # Of CPU a query.
+
+
+def start(lab: Lab, peer: Peer, cache_bytes: int) -> Resolver:
+    resolver = Resolver(lab, peer, cache_bytes)
+    resolver.move_to(CORES)
+    return resolver
+
+
+def warm_up(resolver: Resolver, trace: Trace, misses: float) -> None:
+    """Until it has had this many misses. A peer that crawls would take hours, so it stops once it is full."""
+    step = 0
+    while misses > 0:
+        done = resolver.load(trace, seconds=0.5, first_step=step, outstanding=OUTSTANDING)
+        step += int(done.load["sent"])
+        misses -= done.upstream_queries + done.load["one_time"]
+        if resolver.peer.crawls_when_full and done.cpu_us > CRAWLING_US:
+            return
+
+
+def calibrate(lab: Lab, budget: int, bare: dict[str, int]) -> dict[str, int]:
+    """The setting with which each peer's memory really grows by `budget`, found by overfilling it once."""
+    def setting(resolver: Resolver) -> int:
+        warm_up(resolver, Trace("sequence", 1 << 32), 1.5 * budget / resolver.peer.entry_bytes)
+        return budget * budget // (resolver.memory() - bare[resolver.peer.name])
+
+    guessed = [peer for peer in RESOLVERS if not peer.sized_exactly]
+    with lab.scope():
+        settings = side_by_side(setting, [start(lab, peer, budget) for peer in guessed])
+    return {peer.name: size for peer, size in zip(guessed, settings)}
+
+
+def measure(lab: Lab) -> Result:
+    budget, names, queries = lab.pick((32 * MIB, 1_000_000, 100_000), (8 * MIB, 250_000, 40_000))
+    bare = {peer.name: memory_without_cache(lab, peer) for peer in RESOLVERS}
+    lab.say("  finding each peer's setting")
+    settings = calibrate(lab, budget, bare)
+
+    def steady_state(run: tuple[Resolver, float]) -> Result:
+        resolver, trace = run[0], Trace("zipf", names, one_time=run[1])
+        warm_up(resolver, trace, TURNOVERS * budget / resolver.peer.entry_bytes)
+        # Far along the trace, so that all are counted on the same queries.
+        counted = resolver.load(trace, queries=queries, seconds=lab.pick(10, 3), first_step=1 << 32,
+                                outstanding=OUTSTANDING)
+        return {"hit_ratio": counted.hit_ratio, "queries": counted.load["sent"] - counted.load["one_time"],
+                "cpu_us": counted.cpu_us, "growth_bytes": resolver.memory() - bare[resolver.peer.name]}
+
+    peers = {}
+    for peer in RESOLVERS:
+        lab.say(f"  {peer.name}")
+        with lab.scope():
+            runs = [(start(lab, peer, settings.get(peer.name, budget)), share) for share in TRACES.values()]
+            peers[peer.name] = dict(zip(TRACES, side_by_side(steady_state, runs)))
+    return {"budget_bytes": budget, "names": names, "peers": peers}
+
+
+def margin(run: Result) -> float:
+    """Two standard errors of the hit ratio."""
+    return 2 * math.sqrt(run["hit_ratio"] * (1 - run["hit_ratio"]) / run["queries"])
+
+
+def best_rival(peers: Result, trace: str) -> str:
+    """Judged at the low end of each margin, so that a small sample does not win by luck."""
+    runs = {name: runs[trace] for name, runs in peers.items() if name != "larder"}
+    return max(runs, key=lambda name: runs[name]["hit_ratio"] - margin(runs[name]))
+
+
+def cells(run: Result) -> list[str]:
+    return [f"{run['hit_ratio']:.1%} ± {100 * margin(run):.1f}", f"{run['growth_bytes'] / MIB:.0f}"]
+
+
+def report(result: Result) -> Report:
+    peers = result["peers"]
+    figures = table(["", *(heading for trace in TRACES for heading in (f"Hits, {trace}", "MiB"))],
+                    ([name, *(cell for run in runs.values() for cell in cells(run))] for name, runs in peers.items()))
+    misses = {trace: {name: 1 - runs[trace]["hit_ratio"] for name, runs in peers.items()} for trace in TRACES}
+    best = {trace: best_rival(peers, trace) for trace in TRACES}
+    plain, rival = misses["Zipf 0.9"], best["Zipf 0.9"]
+    return Report(
+        {"hit-ratio": figures},
+        [Goal(f"Misses at equal memory, {trace}, against the best resolver ({best[trace]})",
+              shares["larder"] / shares[best[trace]], "{:.2f} ×", at_most=0.75) for trace, shares in misses.items()],
+        {"hit-ratio": [Bars(f"Misses, {trace}", shares, "{:.1%}") for trace, shares in misses.items()]},
+        [[f"Misses with {result['budget_bytes'] // MIB} MiB for {result['names']:,} names",
+          f"{plain['larder']:.0%}", f"{plain[rival]:.0%} for {rival}, the best of the six"]])
+
+
+SECTION = Section("hit-ratio", "misses at equal memory, beside six resolvers", measure, report)

@@ -1,0 +1,254 @@
+#include "client/resolver/config/config.hpp"
+
+#include <fmt/core.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+#include <set>
+
+#include "arena/error.hpp"
+#include "arena/program/units.hpp"
+#include "client/dns/name.hpp"
+#include "client/resolver/config/text_file.hpp"
+#include "client/resolver/config/toml_file.hpp"
+
+namespace larder::resolver {
+namespace {
+
+constexpr std::uint16_t kDnsPort = 53;
+constexpr std::uint16_t kDnsOverTlsPort = 853;
+constexpr unsigned kMaxWorkers = 256;
+constexpr unsigned kMaxDefaultWorkers = 8;
+
+// One value of a setting, and the ways to read it.
+struct Value {
+  std::string text;
+  std::string_view zone;
+  std::string_view folder;  // What a relative path starts from, with its slash.
+
+  [[nodiscard]] bool truth() const {
+    const std::string word = lower_case(text);
+    if (word == "true" || word == "yes" || word == "on") return true;
+    if (word == "false" || word == "no" || word == "off") return false;
+    throw Error(fmt::format("'{}' is neither true nor false; write one of the two", text));
+  }
+  [[nodiscard]] unsigned count(unsigned most) const {
+    unsigned number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    if (error == std::errc{} && end == text.data() + text.size() && number >= 1 && number <= most) return number;
+    throw Error(fmt::format("'{}' will not do; give a whole number from 1 to {}", text, most));
+  }
+  [[nodiscard]] Seconds seconds(Seconds least, Seconds most) const {
+    const Seconds number = program::parse_seconds(text);
+    if (number >= least && number <= most) return number;
+    throw Error(fmt::format("'{}' is out of range; give {} to {} seconds", text, least, most));
+  }
+  [[nodiscard]] std::string path() const {
+    return text.empty() || text.starts_with('/') ? text : std::string(folder) + text;
+  }
+};
+
+std::vector<Endpoint> read_name_servers(const std::string& path) {
+  std::vector<Endpoint> servers;
+  for_each_line(read_text_file(path, kMiB), [&](std::size_t, Words words) {
+    if (words.size() >= 2 && lower_case(words[0]) == "nameserver") servers.push_back(Endpoint::parse(words[1]));
+  });
+  if (servers.empty()) throw Error(fmt::format("'{}' has no nameserver line; give an address instead", path));
+  return servers;
+}
+
+void add_upstream(Config& config, std::string_view zone, const Value& value) {
+  std::vector<Endpoint>& endpoints = config.forward[lower_case(dns::parse_name(zone))];
+  const bool is_file = value.text.starts_with('/') || value.text.starts_with("./");
+  for (const Endpoint& added : is_file ? read_name_servers(value.path()) : std::vector{Endpoint::parse(value.text)}) {
+    if (std::ranges::count(endpoints, added.text(), &Endpoint::text) == 0) endpoints.push_back(added);
+  }
+}
+
+void add_listener(Config& config, const Value& value) {
+  const Address address = Address::parse(value.text, kDnsPort);
+  if (std::ranges::count(config.startup.listen, address) == 0) config.startup.listen.push_back(address);
+}
+
+void set_tag(Config& config, const Value& value) {
+  if (value.text.size() > dns::kMaxTagBytes) throw Error(fmt::format("use at most {} bytes", dns::kMaxTagBytes));
+  config.cache.tag = value.text;
+}
+
+struct Setting {
+  enum class Takes : bool { one, many };
+
+  std::string_view key;
+  Takes takes;
+  void (*apply)(Config&, const Value&);
+};
+
+constexpr auto kOne = Setting::Takes::one;
+constexpr auto kMany = Setting::Takes::many;
+
+constexpr auto kSettings = std::to_array<Setting>({
+    {"listen", kMany, add_listener},
+    {"workers", kOne, [](auto& c, auto& v) { c.startup.workers = v.count(kMaxWorkers); }},
+    {"user", kOne, [](auto& c, auto& v) { c.startup.user = v.text; }},
+    {"metrics", kOne, [](auto& c, auto& v) { c.startup.metrics = Address::parse(v.text); }},
+    {"dir", kOne, [](auto& c, auto& v) { c.directory = v.path(); }},
+    {"tag", kOne, set_tag},
+    {"ecs", kOne, [](auto& c, auto& v) { c.cache.subnets = v.truth(); }},
+    {"serve_stale", kOne, [](auto& c, auto& v) { c.cache.policy.stale_seconds = v.seconds(0, dns::kMaxStaleSeconds); }},
+    {"min_ttl", kOne, [](auto& c, auto& v) { c.cache.policy.min_ttl = v.seconds(0, dns::kMaxTtl); }},
+    {"max_ttl", kOne, [](auto& c, auto& v) { c.cache.policy.max_ttl = v.seconds(1, dns::kMaxTtl); }},
+    {"max_negative_ttl", kOne, [](auto& c, auto& v) { c.cache.policy.max_negative_ttl = v.seconds(0, dns::kMaxTtl); }},
+    {"prefetch", kOne, [](auto& c, auto& v) { c.prefetch = v.truth(); }},
+    {"upstream", kMany, [](auto& c, auto& v) { add_upstream(c, ".", v); }},
+    {"forward", kMany, [](auto& c, auto& v) { add_upstream(c, v.zone, v); }},
+    {"tls_ca_file", kOne, [](auto& c, auto& v) { c.tls_ca_file = v.path(); }},
+    {"allow", kMany, [](auto& c, auto& v) { c.allow.add(v.text); }},
+    {"allow_private", kOne, [](auto& c, auto& v) { c.allow_private = v.truth(); }},
+    {"tcp_connections", kOne, [](auto& c, auto& v) { c.tcp_connections = v.count(100'000); }},
+    {"tcp_idle", kOne, [](auto& c, auto& v) { c.tcp_idle = v.seconds(1, 3600); }},
+    {"hosts", kMany, [](auto& c, auto& v) { c.hosts.push_back(v.path()); }},
+    {"block_lists", kMany, [](auto& c, auto& v) { c.block_lists.push_back(v.path()); }},
+    {"query_log", kOne, [](auto& c, auto& v) { c.query_log = v.text == "-" ? v.text : v.path(); }},
+});
+
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j <= b.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+const Setting& setting_for(const Assignment& assignment) {
+  const std::string_view key = assignment.key;
+  const std::string_view last_part = key.substr(key.rfind('.') + 1, 64);
+  const Setting& nearest = *std::ranges::min_element(
+      kSettings, {}, [&](const Setting& setting) { return edit_distance(last_part, setting.key); });
+  if (nearest.key != key) {
+    throw Error(fmt::format("{}: unknown key '{}'; did you mean '{}'{}?", assignment.origin, key, nearest.key,
+                            key.find('.') == std::string_view::npos ? "" : ", above the first [table]"));
+  }
+  return nearest;
+}
+
+// The usual slip is a setting added at the end of the file, where TOML puts it in the last table.
+void check_zone(const Assignment& assignment) {
+  if (assignment.zone.empty()) throw Error("write a [forward] line, and below it \"ZONE\" = [\"ADDR\"]");
+  if (std::ranges::count(kSettings, lower_case(assignment.zone), &Setting::key) != 0) {
+    throw Error(fmt::format("this is below [forward]; move it above, or write \"{}.\" for a zone", assignment.zone));
+  }
+  if (assignment.values.empty()) throw Error("the zone has no upstream; give one, or remove the line");
+}
+
+std::string trimmed(const std::string& text) {
+  const std::size_t first = text.find_first_not_of(" \t");
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t") + 1 - first);
+}
+
+void apply(const Assignment& assignment, std::string_view folder, Config& config) {
+  const Setting& setting = setting_for(assignment);
+  try {
+    if (setting.takes == kOne && assignment.values.size() != 1) throw Error("give one value, not a list");
+    if (setting.key == "forward") check_zone(assignment);
+    for (const std::string& text : assignment.values) {
+      if (text.find('\0') != std::string::npos) throw Error("the value holds a zero byte; remove it");
+      setting.apply(config, {trimmed(text), assignment.zone, folder});
+    }
+  } catch (const Error& error) {
+    if (assignment.origin.starts_with("--")) throw Error(fmt::format("{}: {}", assignment.origin, error.what()));
+    const std::string& name = assignment.zone.empty() ? assignment.key : assignment.zone;
+    throw Error(fmt::format("{}: {}: {}", assignment.origin, name, error.what()));
+  }
+}
+
+void apply_file(const ConfigSource& source, Config& config) {
+  const std::string folder = source.file.substr(0, source.file.rfind('/') + 1);
+  std::set<std::string> seen;
+  for (const Assignment& assignment : read_toml_file(source.file)) {
+    if (assignment.zone.empty() && !seen.insert(assignment.key).second) {
+      throw Error(fmt::format("{}: '{}' is set twice; remove one", assignment.origin, assignment.key));
+    }
+    const std::string_view key = assignment.zone == "." ? "upstream" : std::string_view(assignment.key);
+    if (std::ranges::count(source.flags, key, &Assignment::key) == 0) apply(assignment, folder, config);
+  }
+}
+
+unsigned default_workers() {
+  cpu_set_t cpus;
+  if (::sched_getaffinity(0, sizeof cpus, &cpus) != 0) return kMaxDefaultWorkers;
+  return std::min<unsigned>(CPU_COUNT(&cpus), kMaxDefaultWorkers);
+}
+
+// Loops through other servers are found as they happen.
+void check_not_own_upstream(const Config& config, const Endpoint& endpoint) {
+  const Address& upstream = endpoint.address;
+  for (const Address& own : config.startup.listen) {
+    const bool covers = is_wildcard(own) && own.family() == upstream.family() && own.port() == upstream.port();
+    if (own == upstream || (covers && Networks::loopback().contains(upstream))) {
+      throw Error(fmt::format("upstream {} is this resolver itself, which is a forwarding loop; name another server",
+                              endpoint.text()));
+    }
+  }
+}
+
+void check_together(const Config& config) {
+  if (config.forward.empty()) throw Error("no upstream; give --upstream ADDR, or set upstream in the --config file");
+  for (const auto& [zone, endpoints] : config.forward) {
+    for (const Endpoint& endpoint : endpoints) check_not_own_upstream(config, endpoint);
+  }
+  if (const dns::Policy& policy = config.cache.policy; policy.min_ttl > policy.max_ttl) {
+    throw Error(fmt::format("min_ttl is {}, above max_ttl of {}; lower the one or raise the other", policy.min_ttl,
+                            policy.max_ttl));
+  }
+}
+
+}  // namespace
+
+Endpoint Endpoint::parse(std::string_view text) {
+  Endpoint endpoint;
+  std::string_view rest = text;
+  if (const std::size_t end = rest.find("://"); end != std::string_view::npos) {
+    const std::string scheme = lower_case(rest.substr(0, end));
+    if (scheme != "udp" && scheme != "tcp" && scheme != "tls") {
+      throw Error(fmt::format("'{}' has an unknown protocol; write ADDR, tcp://ADDR or tls://ADDR#NAME", text));
+    }
+    endpoint.protocol = scheme == "tls" ? Protocol::tls : scheme == "tcp" ? Protocol::tcp : Protocol::udp;
+    rest.remove_prefix(end + 3);
+  }
+  const bool is_tls = endpoint.protocol == Protocol::tls;
+  if (const std::size_t hash = rest.find('#'); hash != std::string_view::npos) {
+    if (!is_tls) throw Error(fmt::format("'{}' has a #NAME, which only TLS checks; start it with tls://", text));
+    endpoint.tls_name = lower_case(dns::name_text(text_bytes(dns::parse_name(rest.substr(hash + 1)))));
+    endpoint.tls_name.pop_back();
+    rest = rest.substr(0, hash);
+  }
+  endpoint.address = Address::parse(rest, is_tls ? kDnsOverTlsPort : kDnsPort);
+  if (is_wildcard(endpoint.address)) {
+    throw Error(fmt::format("'{}' is no server's address; give one like 192.0.2.53 or [2001:db8::53]:5353", text));
+  }
+  return endpoint;
+}
+
+std::string Endpoint::text() const {
+  const char* scheme = protocol == Protocol::tls ? "tls://" : protocol == Protocol::tcp ? "tcp://" : "";
+  return scheme + address.text() + (tls_name.empty() ? "" : "#" + tls_name);
+}
+
+Config load_config(const ConfigSource& source) {
+  Config config;
+  if (!source.file.empty()) apply_file(source, config);
+  for (const Assignment& flag : source.flags) apply(flag, "", config);
+  if (config.startup.listen.empty()) config.startup.listen.push_back(Address::parse("127.0.0.1", kDnsPort));
+  if (config.startup.workers == 0) config.startup.workers = default_workers();
+  check_together(config);
+  return config;
+}
+
+}  // namespace larder::resolver

@@ -1,0 +1,83 @@
+#include "client/resolver/local/block_list.hpp"
+
+#include "arena/hash.hpp"
+#include "arena/program/log.hpp"
+#include "client/resolver/config/networks.hpp"
+#include "client/resolver/config/text_file.hpp"
+
+namespace larder::resolver {
+namespace {
+
+constexpr std::size_t kMaxBlockListBytes = 512 * kMiB;
+
+// Lists in hosts form start with the lines of an ordinary hosts file.
+bool is_hosts_boilerplate(std::string_view word) {
+  if (word.ends_with('.')) word.remove_suffix(1);
+  return word.find('.') == std::string_view::npos || word == "0.0.0.0" ||
+         (word.size() == 21 && lower_case(word) == "localhost.localdomain");
+}
+
+// "*.example.com", ".example.com" and "||example.com^" all mean what a bare name means here.
+std::string_view without_subtree_marks(std::string_view word) {
+  if (word.starts_with("||") && word.ends_with('^')) return word.substr(2, word.size() - 3);
+  if (word.starts_with("*.")) return word.substr(2);
+  return word.starts_with('.') ? word.substr(1) : word;
+}
+
+}  // namespace
+
+BlockList::BlockList(const std::vector<std::string>& paths) {
+  std::vector<std::uint64_t> hashes;
+  for (const std::string& path : paths) read(path, hashes);
+  if (hashes.empty()) return;
+
+  slots_ = Shared<std::uint64_t>(hashes.size() * 3 / 2 + 1);
+  for (const std::uint64_t hash : hashes) {
+    if (std::exchange(slot_for(hash), hash) == 0) ++size_;
+  }
+  slots_.make_read_only();
+}
+
+void BlockList::read(const std::string& path, std::vector<std::uint64_t>& hashes) const {
+  const std::size_t count_before = hashes.size();
+  std::size_t skipped = 0;
+  std::size_t first_skipped = 0;
+  for_each_line(read_text_file(path, kMaxBlockListBytes), [&](std::size_t line, Words words) {
+    const bool is_hosts_form = parse_ip(words[0]).has_value();
+    // Several words with no address are prose, and "com" among them must not block a whole top-level domain.
+    bool understood = is_hosts_form ? words.size() > 1 : words.size() == 1;
+    for (const std::string_view word : understood ? words.subspan(is_hosts_form ? 1 : 0) : Words{}) {
+      if (is_hosts_form && is_hosts_boilerplate(word)) continue;
+      const std::optional<LowerName> name = LowerName::of_host(without_subtree_marks(word));
+      if (name) hashes.push_back(hash_of(name->bytes()));
+      understood = understood && name.has_value();
+    }
+    if (!understood && skipped++ == 0) first_skipped = line;
+  });
+  if (skipped == 0) return;
+
+  constexpr std::string_view kRemedy = "write NAME or ADDRESS NAME on each line, with xn-- for names beyond ASCII";
+  if (hashes.size() == count_before) {
+    throw Error(fmt::format("{}:{}: this is not a block list; {}", path, first_skipped, kRemedy));
+  }
+  program::log("{}:{}: skipped this line and {} more; {}", path, first_skipped, skipped - 1, kRemedy);
+}
+
+bool BlockList::blocks(const LowerName& name) const noexcept {
+  if (size_ == 0) return false;
+  for (Bytes suffix = name.bytes(); suffix.size() > 1; suffix = parent_of(suffix)) {
+    if (slot_for(hash_of(suffix)) != 0) return true;
+  }
+  return false;
+}
+
+std::uint64_t BlockList::hash_of(Bytes name) const noexcept { return hash_bytes(name, seed_) | 1; }
+
+std::uint64_t& BlockList::slot_for(std::uint64_t hash) const noexcept {
+  std::size_t index = scale_to(static_cast<std::uint32_t>(hash >> 32), static_cast<std::uint32_t>(slots_.size()));
+  // A third of the slots are empty, so this ends soon.
+  while (slots_[index] != 0 && slots_[index] != hash) index = index + 1 == slots_.size() ? 0 : index + 1;
+  return slots_[index];
+}
+
+}  // namespace larder::resolver

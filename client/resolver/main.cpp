@@ -1,0 +1,84 @@
+#include "arena/program/flags.hpp"
+#include "client/resolver/supervisor/supervisor.hpp"
+
+namespace larder::resolver {
+namespace {
+
+// A flag that sets the key of the same name in the file.
+struct Flag {
+  const char* name;
+  const char* value;  // Null for a switch.
+  bool repeats;
+  const char* help;
+};
+
+constexpr auto kFlags = std::to_array<Flag>({
+    {"--listen", "ADDR:PORT", true, "Where to serve UDP and TCP; repeat for more [127.0.0.1:53]"},
+    {"--upstream", "ADDR[:PORT]", true, "Where misses go, or tls://ADDR[:PORT]#NAME; repeat for more"},
+    {"--workers", "N", false, "How many worker processes [one for each CPU, up to 8]"},
+    {"--ecs", nullptr, false, "Send client subnets upstream, and cache answers by their scope"},
+    {"--serve-stale", "SECONDS", false, "Keep expired answers this long, for when upstreams fail [0]"},
+    {"--tag", "TEXT", false, "Share answers only with resolvers that have the same tag"},
+    {"--allow", "CIDR", true, "Who may ask, besides loopback and private ranges; repeat for more"},
+    {"--user", "NAME", false, "Become this user once the ports are bound"},
+    {"--metrics", "ADDR:PORT", false, "Serve /metrics, /healthz and /readyz"},
+});
+
+constexpr const char* kExamples = R"(Examples:
+  larder-resolver --listen 127.0.0.1:5353 --upstream 192.0.2.53
+  larder-resolver --config /etc/larder/resolver.toml --check-config
+
+SIGHUP reloads the settings. SIGTERM stops the resolver.)";
+
+void add_flags(CLI::App& app, std::vector<Assignment>& assignments) {
+  for (const Flag& flag : kFlags) {
+    const auto assign = [&assignments, &flag](const std::vector<std::string>& values) {
+      std::string key = flag.name + 2;
+      std::ranges::replace(key, '-', '_');
+      assignments.push_back({.key = key, .values = values, .origin = flag.name});
+    };
+    if (flag.value == nullptr) {
+      app.add_flag_function(
+          flag.name, [assign](std::int64_t count) { assign({count > 0 ? "true" : "false"}); }, flag.help);
+    } else if (flag.repeats) {
+      app.add_option_function<std::vector<std::string>>(flag.name, assign, flag.help)
+          ->type_name(flag.value)
+          ->delimiter(',')
+          ->allow_extra_args(false);
+    } else {
+      app.add_option_function<std::string>(
+             flag.name, [assign](const std::string& value) { assign({value}); }, flag.help)
+          ->type_name(flag.value)
+          ->multi_option_policy(CLI::MultiOptionPolicy::TakeLast);
+    }
+  }
+}
+
+int run_resolver(int argc, const char* const* argv) {
+  CLI::App app("A caching DNS forwarder whose workers share larder's cache.", "larder-resolver");
+  ConfigSource source;
+  std::string directory;
+  bool only_check = false;
+  add_flags(app, source.flags);
+  app.add_option("--config", source.file, "A TOML file of settings; flags win over it")->type_name("FILE");
+  app.add_flag("--check-config", only_check, "Check the settings and the files that they name, then exit");
+  program::add_common_flags(app, directory);
+  app.footer(kExamples);
+  if (const std::optional<int> exit_code = program::parse_flags(app, argc, argv)) return *exit_code;
+  if (!directory.empty()) source.flags.push_back({.key = "dir", .values = {directory}, .origin = "--dir"});
+
+  if (only_check) {
+    check_config(source);
+    program::log("the settings are valid");
+  } else {
+    supervise(source);
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace larder::resolver
+
+int main(int argc, char** argv) {
+  return larder::program::run_program("larder-resolver", 1, [&] { return larder::resolver::run_resolver(argc, argv); });
+}

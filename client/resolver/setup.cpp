@@ -1,0 +1,16 @@
+#include "client/resolver/setup.hpp"
+
+namespace larder::resolver {
+
+Setup::Setup(Config settings, const Setup* previous)
+    : config(std::move(settings)),
+      allowed(config.allow_private ? Networks::non_public() : Networks::loopback()),
+      hosts(config.hosts),
+      block_list(config.block_lists),
+      routes(config, previous != nullptr ? &previous->routes : nullptr) {
+  allowed.add(config.allow);
+  const auto uses_tls = [](const auto& upstream) { return upstream->endpoint.protocol == Endpoint::Protocol::tls; };
+  if (!config.tls_ca_file.empty() || std::ranges::any_of(routes.upstreams(), uses_tls)) tls.emplace(config.tls_ca_file);
+}
+
+}  // namespace larder::resolver

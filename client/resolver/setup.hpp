@@ -1,0 +1,29 @@
+#pragma once
+
+#include "client/resolver/config/config.hpp"
+#include "client/resolver/local/block_list.hpp"
+#include "client/resolver/local/hosts.hpp"
+#include "client/resolver/upstream/failure_cache.hpp"
+#include "client/resolver/upstream/routes.hpp"
+#include "client/resolver/upstream/stream.hpp"
+#include "client/resolver/worker/prefetch.hpp"
+
+namespace larder::resolver {
+
+// The settings, and all that is built from them. The supervisor makes one at start and on each reload, and workers
+// inherit it by fork, so a worker opens no file of the operator's and has nothing left to go wrong with one.
+struct Setup {
+  // Reads every file that the settings name. Throws if one will not do. `previous` may be null.
+  Setup(Config settings, const Setup* previous);
+
+  Config config;
+  Networks allowed;
+  Hosts hosts;
+  BlockList block_list;
+  Routes routes;
+  std::optional<TlsContext> tls;
+  FailureCache failures;
+  Prefetch prefetch;
+};
+
+}  // namespace larder::resolver

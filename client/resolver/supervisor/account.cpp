@@ -1,0 +1,35 @@
+#include "client/resolver/supervisor/account.hpp"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <pwd.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include <charconv>
+
+#include "arena/error.hpp"
+
+namespace larder::resolver {
+
+Account::Account(const std::string& user) {
+  const passwd* entry = ::getpwnam(user.c_str());
+  uid_t number = 0;
+  const auto [end, error] = std::from_chars(user.data(), user.data() + user.size(), number);
+  if (entry == nullptr && error == std::errc{} && end == user.data() + user.size()) entry = ::getpwuid(number);
+  if (entry == nullptr) throw Error(fmt::format("there is no user '{}'; create it, or give --user another", user));
+  name_ = entry->pw_name;
+  user_ = entry->pw_uid;
+  group_ = entry->pw_gid;
+}
+
+void Account::become() const {
+  if (::getuid() == user_ && ::geteuid() == user_) return;
+  if (::initgroups(name_.c_str(), group_) != 0 || ::setresgid(group_, group_, group_) != 0 ||
+      ::setresuid(user_, user_, user_) != 0) {
+    throw Error(fmt::format("cannot become user '{}': {}; start as root, or leave out --user", name_, errno_text()));
+  }
+  ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+}
+
+}  // namespace larder::resolver

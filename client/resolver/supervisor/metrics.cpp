@@ -1,0 +1,132 @@
+#include "client/resolver/supervisor/metrics.hpp"
+
+#include <fmt/core.h>
+
+#include "arena/program/metrics_text.hpp"
+#include "client/resolver/worker/journal.hpp"
+
+namespace larder::resolver {
+namespace {
+
+class MetricsPage {
+ public:
+  explicit MetricsPage(std::span<const WorkerStatus> workers) : workers_(workers) {}
+
+  void add_replies() {
+    family("queries_total", "counter", "Queries answered, by type.");
+    double others = 0;
+    for (std::size_t type = 0; type < WorkerStatus::kTypes; ++type) {
+      const double count = sum(&WorkerStatus::by_type, type);
+      const std::string name = type_name(static_cast<dns::Type>(type));
+      if (name.starts_with("TYPE")) {
+        others += count;
+      } else {
+        text_.sample(count, {{"type", name}});
+      }
+    }
+    text_.sample(others, {{"type", "other"}});
+
+    family("responses_total", "counter", "Replies, by rcode.");
+    for (std::size_t rcode = 0; rcode < WorkerStatus::kRcodes; ++rcode) {
+      const std::string name = rcode_name(static_cast<dns::Rcode>(rcode));
+      if (!name.starts_with("RCODE")) text_.sample(sum(&WorkerStatus::by_rcode, rcode), {{"rcode", name}});
+    }
+    counter("hits_total", "Queries answered from the cache.", sum(Source::cache));
+    counter("misses_total", "Queries that the cache had no fresh answer for.", sum(&WorkerStatus::misses));
+    counter("stale_answers_total", "Misses answered with expired data.", sum(Source::stale));
+    counter("local_answers_total", "Queries answered from hosts files, and ANY queries.", sum(Source::local));
+    counter("blocked_total", "Queries for names on a block list.", sum(Source::blocked));
+    counter("prefetches_total", "Entries refreshed before they expired.", sum(&WorkerStatus::prefetches));
+  }
+
+  void add_limits() {
+    gauge("pending_misses", "Questions being asked upstream.", sum(&WorkerStatus::pending_misses));
+    counter("overloads_total", "Misses not asked upstream, as too many were waiting.", sum(&WorkerStatus::overloads));
+    gauge("tcp_connections", "Open connections from clients.", sum(&WorkerStatus::tcp_connections));
+    counter("tcp_evictions_total", "Connections closed to make room.", sum(&WorkerStatus::tcp_evictions));
+    counter("query_log_drops_total", "Lines that the query log could not take.", sum(&WorkerStatus::query_log_drops));
+  }
+
+  void add_upstreams(const Routes& routes) {
+    const auto each = [&](const auto& value_of) {
+      for (const auto& upstream : routes.upstreams()) {
+        text_.sample(static_cast<double>(value_of(upstream->health[0])), {{"upstream", upstream->text}});
+      }
+    };
+    family("upstream_up", "gauge", "0 while the upstream is taken to be down.");
+    each([](const Health& health) { return health.is_down() ? 0 : 1; });
+    family("upstream_queries_total", "counter", "Queries sent upstream, retries included.");
+    each([](const Health& health) { return health.totals().queries.load(); });
+    family("upstream_failures_total", "counter", "Timeouts and network errors.");
+    each([](const Health& health) { return health.totals().failures.load(); });
+    family("upstream_latency_seconds", "histogram", "Time from a query to its response.");
+    for (const auto& upstream : routes.upstreams()) add_latency(*upstream);
+  }
+
+  void add_process(const Crew& crew, const Setup& setup, const Reloads& reloads) {
+    gauge("workers", "Workers that are serving.", static_cast<double>(crew.serving()));
+    counter("worker_restarts_total", "Workers that died or hung.", static_cast<double>(crew.restarts()));
+    const auto is_cut_off = [](const WorkerStatus& worker) { return worker.serving && !worker.cache_connected; };
+    gauge("cache_connected", "1 if every worker can store answers.",
+          crew.serving() != 0 && std::ranges::none_of(workers_, is_cut_off) ? 1 : 0);
+    gauge("block_list_names", "Names on the block lists.", static_cast<double>(setup.block_list.size()));
+    family("reloads_total", "counter", "Reloads of the settings, by result.");
+    text_.sample(static_cast<double>(reloads.applied), {{"result", "applied"}});
+    text_.sample(static_cast<double>(reloads.failed), {{"result", "failed"}});
+  }
+
+  [[nodiscard]] const std::string& text() const noexcept { return text_.text(); }
+
+ private:
+  void add_latency(const Upstream& upstream) {
+    const Health::Totals& totals = upstream.health->totals();
+    const auto in_seconds = [](Microseconds time) { return std::chrono::duration<double>(time).count(); };
+    double count = 0;
+    for (std::size_t i = 0; i < totals.responses.size(); ++i) {
+      count += static_cast<double>(totals.responses[i].load());
+      const bool is_last = i == Health::kLatencyBounds.size();
+      const std::string bound = is_last ? "+Inf" : fmt::format("{}", in_seconds(Health::kLatencyBounds[i]));
+      text_.sample(count, {{"upstream", upstream.text}, {"le", bound}}, "_bucket");
+    }
+    text_.sample(in_seconds(Microseconds(totals.latency_microseconds.load())), {{"upstream", upstream.text}}, "_sum");
+    text_.sample(count, {{"upstream", upstream.text}}, "_count");
+  }
+
+  program::MetricsText& family(std::string_view name, std::string_view type, std::string_view help) {
+    return text_.family(fmt::format("larder_resolver_{}", name), type, help);
+  }
+  void counter(std::string_view name, std::string_view help, double value) {
+    family(name, "counter", help).sample(value);
+  }
+  void gauge(std::string_view name, std::string_view help, double value) { family(name, "gauge", help).sample(value); }
+
+  template <typename Pick>
+  [[nodiscard]] double sum(const Pick& pick) const {
+    std::uint64_t total = 0;
+    for (const WorkerStatus& worker : workers_) total += std::invoke(pick, worker).get();
+    return static_cast<double>(total);
+  }
+  template <typename Counters>
+  [[nodiscard]] double sum(Counters WorkerStatus::*counters, std::size_t index) const {
+    return sum([&](const WorkerStatus& worker) -> const Counter& { return (worker.*counters)[index]; });
+  }
+  [[nodiscard]] double sum(Source source) const {
+    return sum(&WorkerStatus::by_source, static_cast<std::size_t>(source));
+  }
+
+  std::span<const WorkerStatus> workers_;
+  program::MetricsText text_;
+};
+
+}  // namespace
+
+std::string metrics_page(const Crew& crew, const Setup& setup, const Reloads& reloads) {
+  MetricsPage page(crew.statuses());
+  page.add_replies();
+  page.add_limits();
+  page.add_upstreams(setup.routes);
+  page.add_process(crew, setup, reloads);
+  return page.text();
+}
+
+}  // namespace larder::resolver

@@ -1,0 +1,134 @@
+#include "client/resolver/supervisor/supervisor.hpp"
+
+#include <fcntl.h>
+
+#include "arena/program/http_server.hpp"
+#include "arena/program/log.hpp"
+#include "arena/program/service.hpp"
+#include "client/resolver/signals.hpp"
+#include "client/resolver/supervisor/account.hpp"
+#include "client/resolver/supervisor/metrics.hpp"
+
+namespace larder::resolver {
+namespace {
+
+Error cannot_write_query_log(const std::string& path) {
+  return Error{fmt::format("cannot write the query log '{}': {}; name a file in a folder that user {} may write to",
+                           path, errno_text(), ::geteuid())};
+}
+
+Fd open_query_log(const std::string& path) {
+  if (path.empty()) return {};
+  Fd log(path == "-" ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                     : ::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0640));
+  if (!log) throw cannot_write_query_log(path);
+  return log;
+}
+
+std::optional<Account> account_for(const StartupConfig& config) {
+  return config.user.empty() ? std::nullopt : std::optional(Account(config.user));
+}
+
+class Supervisor {
+ public:
+  explicit Supervisor(const ConfigSource& source)
+      : source_(source),
+        setup_(std::make_unique<Setup>(load_config(source), nullptr)),
+        startup_(setup_->config.startup),
+        account_(account_for(startup_)),
+        crew_(loop_, startup_, [this] { announce(); }),
+        query_log_(open_query_log(setup_->config.query_log)) {
+    if (startup_.metrics) http_.emplace(loop_, program::listen_tcp(*startup_.metrics), pages());
+    if (account_) account_->become();
+  }
+
+  void run() {
+    crew_.run_with(*setup_, query_log_.get());
+    while (!crew_.stopped()) loop_.run_once();
+  }
+
+ private:
+  program::HttpServer::Pages pages() {
+    const auto readiness = [this] {
+      return crew_.serving() == crew_.size() ? program::Page{.text = "ok\n"}
+                                             : program::Page{503, "not every worker is serving\n"};
+    };
+    return {{"/metrics", [this] { return program::Page{.text = metrics_page(crew_, *setup_, reloads_)}; }},
+            {"/healthz", [] { return program::Page{.text = "ok\n"}; }},
+            {"/readyz", readiness}};
+  }
+
+  void announce() {
+    if (std::exchange(announced_, true)) return program::log("reloaded");
+    std::string addresses;
+    for (const Address& address : startup_.listen) addresses += (addresses.empty() ? "" : ", ") + address.text();
+    program::log("ready on {} with {} worker{}", addresses, crew_.size(), crew_.size() == 1 ? "" : "s");
+    program::notify_service_manager("READY=1");
+  }
+
+  void on_signal(int signal) {
+    if (signal == SIGCHLD) crew_.reap();
+    if (signal == SIGHUP) reload();
+    if (signal == SIGTERM || signal == SIGINT) {
+      program::notify_service_manager("STOPPING=1");
+      crew_.stop();
+    }
+  }
+
+  void reload() {
+    try {
+      Config config = load_config(source_);
+      const bool needs_restart = std::exchange(config.startup, startup_) != startup_;
+      auto setup = std::make_unique<Setup>(std::move(config), setup_.get());
+      reopen_query_log(setup->config.query_log);
+      setup_ = std::move(setup);
+      if (needs_restart) program::log("listen, workers, user and metrics stay as they were; restart to change them");
+    } catch (const std::exception& error) {
+      ++reloads_.failed;
+      return program::log("keeping the old settings: {}", error.what());
+    }
+    ++reloads_.applied;
+    crew_.run_with(*setup_, query_log_.get());
+  }
+
+  // Reopening follows a log that has been rotated. One that only root could open stays open as it is.
+  void reopen_query_log(const std::string& path) {
+    try {
+      query_log_ = open_query_log(path);
+    } catch (const Error& error) {
+      if (path != setup_->config.query_log) throw;
+      program::log("keeping the open query log: {}", error.what());
+    }
+  }
+
+  const ConfigSource& source_;
+  std::unique_ptr<Setup> setup_;
+  const StartupConfig startup_;
+  const std::optional<Account> account_;
+  program::EventLoop loop_;
+  Crew crew_;
+  Fd query_log_;
+  std::optional<program::HttpServer> http_;
+  Signals signals_{loop_, [this](int signal) { on_signal(signal); }};
+  Reloads reloads_;
+  bool announced_ = false;
+};
+
+}  // namespace
+
+void supervise(const ConfigSource& source) {
+  Signals::block();
+  program::raise_descriptor_limit();
+  Supervisor(source).run();
+}
+
+void check_config(const ConfigSource& source) {
+  const Setup setup(load_config(source), nullptr);
+  account_for(setup.config.startup);
+  const std::string& log = setup.config.query_log;
+  if (log.empty() || log == "-" || ::access(log.c_str(), W_OK) == 0) return;
+  const std::string folder = log.substr(0, log.rfind('/') + 1) + ".";
+  if (errno != ENOENT || ::access(folder.c_str(), W_OK) != 0) throw cannot_write_query_log(log);
+}
+
+}  // namespace larder::resolver

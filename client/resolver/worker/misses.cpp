@@ -1,0 +1,227 @@
+#include "client/resolver/worker/misses.hpp"
+
+#include "arena/hash.hpp"
+
+namespace larder::resolver {
+namespace {
+
+// Equal for the queries that one upstream response answers.
+dns::Key merge_key(const dns::Lookup& lookup) {
+  return {lookup.query,
+          {.checking_disabled = lookup.query.checking_disabled(),
+           .audience = lookup.subnet ? dns::Audience::exact_subnet : dns::Audience::no_subnet,
+           .subnet = lookup.subnet.value_or(dns::Subnet{})}};
+}
+
+// It asks for everything, so that one entry serves every client. Nothing else of the client's own query goes along.
+dns::Query upstream_query(const dns::Lookup& lookup) {
+  dns::Query query = lookup.query;
+  query.flags = dns::flag::kRecursionDesired | (query.flags & dns::flag::kCheckingDisabled);
+  query.has_edns = query.dnssec_ok = true;
+  query.udp_bytes = dns::kDefaultUdpBytes;
+  query.subnet = lookup.subnet;
+  return query;
+}
+
+std::vector<std::uint8_t> error_option(const dns::ExtendedError& error) {
+  std::vector<std::uint8_t> option(6 + error.text.size());
+  std::uint8_t* to = dns::write16(dns::write16(option.data(), dns::kExtendedErrorOption), 2 + error.text.size());
+  copy_bytes(dns::write16(to, error.code), text_bytes(error.text));
+  return option;
+}
+
+std::uint8_t scope_of(const dns::Variant& variant) {
+  const bool is_for_subnet =
+      variant.audience == dns::Audience::subnet || variant.audience == dns::Audience::exact_subnet;
+  return is_for_subnet ? variant.subnet.length : 0;
+}
+
+}  // namespace
+
+struct Misses::Miss final : Fetch::Owner {
+  Miss(Misses& owner, Bytes merge_key, const dns::Lookup& lookup, const Route& via)
+      : misses(owner),
+        key(as_text(merge_key)),
+        route(via),
+        query(upstream_query(lookup)),
+        ticket(owner.cache_.ticket(query, lookup.subnet)),
+        fetch(owner.lines_, route, query, *this) {}
+
+  bool on_answer(Bytes response) override { return misses.on_answer(*this, response); }
+  void on_failure(const dns::ExtendedError& error, Bytes refusal) override { misses.on_failure(*this, error, refusal); }
+
+  Misses& misses;
+  std::string key;
+  const Route& route;
+  dns::Query query;
+  dns::Ticket ticket;
+  Fetch fetch;
+  std::vector<Waiter> waiters;
+  std::optional<program::Timer> stale_timer;
+  bool overdue = false;
+};
+
+std::size_t Misses::KeyHasher::operator()(std::string_view key) const noexcept {
+  return hash_bytes(text_bytes(key), seed);
+}
+
+Misses::Misses(program::EventLoop& loop, const Setup& setup, dns::AnswerCache& cache, Journal& journal)
+    : setup_(setup),
+      cache_(cache),
+      journal_(journal),
+      lines_(loop, setup.tls ? &*setup.tls : nullptr),
+      pending_(0, KeyHasher{random_seed()}),
+      pending_by_route_(setup.routes.all().size()) {}
+
+Misses::~Misses() = default;
+
+void Misses::add(const dns::Lookup& lookup, const Client& client) {
+  needs_flush_ = true;
+  journal_.status().misses.add();
+  const Waiter waiter{lookup.query, client};
+  const Route* route = setup_.routes.find(lookup.query);
+  if (route == nullptr) return reply_refused(waiter, {ede::kNotAuthoritative, "no upstream serves this name"});
+  if (setup_.routes.notice_probe(lookup.query)) return reply_refused(waiter, {ede::kOther, "forwarding loop"});
+
+  const dns::Key key = merge_key(lookup);
+  const auto found = pending_.find(as_text(key.bytes()));
+  if (found != pending_.end()) {
+    found->second->fetch.note_repeat();
+    if (waiter_count_ < kMaxWaiters) return join(*found->second, waiter, lookup.has_stale);
+  } else if (const auto failure = setup_.failures.find(key.bytes(), Clock::now())) {
+    return reply_failure(waiter, lookup.subnet, failure->errors(), dns::ExtendedError{ede::kCachedError});
+  } else if (has_room(*route)) {
+    Miss& miss = open(key.bytes(), lookup, *route);
+    join(miss, waiter, lookup.has_stale);
+    return go_upstream(miss);
+  }
+  journal_.status().overloads.add();
+  reply_failure(waiter, lookup.subnet, {}, dns::ExtendedError{ede::kOther, "too many queries are waiting"});
+}
+
+void Misses::refresh(const dns::Lookup& lookup) {
+  const Route* route = setup_.routes.find(lookup.query);
+  const dns::Key key = merge_key(lookup);
+  if (route == nullptr || !has_room(*route) || pending_.contains(as_text(key.bytes()))) return;
+  needs_flush_ = true;
+  journal_.status().prefetches.add();
+  go_upstream(open(key.bytes(), lookup, *route));
+}
+
+// A zone whose upstreams are silent leaves a quarter of the room to the others.
+bool Misses::has_room(const Route& route) const noexcept {
+  const bool over_share = pending_by_route_.size() > 1 && pending_by_route_[index_of(route)] >= kMaxPending / 4 * 3;
+  return pending_.size() < kMaxPending && !over_share;
+}
+
+std::size_t Misses::index_of(const Route& route) const noexcept { return &route - setup_.routes.all().data(); }
+
+Misses::Miss& Misses::open(Bytes key, const dns::Lookup& lookup, const Route& route) {
+  auto miss = std::make_unique<Miss>(*this, key, lookup, route);
+  miss->ticket.asked = dns::Detail::dnssec;
+  ++pending_by_route_[index_of(route)];
+  const std::string_view own_key = miss->key;
+  return *pending_.emplace(own_key, std::move(miss)).first->second;
+}
+
+void Misses::join(Miss& miss, const Waiter& waiter, bool has_stale) {
+  if (has_stale && miss.overdue && reply_stale(waiter, miss.query.subnet)) return;
+  if (has_stale && !miss.stale_timer) {
+    miss.stale_timer.emplace(lines_.loop(), [this, &miss] { on_overdue(miss); }).start(kStaleDelay);
+  }
+  miss.waiters.push_back(waiter);
+  ++waiter_count_;
+}
+
+void Misses::go_upstream(Miss& miss) { miss.fetch.start(Clock::now()); }
+
+// Waiters are answered from the entry and not from the response, so that a miss and a hit agree.
+bool Misses::on_answer(Miss& miss, Bytes response) {
+  const Time now = current_time();
+  const dns::Stored stored = cache_.store(miss.ticket, response, now);
+  if (!stored.encoded.has_entry()) return false;
+  const dns::Entry entry = stored.encoded.entry();
+  if (stored.encoded.verdict == dns::Verdict::failure && entry.rcode != dns::Rcode::yxdomain) return false;
+
+  for (const Waiter& waiter : miss.waiters) {
+    dns::ReplyOptions options = reply_options(waiter.client, setup_.config.cache.subnets);
+    options.rotation = random_.next();
+    if (options.scope) options.scope = scope_of(stored.variant);
+    if (const std::size_t size = dns::write_reply(waiter.query, entry, now, options, out_)) {
+      reply(waiter, size, Source::upstream);
+    } else {
+      reply_failure(waiter, miss.query.subnet, {}, dns::ExtendedError{ede::kInvalidData});
+    }
+  }
+  close(miss);
+  return true;
+}
+
+void Misses::on_failure(Miss& miss, const dns::ExtendedError& error, Bytes refusal) {
+  // The upstream's own explanation, such as a bad signature, is the better one.
+  std::vector<std::uint8_t> errors;
+  if (!refusal.empty()) {
+    const dns::Encoded& encoded = cache_.store(miss.ticket, refusal, current_time()).encoded;
+    const Bytes given = encoded.has_entry() ? encoded.entry().errors : Bytes{};
+    errors.assign(given.begin(), given.end());
+  }
+  if (errors.empty()) errors = error_option(error);
+
+  setup_.failures.add(text_bytes(miss.key), errors, Clock::now());
+  for (const Waiter& waiter : miss.waiters) reply_failure(waiter, miss.query.subnet, errors, std::nullopt);
+  close(miss);
+}
+
+void Misses::on_overdue(Miss& miss) {
+  miss.overdue = true;
+  waiter_count_ -=
+      std::erase_if(miss.waiters, [&](const Waiter& waiter) { return reply_stale(waiter, miss.query.subnet); });
+}
+
+void Misses::close(Miss& miss) {
+  if (miss.stale_timer) miss.stale_timer->stop();
+  waiter_count_ -= miss.waiters.size();
+  --pending_by_route_[index_of(miss.route)];
+  closed_.push_back(std::move(pending_.extract(miss.key).mapped()));
+}
+
+bool Misses::reply_stale(const Waiter& waiter, const std::optional<dns::Subnet>& subnet) {
+  if (setup_.config.cache.policy.stale_seconds == 0) return false;
+  const Time now = current_time();
+  dns::Lookup lookup{.query = waiter.query, .transport = waiter.client.transport, .subnet = subnet, .out = out_};
+  cache_.answer_stale(lookup, now);
+  if (lookup.reply_bytes == 0) return false;
+  reply(waiter, lookup.reply_bytes, now < lookup.expires_at ? Source::cache : Source::stale);
+  return true;
+}
+
+void Misses::reply_failure(const Waiter& waiter, const std::optional<dns::Subnet>& subnet, Bytes errors,
+                           const std::optional<dns::ExtendedError>& error) {
+  if (reply_stale(waiter, subnet)) return;
+  const dns::Entry entry{.rcode = dns::Rcode::servfail, .errors = errors};
+  const dns::ReplyOptions options = reply_options(waiter.client, setup_.config.cache.subnets, error);
+  reply(waiter, dns::write_reply(waiter.query, entry, 0, options, out_), Source::failure);
+}
+
+void Misses::reply_refused(const Waiter& waiter, const dns::ExtendedError& error) {
+  const dns::ReplyOptions options = reply_options(waiter.client, setup_.config.cache.subnets, error);
+  reply(waiter, dns::write_error(waiter.query, dns::Rcode::refused, options, out_), Source::rejected);
+}
+
+void Misses::reply(const Waiter& waiter, std::size_t size, Source source) {
+  const Bytes message(out_.data(), size);
+  journal_.record(waiter.client, waiter.query, rcode_of(message), source);
+  waiter.client.listener->deliver(waiter.client, message);
+}
+
+void Misses::flush() {
+  lines_.flush();
+  if (!closed_.empty()) cache_.handle().settle();
+  closed_.clear();
+  needs_flush_ = false;
+  journal_.status().pending_misses.set(pending_.size());
+}
+
+void Misses::tick() { lines_.close_idle(Clock::now()); }
+
+}  // namespace larder::resolver

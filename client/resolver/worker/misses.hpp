@@ -1,0 +1,73 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "client/resolver/setup.hpp"
+#include "client/resolver/upstream/fetch.hpp"
+#include "client/resolver/worker/journal.hpp"
+
+namespace larder::resolver {
+
+// The questions that a worker is asking upstream, and the clients that wait for each.
+class Misses {
+ public:
+  static constexpr std::size_t kMaxPending = 4096;
+  static constexpr std::size_t kMaxWaiters = 16384;
+  static constexpr Milliseconds kStaleDelay{1800};  // RFC 8767 section 5.
+
+  Misses(program::EventLoop& loop, const Setup& setup, dns::AnswerCache& cache, Journal& journal);
+  ~Misses();
+
+  // The client gets exactly one reply through its listener, perhaps before this returns.
+  void add(const dns::Lookup& lookup, const Client& client);
+  // Fetches a hit's answer again, with nobody waiting.
+  void refresh(const dns::Lookup& lookup);
+
+  // Sends the queries that are queued, and lets the cache catch up. Call it before the listeners send their replies.
+  void flush();
+  [[nodiscard]] bool needs_flush() const noexcept { return needs_flush_; }
+  // Call it about once a second.
+  void tick();
+  [[nodiscard]] std::size_t size() const noexcept { return pending_.size(); }
+
+ private:
+  struct Waiter {
+    dns::Query query;
+    Client client;
+  };
+  struct Miss;
+  struct KeyHasher {
+    std::uint64_t seed;
+    std::size_t operator()(std::string_view key) const noexcept;
+  };
+
+  [[nodiscard]] bool has_room(const Route& route) const noexcept;
+  [[nodiscard]] std::size_t index_of(const Route& route) const noexcept;
+  Miss& open(Bytes key, const dns::Lookup& lookup, const Route& route);
+  void join(Miss& miss, const Waiter& waiter, bool has_stale);
+  void go_upstream(Miss& miss);
+  bool on_answer(Miss& miss, Bytes response);
+  void on_failure(Miss& miss, const dns::ExtendedError& error, Bytes refusal);
+  void on_overdue(Miss& miss);
+  void close(Miss& miss);
+
+  bool reply_stale(const Waiter& waiter, const std::optional<dns::Subnet>& subnet);
+  void reply_failure(const Waiter& waiter, const std::optional<dns::Subnet>& subnet, Bytes errors,
+                     const std::optional<dns::ExtendedError>& error);
+  void reply_refused(const Waiter& waiter, const dns::ExtendedError& error);
+  void reply(const Waiter& waiter, std::size_t size, Source source);
+
+  const Setup& setup_;
+  dns::AnswerCache& cache_;
+  Journal& journal_;
+  Lines lines_;
+  std::unordered_map<std::string_view, std::unique_ptr<Miss>, KeyHasher> pending_;  // Each key lies in its miss.
+  std::vector<std::unique_ptr<Miss>> closed_;  // Kept until flush(), since they close from within their own calls.
+  std::vector<std::size_t> pending_by_route_;
+  std::size_t waiter_count_ = 0;
+  bool needs_flush_ = false;
+  FastRandom random_;
+  std::array<std::uint8_t, dns::kMaxMessageBytes> out_;
+};
+
+}  // namespace larder::resolver

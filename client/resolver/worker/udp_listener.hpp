@@ -1,0 +1,47 @@
+#pragma once
+
+#include "client/resolver/worker/responder.hpp"
+
+namespace larder::resolver {
+
+// Serves one UDP socket, in batches.
+class UdpListener final : public Listener {
+ public:
+  // The socket is the supervisor's, and outlives the worker with whatever is queued in it.
+  UdpListener(program::EventLoop& loop, int socket, const Address& address, Responder& responder);
+
+  void deliver(const Client& client, Bytes reply) override;
+  void flush();
+  void stop_receiving() noexcept { watch_.stop(); }
+
+ private:
+  static constexpr unsigned kBatch = Responder::kMaxBatch;
+
+  struct Buffers {
+    std::array<std::uint8_t, 4096> in;
+    std::array<std::uint8_t, dns::kDefaultUdpBytes + 256> out;
+  };
+
+  void serve();
+  unsigned serve_batch();
+  void stage(Client& client, Bytes reply) noexcept;
+  void send_staged() noexcept;
+
+  int socket_;
+  std::size_t control_bytes_;  // 0 unless the socket has a wildcard address.
+  Responder& responder_;
+  program::Watch watch_;
+
+  std::array<Request, kBatch> requests_;
+  std::array<mmsghdr, kBatch> received_;
+  std::array<iovec, kBatch> received_vectors_;
+  unsigned staged_count_ = 0;
+  std::array<mmsghdr, kBatch> staged_;
+  std::array<iovec, kBatch> staged_vectors_;
+
+  std::vector<Client> late_clients_;
+  std::vector<std::uint8_t> late_replies_;  // Framed, in the order of their clients.
+  std::array<Buffers, kBatch> buffers_;
+};
+
+}  // namespace larder::resolver

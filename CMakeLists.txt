@@ -8,6 +8,7 @@ option(LARDER_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitiz
 option(LARDER_WERROR "Treat compiler warnings as errors" OFF)
 
 include(packaging/cmake/Folders.cmake)
+include(packaging/cmake/Install.cmake)
 
 add_subdirectory(arena)
 add_subdirectory(client)

@@ -9,3 +9,7 @@ foreach(file IN LISTS files)
   add_test(NAME ${name} COMMAND ${LARDER_PYTHON} -m pytest ${file})
   set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 600 ENVIRONMENT LARDER_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+# The tests build these outside the checkout. Here they get the compiler's warnings and the lint.
+add_library(larder_consumers OBJECT ${PROJECT_SOURCE_DIR}/client/example/resolver.c consumer/answer.cpp)
+target_link_libraries(larder_consumers PRIVATE larder::larder)

@@ -50,7 +50,7 @@ void add_flags(CLI::App& app, Options& options) {
                                   : text == "off" ? HugePages::off
                                                   : HugePages::require;
            })
-      ->type_name("MODE");
+      ->type_name("auto|require|off");
   CLI::Option* snapshot = app.add_option("--snapshot", options.snapshot,
                                          "Write this file at intervals and on exit; read it if there is no arena")
                               ->type_name("FILE");

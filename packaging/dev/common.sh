@@ -21,7 +21,7 @@ need() {
   (($#)) || fail "name a list in packaging/packages/, such as build"
   for list; do
     [[ -f packaging/packages/$list.txt ]] || fail "there is no list '$list' in packaging/packages/"
-    mapfile -t -O ${#wanted[@]} wanted < <(awk '{ sub(/#.*/, "") } NF { print $1 }' "packaging/packages/$list.txt")
+    mapfile -t -O ${#wanted[@]} wanted < <(awk '{ sub(/[#\r].*/, "") } NF { print $1 }' "packaging/packages/$list.txt")
   done
   if ! command -v apt-get >/dev/null; then
     say "this is not Debian or Ubuntu; if what follows fails, install your equivalents of: ${wanted[*]}"

@@ -81,11 +81,12 @@ def roff_items(items: list[Item]) -> list[str]:
 
 
 def roff_footer(blocks: list[str]) -> list[str]:
-    return [f".PP\n.nf\n{roff(block)}\n.fi" for block in blocks]
+    """A block with indented lines keeps its layout."""
+    return [f".PP\n.nf\n{roff(block)}\n.fi" if "\n " in block else f".PP\n{roff(block)}" for block in blocks]
 
 
 def man_page(name: str, version: str, top: Help) -> str:
-    summary = re.split(r"\.(?:\s|$)", top.description)[0].replace("\n", " ")
+    summary = re.split(r"[.:](?:\s|$)", top.description)[0].replace("\n", " ")
     lines = [f'.TH {name.upper()} 1 "" "{version}" "larder manual"', ".nh", ".ad l"]
     lines += [".SH NAME", f"{name} \\- {roff(summary)}", ".SH SYNOPSIS", roff(top.usage)]
     lines += [".SH DESCRIPTION", roff(top.description), ".SH OPTIONS", *roff_items(top.arguments)]

@@ -1,0 +1,68 @@
+// Each command writes its result to the context's output and its remarks to the log, and throws on an error.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "arena/directory.hpp"
+#include "client/cli/filter.hpp"
+#include "client/cli/terminal.hpp"
+
+namespace larder::cli {
+
+enum class Exit {
+  yes = 0,
+  no = 1,  // The command ran, and found a miss, damage or a problem.
+  error = 2,
+};
+
+struct Context {
+  arena::Directory directory;
+  bool json = false;
+  Output& out;
+};
+
+struct GetOptions {
+  Selection selection;
+  bool explain = false;
+  bool full = false;
+};
+
+struct DumpOptions {
+  Selection selection;
+  std::string format = "text";
+};
+
+struct LoadOptions {
+  std::string path;
+  std::optional<std::string> origin;
+  std::optional<std::string> tag;
+  bool no_aging = false;
+};
+
+struct PurgeOptions {
+  Selection selection;
+  bool all = false;
+  bool dry_run = false;
+};
+
+struct TopOptions {
+  std::string interval = "1";
+  std::optional<unsigned> frames;
+};
+
+[[nodiscard]] Exit run_stats(const Context& context, bool full);
+[[nodiscard]] Exit run_segments(const Context& context);
+[[nodiscard]] Exit run_top(const Context& context, const TopOptions& options);
+[[nodiscard]] Exit run_get(const Context& context, const GetOptions& options);
+[[nodiscard]] Exit run_dump(const Context& context, const DumpOptions& options);
+[[nodiscard]] Exit run_verify(const Context& context);
+[[nodiscard]] Exit run_doctor(const Context& context, const std::optional<std::string>& size);
+
+[[nodiscard]] Exit run_load(const Context& context, const LoadOptions& options);
+[[nodiscard]] Exit run_purge(const Context& context, const PurgeOptions& options);
+[[nodiscard]] Exit run_snapshot(const Context& context, const std::string& path);
+[[nodiscard]] Exit run_restore(const Context& context, const std::string& path);
+[[nodiscard]] Exit run_resize(const Context& context, const std::string& size);
+
+}  // namespace larder::cli

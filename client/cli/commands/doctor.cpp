@@ -1,0 +1,168 @@
+#include <grp.h>
+#include <linux/magic.h>
+#include <pwd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "arena/error.hpp"
+#include "arena/mapping.hpp"
+#include "arena/program/log.hpp"
+#include "arena/program/units.hpp"
+#include "client/cli/commands/commands.hpp"
+#include "client/cli/host_checks.hpp"
+#include "client/cli/server_link.hpp"
+
+namespace larder::cli {
+namespace {
+
+using Verdict = Diagnosis::Verdict;
+
+constexpr std::uint64_t kDefaultArenaBytes = 256 * kMiB;
+
+std::optional<struct stat> status_of(const std::string& path) {
+  struct stat status {};
+  return lstat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
+}
+
+std::string user_name(uid_t id) {
+  const passwd* user = getpwuid(id);
+  return user != nullptr ? user->pw_name : std::to_string(id);
+}
+
+std::string group_name(gid_t id) {
+  const group* found = getgrgid(id);
+  return found != nullptr ? found->gr_name : std::to_string(id);
+}
+
+// The directory itself if it exists, else the closest above it that does; with no symlinks.
+std::string nearest_folder(std::string path) {
+  std::array<char, PATH_MAX> resolved{};
+  while (path.size() > 1 && realpath(path.c_str(), resolved.data()) == nullptr)
+    path.erase(std::max<std::size_t>(path.rfind('/'), 1));
+  return path.size() > 1 ? resolved.data() : "/";
+}
+
+Site describe_site(const arena::Directory& directory) {
+  Site site{.directory = nearest_folder(directory.path())};
+  struct statfs filesystem {};
+  if (statfs(site.directory.c_str(), &filesystem) != 0) throw os_error("cannot look at " + site.directory);
+  const auto magic = static_cast<std::uint32_t>(filesystem.f_type);
+  site.filesystem = magic == TMPFS_MAGIC       ? Filesystem::tmpfs
+                    : magic == HUGETLBFS_MAGIC ? Filesystem::hugetlbfs
+                                               : Filesystem::other;
+  site.total_bytes = filesystem.f_blocks * filesystem.f_bsize;
+  site.free_bytes = filesystem.f_bavail * filesystem.f_bsize;
+  const auto folder = status_of(directory.path());
+  site.owner_id = folder ? folder->st_uid : geteuid();
+  site.owner_name = user_name(site.owner_id);
+  if (const auto file = status_of(directory.arena())) site.arena_bytes = file->st_size;
+  return site;
+}
+
+Diagnosis check_permissions(const arena::Directory& directory, const Site& site) {
+  const std::string me = user_name(geteuid());
+  const auto folder = status_of(directory.path());
+  if (!folder) {
+    if (access(site.directory.c_str(), W_OK | X_OK) == 0)
+      return {Verdict::ok, fmt::format("{} may create {}", me, directory.path())};
+    return {Verdict::problem, fmt::format("{} may not create {}", me, directory.path()),
+            fmt::format("install -d -m 750 -o {} {}", me, directory.path())};
+  }
+  try {
+    directory.check_safe();
+  } catch (const Error& error) {
+    const bool is_folder = S_ISDIR(folder->st_mode);
+    return {Verdict::problem, error.what(),
+            is_folder ? "chmod 750 " + directory.path() : "give --dir a real directory"};
+  }
+  const auto file = status_of(directory.arena());
+  const std::string group = group_name(file.value_or(*folder).st_gid);
+  if (access(directory.path().c_str(), X_OK) != 0 || (file && access(directory.arena().c_str(), R_OK) != 0)) {
+    return {Verdict::problem,
+            fmt::format("{} may not read the cache, which is for {} and the group {}", me, site.owner_name, group),
+            fmt::format("usermod -a -G {} {}, then log in again", group, me)};
+  }
+  if (file && (file->st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    return {Verdict::problem, "users other than its owner may write to the arena", "chmod 640 " + directory.arena()};
+  }
+  if (file && (file->st_mode & S_IROTH) != 0 && (folder->st_mode & S_IXOTH) != 0) {
+    return {Verdict::warning, "every user may read which names were looked up", "chmod 640 " + directory.arena()};
+  }
+  return {Verdict::ok, fmt::format("{} is for {} and the group {}", directory.path(), site.owner_name, group)};
+}
+
+// Notes in `site` how much of the arena is on huge pages.
+Diagnosis check_arena(const arena::Directory& directory, Site& site) {
+  if (!status_of(directory.arena()) && errno == ENOENT) return {Verdict::warning, "there is none yet", "start larderd"};
+  try {
+    site.hugepage_bytes = arena::MappedArena::open(directory).mapping.hugepage_bytes();
+    return {Verdict::ok, fmt::format("{}, {}", directory.arena(), program::format_size(site.arena_bytes))};
+  } catch (const Error& error) {
+    return {Verdict::problem, "it cannot be read", error.what()};
+  }
+}
+
+// Notes in `site` which process it is.
+Diagnosis check_server(const arena::Directory& directory, Site& site) {
+  const Fd socket = arena::connect_control(directory);
+  if (!socket && errno == EACCES) {
+    return {Verdict::problem, "this user may not reach larderd, so it cannot store answers",
+            "join the group that owns " + directory.socket()};
+  }
+  if (!socket) return {Verdict::warning, "larderd is not running, so nothing new is stored", "start larderd"};
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  // Its pid is 0 from within another container.
+  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid != 0)
+    site.process = std::to_string(peer.pid);
+  try {
+    const std::size_t clients = cache::Admin(directory).clients().size();
+    return {Verdict::ok, fmt::format("larderd is running, with {} client{}", clients, clients == 1 ? "" : "s")};
+  } catch (const Error& error) {
+    return {Verdict::problem, "larderd does not answer", error.what()};
+  }
+}
+
+void print_diagnosis(const Context& context, std::string_view check, const Diagnosis& diagnosis) {
+  constexpr std::array<std::string_view, 3> kNames = {"ok", "warning", "problem"};
+  constexpr std::array<Style, 3> kStyles = {Style::green, Style::yellow, Style::red};
+  const auto verdict = static_cast<std::size_t>(diagnosis.verdict);
+  Output& out = context.out;
+  if (context.json) {
+    JsonObject object;
+    object.add("check", check).add("verdict", kNames[verdict]).add("finding", diagnosis.finding);
+    if (!diagnosis.remedy.empty()) object.add("remedy", diagnosis.remedy);
+    return out.line(object);
+  }
+  out.line("{} {:<12} {}", out.paint(kStyles[verdict], fmt::format("{:<8}", kNames[verdict])), check,
+           program::printable(diagnosis.finding));
+  if (!diagnosis.remedy.empty()) out.line("{:<21} remedy: {}", "", program::printable(diagnosis.remedy));
+}
+
+}  // namespace
+
+Exit run_doctor(const Context& context, const std::optional<std::string>& size) {
+  Site site = describe_site(context.directory);
+  site.wanted_bytes = site.arena_bytes != 0 ? site.arena_bytes : kDefaultArenaBytes;
+  if (size) site.wanted_bytes = arena::Geometry::for_size(program::parse_size(*size)).arena_bytes;
+
+  Exit exit = Exit::yes;
+  const auto report = [&](std::string_view check, const Diagnosis& diagnosis) {
+    print_diagnosis(context, check, diagnosis);
+    if (diagnosis.verdict == Verdict::problem) exit = Exit::no;
+  };
+  report("permissions", check_permissions(context.directory, site));
+  report("arena", check_arena(context.directory, site));
+  report("server", check_server(context.directory, site));
+  report("space", check_space(site));
+  report("hugepages", check_huge_pages(site));
+  report("cgroup", check_cgroup(site));
+  report("RemoveIPC", check_remove_ipc(site));
+  return exit;
+}
+
+}  // namespace larder::cli

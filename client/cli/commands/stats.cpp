@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <numeric>
+
+#include "arena/mapping.hpp"
+#include "arena/program/log.hpp"
+#include "arena/program/units.hpp"
+#include "arena/usage.hpp"
+#include "client/cli/census.hpp"
+#include "client/cli/commands/commands.hpp"
+#include "client/cli/server_link.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
+
+namespace larder::cli {
+namespace {
+
+using program::format_size;
+
+constexpr std::uint64_t kCensusEntries = 250'000;
+constexpr std::size_t kBarWidth = 30;
+
+struct Stats {
+  struct Part {
+    std::string_view key;
+    std::uint64_t bytes;
+  };
+
+  std::optional<std::vector<arena::ClientStatus>> clients;  // Empty if no server answers.
+  std::uint64_t entries = 0;
+  std::uint64_t arena_bytes = 0;
+  std::uint64_t hugepage_bytes = 0;
+  std::array<std::uint64_t, arena::kCounterNames.size()> counters{};
+  std::vector<Part> parts;  // They add up to the arena.
+  Census census;
+
+  [[nodiscard]] std::uint64_t count(arena::Counter counter) const { return counters[static_cast<unsigned>(counter)]; }
+};
+
+// The segment table has the exact totals; the census says how the live bytes divide.
+std::vector<Stats::Part> divide_bytes(const arena::Usage& usage, const Census& census) {
+  const auto sampled = static_cast<double>(census.name_bytes + census.record_data_bytes + census.header_bytes);
+  const auto of_live = [&](std::uint64_t bytes) -> std::uint64_t {
+    return bytes == 0 ? 0 : std::llround(static_cast<double>(bytes) / sampled * static_cast<double>(usage.live_bytes));
+  };
+  const std::uint64_t names = of_live(census.name_bytes);
+  const std::uint64_t data = std::min(of_live(census.record_data_bytes), usage.live_bytes - names);
+  return {{"names", names},
+          {"record_data", data},
+          {"headers", usage.live_bytes - names - data},
+          {"index", usage.index_bytes},
+          {"tables", usage.table_bytes},
+          {"expired", usage.expired_bytes},
+          {"dead", usage.dead_bytes},
+          {"free", usage.free_bytes}};
+}
+
+Stats gather_stats(const arena::Directory& directory, bool full) {
+  Stats stats{.clients = poll_server(directory)};
+  const auto [mapping, arena] = arena::MappedArena::open(directory);
+  const arena::Usage usage = arena::measure_usage(arena);
+  stats.entries = usage.entries;
+  stats.arena_bytes = arena.geometry().arena_bytes;
+  for (unsigned i = 0; i < stats.counters.size(); ++i) stats.counters[i] = arena.header().count(arena::Counter{i});
+  stats.hugepage_bytes = mapping.hugepage_bytes();
+  stats.census = Census::take(arena, full ? WalkLimit{} : WalkLimit{kCensusEntries});
+  stats.parts = divide_bytes(usage, stats.census);
+  return stats;
+}
+
+std::string_view client_name(const arena::ClientStatus& client) noexcept {
+  return {client.name.data(), strnlen(client.name.data(), client.name.size())};
+}
+
+JsonObject bins_json(const std::vector<Bin>& bins) {
+  JsonObject object;
+  for (const Bin& bin : bins) object.add(bin.label, bin.entries);
+  return object;
+}
+
+JsonObject stats_json(const Stats& stats) {
+  JsonObject object;
+  object.add("entries", stats.entries)
+      .add("arena_bytes", stats.arena_bytes)
+      .add("hugepage_bytes", stats.hugepage_bytes);
+  for (std::size_t i = 0; i < stats.counters.size(); ++i) object.add(arena::kCounterNames[i], stats.counters[i]);
+  JsonObject bytes;
+  for (const Stats::Part& part : stats.parts) bytes.add(part.key, part.bytes);
+  std::vector<JsonObject> clients;
+  for (const arena::ClientStatus& client : stats.clients.value_or(std::vector<arena::ClientStatus>())) {
+    clients.emplace_back()
+        .add("pid", client.pid)
+        .add("uid", client.uid)
+        .add("name", client_name(client))
+        .add("ring_bytes", client.ring_bytes)
+        .add("queued_bytes", client.queued_bytes)
+        .add("hits", client.hits)
+        .add("misses", client.misses)
+        .add("inserts", client.inserts)
+        .add("dropped_inserts", client.dropped_inserts);
+  }
+  return object.add("bytes", bytes)
+      .add("sampled", stats.census.coverage.share())
+      .add("sizes", bins_json(stats.census.sizes))
+      .add("ttls", bins_json(stats.census.ttls))
+      .add("types", bins_json(stats.census.types))
+      .add("server", stats.clients.has_value())
+      .add("clients", clients);
+}
+
+std::string with_spaces(std::string_view key) {
+  std::string text(key);
+  std::replace(text.begin(), text.end(), '_', ' ');
+  return text;
+}
+
+void print_summary(const Stats& stats, const Context& context) {
+  using enum arena::Counter;
+  Output& out = context.out;
+  out.line("{:<16}{}, {}, {} on huge pages", "arena", program::printable(context.directory.arena()),
+           format_size(stats.arena_bytes), format_size(stats.hugepage_bytes));
+  out.line("{:<16}{}", "server",
+           stats.clients ? out.paint(Style::green, "running")
+                         : out.paint(Style::red, "not answering; the counts are as it left them"));
+  out.line("{:<16}{}", "entries", count_text(stats.entries));
+  out.line("{:<16}{}", "hit ratio", percent_text(stats.count(hits), stats.count(hits) + stats.count(misses)));
+  for (std::size_t i = 0; i < stats.counters.size(); ++i) {
+    out.line("{:<16}{}", with_spaces(arena::kCounterNames[i]), count_text(stats.counters[i]));
+  }
+}
+
+void print_parts(const Stats& stats, Output& out) {
+  out.line("\n{}",
+           out.paint(Style::bold, fmt::format("{:<16}{:>11} {:>7} {:>9}", "Bytes", "size", "share", "an entry")));
+  for (const auto& [key, bytes] : stats.parts) {
+    const bool is_cost = stats.entries > 0 && key != "free";
+    const std::string each =
+        is_cost ? fmt::format("{:.1f}", static_cast<double>(bytes) / static_cast<double>(stats.entries)) : "-";
+    out.line("{}",
+             trim(fmt::format("{:<16}{:>11} {:>7} {:>9}  {}", with_spaces(key), format_size(bytes),
+                              percent_text(bytes, stats.arena_bytes), each, bar(bytes, stats.arena_bytes, kBarWidth))));
+  }
+}
+
+template <typename Label>
+void print_histogram(std::string_view title, std::span<const Bin> bins, Output& out, const Label& label) {
+  const std::uint64_t total = std::accumulate(bins.begin(), bins.end(), std::uint64_t{0},
+                                              [](auto sum, const Bin& bin) { return sum + bin.entries; });
+  if (total == 0) return;
+  out.line("\n{}", out.paint(Style::bold, fmt::format("{:<16}{:>11} {:>7}", title, "entries", "share")));
+  for (const Bin& bin : bins) {
+    if (bin.entries == 0) continue;
+    out.line("{}", trim(fmt::format("{:<16}{:>11} {:>7}  {}", label(bin.label), count_text(bin.entries),
+                                    percent_text(bin.entries, total), bar(bin.entries, total, kBarWidth))));
+  }
+}
+
+void print_histograms(const Census& census, Output& out) {
+  constexpr std::size_t kMaxTypes = 10;
+  print_histogram("Size", census.sizes, out,
+                  [](const std::string& most) { return "to " + format_size(std::stoul(most)); });
+  print_histogram("TTL left", census.ttls, out, [](const std::string& most) {
+    return most == "0" ? "stale" : "to " + duration_text(parse_ttl(most));
+  });
+  std::vector<Bin> types = census.types;
+  for (; types.size() > kMaxTypes; types.pop_back()) {
+    types[kMaxTypes - 1] = {"others", types[kMaxTypes - 1].entries + types.back().entries};
+  }
+  print_histogram("Type", types, out, [](const std::string& type) { return type; });
+  if (!census.coverage.is_whole()) {
+    out.line("\nThe histograms and the first three sizes come from a sample of {}; --full counts all.",
+             percent_text(census.coverage.shards_read, census.coverage.shard_count));
+  }
+}
+
+void print_clients(const std::vector<arena::ClientStatus>& clients, Output& out) {
+  constexpr std::string_view kRow = "{:<16}{:>8} {:>6} {:>13} {:>11} {:>11} {:>8} {:>10}";
+  if (clients.empty()) return out.line("\nNo client is attached.");
+  out.line("\n{}", out.paint(Style::bold, fmt::format(kRow, "Client", "pid", "uid", "hits", "misses", "inserts",
+                                                      "dropped", "queued")));
+  std::uint64_t ring_bytes = 0;
+  for (const arena::ClientStatus& client : clients) {
+    out.line(kRow, program::printable(client_name(client)), client.pid, client.uid, count_text(client.hits),
+             count_text(client.misses), count_text(client.inserts), count_text(client.dropped_inserts),
+             format_size(client.queued_bytes));
+    ring_bytes += client.ring_bytes;
+  }
+  out.line("Their rings take {}, on top of the arena.", format_size(ring_bytes));
+}
+
+}  // namespace
+
+Exit run_stats(const Context& context, bool full) {
+  const Stats stats = gather_stats(context.directory, full);
+  if (context.json) {
+    context.out.line(stats_json(stats));
+    return Exit::yes;
+  }
+  print_summary(stats, context);
+  print_parts(stats, context.out);
+  print_histograms(stats.census, context.out);
+  if (stats.clients) print_clients(*stats.clients, context.out);
+  return Exit::yes;
+}
+
+}  // namespace larder::cli

@@ -1,0 +1,134 @@
+#include "client/cli/formats/formats.hpp"
+
+#include <algorithm>
+
+#include "arena/error.hpp"
+#include "arena/snapshot.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
+
+namespace larder::cli {
+namespace {
+
+constexpr std::size_t kLengthBytes = 2;
+// Enough to see past the largest first message.
+constexpr std::size_t kSniffBytes = 66 * kKiB;
+
+bool is_capture(Bytes start) noexcept {
+  if (start.size() < 4) return false;
+  const auto is_magic = [](std::uint32_t word) {
+    return word == 0xa1b2c3d4 || word == 0xa1b23c4d || word == 0x0a0d0d0a;
+  };
+  return is_magic(dns::read32(start.data())) || is_magic(load_unaligned<std::uint32_t>(start.data()));
+}
+
+// A length, then the header of a response to one question. Text has no such bytes.
+bool starts_with_message(Bytes start) noexcept {
+  return start.size() >= kLengthBytes + 6 && dns::read16(start.data()) >= dns::kHeaderBytes &&
+         (dns::read16(start.data() + kLengthBytes + 2) & dns::flag::kResponse) != 0 &&
+         dns::read16(start.data() + kLengthBytes + 4) == 1;
+}
+
+// One bad message at the start should cost no more than it does further on.
+bool leads_to_message(Bytes start) noexcept {
+  while (start.size() >= kLengthBytes && !starts_with_message(start)) {
+    start = start.subspan(std::min(start.size(), kLengthBytes + dns::read16(start.data())));
+  }
+  return starts_with_message(start);
+}
+
+Format recognise_text(std::string_view text) {
+  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  while (!(text = trim(text)).empty()) {
+    if (begins_with(text, kTextDumpMark)) return Format::text;
+    if (begins_with(text, kUnboundDumpMark)) return Format::unbound;
+    if (text.front() == '{' || text.front() == '[') return Format::json;
+    if (text.front() != ';' && text.front() != '#') break;
+    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+  }
+  return Format::zone;
+}
+
+void read_wire(Input& input, Sink& sink) {
+  for (std::uint64_t number = 1; !input.peek(1).empty(); ++number) {
+    const Bytes length = input.take(kLengthBytes);
+    const std::size_t size = length.size() == kLengthBytes ? dns::read16(length.data()) : 1;
+    const Bytes message = input.take(size);
+    if (message.size() < size) {
+      sink.fault(number, "the file ends within it");
+    } else if (!sink.add(message, {number})) {
+      sink.fault(number, "it is not a well-formed DNS response");
+    }
+  }
+}
+
+}  // namespace
+
+Format recognise(Input& input) {
+  // A message of 8,075 bytes has gzip's magic for its length.
+  if (as_text(input.peek(3)) == "\x1f\x8b\x08" && !starts_with_message(input.peek(8))) input.decompress();
+  const Bytes start = input.peek(kSniffBytes);
+  if (is_capture(start)) return Format::capture;
+  if (arena::looks_like_snapshot(start)) throw Error(input.name() + " is a snapshot; use 'larder restore' for it");
+  if (starts_with_message(start)) return Format::wire;
+
+  if (as_text(start).starts_with("\xff\xfe") || as_text(start).starts_with("\xfe\xff")) {
+    input.convert_from_utf16();
+  } else if (std::find(start.begin(), start.end(), 0) != start.end()) {
+    if (leads_to_message(start)) return Format::wire;
+    throw Error(input.name() +
+                " is not a wire file, a dump, a zone file or a capture; unpack it first if it is compressed with "
+                "anything but gzip");
+  }
+  return recognise_text(as_text(input.peek(kSniffBytes)));
+}
+
+std::string_view format_name(Format format) noexcept {
+  constexpr std::array<std::string_view, 6> kNames = {"wire", "text", "json", "zone", "unbound", "pcap"};
+  return kNames[static_cast<std::size_t>(format)];
+}
+
+std::string_view position_name(Format format) noexcept {
+  if (format == Format::wire) return "message";
+  return format == Format::capture ? "packet" : "line";
+}
+
+void read_format(Format format, Input& input, const std::string& origin, Sink& sink) {
+  switch (format) {
+    case Format::wire: return read_wire(input, sink);
+    case Format::text: return read_text_dump(input, sink);
+    case Format::json: return read_json_dump(input, sink);
+    case Format::zone: return read_zone(input, origin, sink);
+    case Format::unbound: return read_unbound_dump(input, sink);
+    case Format::capture: return read_capture(input, sink);
+  }
+}
+
+void write_wire(Bytes response, Output& out) {
+  std::array<std::uint8_t, kLengthBytes> length;
+  dns::write16(length.data(), response.size());
+  out.write(as_text(length));
+  out.write(as_text(response));
+}
+
+std::string audience_text(dns::Audience audience, const dns::Subnet& subnet) {
+  switch (audience) {
+    case dns::Audience::everyone: return "any";
+    case dns::Audience::subnet: return subnet_text(subnet);
+    case dns::Audience::exact_subnet: return "only:" + subnet_text(subnet);
+    default: return "";
+  }
+}
+
+void parse_audience(std::string_view word, Answer& answer) {
+  constexpr std::string_view kExact = "only:";
+  if (same_word(word, "any")) {
+    answer.audience = dns::Audience::everyone;
+    return;
+  }
+  const bool is_exact = begins_with(word, kExact);
+  answer.audience = is_exact ? dns::Audience::exact_subnet : dns::Audience::subnet;
+  answer.subnet = parse_subnet(word.substr(is_exact ? kExact.size() : 0));
+}
+
+}  // namespace larder::cli

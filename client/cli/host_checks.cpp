@@ -1,0 +1,225 @@
+#include "client/cli/host_checks.hpp"
+
+#include <fmt/core.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <fstream>
+#include <map>
+#include <vector>
+
+#include "arena/format.hpp"
+#include "arena/program/units.hpp"
+#include "client/cli/text/words.hpp"
+
+namespace larder::cli {
+namespace {
+
+using enum Diagnosis::Verdict;
+using program::format_size;
+
+// None if the file cannot be read.
+std::vector<std::string> lines_of(const std::string& path) {
+  std::vector<std::string> lines;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) lines.emplace_back(trim(line));
+  return lines;
+}
+
+std::string first_line_of(const std::string& path) {
+  const std::vector<std::string> lines = lines_of(path);
+  return lines.empty() ? "" : lines[0];
+}
+
+bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_below(std::string_view path, std::string_view folder) noexcept {
+  return folder == "/" || path == folder || (path.starts_with(folder) && path[folder.size()] == '/');
+}
+
+struct Mount {
+  std::string point;
+  std::string options;
+};
+
+Mount mount_of(const Site& site) {
+  Mount best;
+  for (const std::string& line : lines_of(site.root + "/proc/self/mounts")) {
+    std::array<std::string_view, 4> fields;
+    std::string_view rest = line;
+    for (std::string_view& field : fields) {
+      field = rest.substr(0, rest.find(' '));
+      rest.remove_prefix(std::min(rest.size(), field.size() + 1));
+    }
+    if (!fields[1].empty() && is_below(site.directory, fields[1]) && fields[1].size() >= best.point.size()) {
+      best = {std::string(fields[1]), std::string(fields[3])};
+    }
+  }
+  return best;
+}
+
+// What must be free before the wanted arena can be made. An arena of another size stays until the new one is filled.
+std::uint64_t bytes_to_find(const Site& site) noexcept {
+  return site.wanted_bytes == site.arena_bytes ? 0 : site.wanted_bytes;
+}
+
+// In whole mebibytes, as mount, Docker and systemd all take it.
+std::string setting_text(std::uint64_t bytes) { return fmt::format("{}M", (bytes + kMiB - 1) / kMiB); }
+
+Diagnosis check_huge_page_pool(const Site& site) {
+  const std::string pool = site.root + "/sys/kernel/mm/hugepages/hugepages-2048kB/";
+  const auto count = [&](const char* name) { return as_number(first_line_of(pool + name)).value_or(0); };
+  const std::uint64_t free = count("free_hugepages") - std::min(count("free_hugepages"), count("resv_hugepages"));
+  const std::uint64_t needed = bytes_to_find(site) / arena::kHugePageBytes;
+  if (free >= needed) return {ok, fmt::format("hugetlbfs, with {} huge pages free", free)};
+  return {problem, fmt::format("the arena needs {} huge pages and the host has {} free", needed, free),
+          fmt::format("sysctl vm.nr_hugepages={}", count("nr_hugepages") + needed - free)};
+}
+
+Diagnosis check_transparent_huge_pages(const Site& site) {
+  const std::string setting = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
+  const std::string policy = first_line_of(site.root + setting);
+  if (site.filesystem != Filesystem::tmpfs) return {warning, "this filesystem has none", "use a --dir in /dev/shm"};
+  if (policy.empty()) return {warning, "this kernel has no transparent huge pages", "use a --dir on hugetlbfs"};
+  if (policy.find("[deny]") != std::string::npos)
+    return {warning, "they are denied to tmpfs", "echo advise > " + setting};
+
+  const Mount mount = mount_of(site);
+  if (mount.options.find("huge=") != std::string::npos && mount.options.find("huge=never") == std::string::npos) {
+    return {ok, mount.point + " is mounted with huge pages"};
+  }
+  const std::string release = first_line_of(site.root + "/proc/sys/kernel/osrelease");
+  std::pair version(0, 0);
+  std::sscanf(release.c_str(), "%d.%d", &version.first, &version.second);
+  if (version >= std::pair(6, 1)) return {ok, fmt::format("Linux {} gives them with no set-up", release)};
+  return {warning, fmt::format("Linux {} is older than 6.1, and needs them turned on", release),
+          "mount -o remount,huge=within_size " + mount.point};
+}
+
+struct CgroupLimit {
+  std::uint64_t bytes = UINT64_MAX;
+  std::string file;
+};
+
+// The least over the process's cgroup and all above it, in either version of the hierarchy.
+CgroupLimit least_limit(const Site& site, const std::string& controller, const std::string& v2_file,
+                        const std::string& v1_file) {
+  CgroupLimit least;
+  for (const std::string& line : lines_of(site.root + "/proc/" + site.process + "/cgroup")) {
+    const std::size_t first = line.find(':');
+    const std::size_t second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    if (!controllers.empty() && controllers != controller) continue;
+    for (std::string group = line.substr(second + 1);; group.erase(std::min(group.size() - 1, group.rfind('/')))) {
+      const std::string file = controllers.empty() ? fmt::format("/sys/fs/cgroup{}/{}", group, v2_file)
+                                                   : fmt::format("/sys/fs/cgroup/{}{}/{}", controller, group, v1_file);
+      const auto bytes = as_number(first_line_of(site.root + file));
+      if (bytes && *bytes <= least.bytes) least = {*bytes, file};
+      if (group.empty()) break;
+    }
+  }
+  return least;
+}
+
+// As systemd reads them: the main file, then the drop-ins by name, where /etc hides /run and /run hides /usr.
+std::vector<std::string> logind_files(const std::string& root) {
+  std::string main_file;
+  std::map<std::string, std::string> drop_ins;
+  for (const char* folder : {"/usr/lib", "/usr/local/lib", "/run", "/etc"}) {
+    const std::string file = root + folder + "/systemd/logind.conf";
+    if (path_exists(file)) main_file = file;
+    glob_t found{};
+    if (glob((file + ".d/*.conf").c_str(), 0, nullptr, &found) == 0) {
+      for (const std::string path : std::span(found.gl_pathv, found.gl_pathc))
+        drop_ins[path.substr(path.rfind('/'))] = path;
+    }
+    globfree(&found);
+  }
+  std::vector<std::string> files = {main_file};
+  for (const auto& [name, path] : drop_ins) files.push_back(path);
+  return files;
+}
+
+bool logind_removes_ipc(const std::string& root) {
+  bool removes = true;
+  for (const std::string& file : logind_files(root)) {
+    for (const std::string_view line : lines_of(file)) {
+      const std::size_t equals = line.find('=');
+      if (equals == std::string_view::npos || trim(line.substr(0, equals)) != "RemoveIPC") continue;
+      const std::string value = lower_case(trim(line.substr(equals + 1)));
+      removes = value != "no" && value != "n" && value != "false" && value != "f" && value != "off" && value != "0";
+    }
+  }
+  return removes;
+}
+
+}  // namespace
+
+Diagnosis check_space(const Site& site) {
+  const std::string mount = mount_of(site).point;
+  const std::uint64_t needed = bytes_to_find(site);
+  const std::string state =
+      fmt::format("{} has {} free of {}", mount, format_size(site.free_bytes), format_size(site.total_bytes));
+  if (site.total_bytes != 0 && site.free_bytes < needed) {
+    const std::string size = setting_text(site.total_bytes - site.free_bytes + needed + arena::kHugePageBytes);
+    return {
+        problem, fmt::format("{}, and the arena needs {}", state, format_size(needed)),
+        site.filesystem == Filesystem::tmpfs
+            ? fmt::format("mount -o remount,size={0} {1}; in Docker, --shm-size={0}; or a smaller --size", size, mount)
+            : "make room there, or choose a smaller --size"};
+  }
+  if (site.filesystem == Filesystem::other) {
+    return {warning, mount + " is neither tmpfs nor hugetlbfs, so the kernel will keep writing the arena to disk",
+            "use a --dir in /dev/shm"};
+  }
+  return {ok, site.total_bytes == 0 ? mount + " has no size limit" : state};
+}
+
+Diagnosis check_huge_pages(const Site& site) {
+  if (site.filesystem == Filesystem::hugetlbfs) return check_huge_page_pool(site);
+  Diagnosis host = check_transparent_huge_pages(site);
+  if (!site.hugepage_bytes) return host;
+  const std::string state = fmt::format("{} of the arena's {} are on huge pages", format_size(*site.hugepage_bytes),
+                                        format_size(site.arena_bytes));
+  if (*site.hugepage_bytes >= site.arena_bytes) return {ok, state};
+  if (host.verdict != ok) return {warning, state + ": " + host.finding, host.remedy};
+  return {warning, state,
+          "restart larderd without '--hugepages off'; if memory is fragmented, first run 'sysctl vm.compact_memory=1'"};
+}
+
+Diagnosis check_cgroup(const Site& site) {
+  const bool is_hugetlb = site.filesystem == Filesystem::hugetlbfs;
+  const CgroupLimit limit = is_hugetlb ? least_limit(site, "hugetlb", "hugetlb.2MB.max", "hugetlb.2MB.limit_in_bytes")
+                                       : least_limit(site, "memory", "memory.max", "memory.limit_in_bytes");
+  const std::string whose = site.process == "self" ? "this shell's" : "larderd's";
+  // Version 1 writes "no limit" as a huge number.
+  if (limit.bytes > std::uint64_t{1} << 60) return {ok, fmt::format("{} cgroup has no limit", whose)};
+
+  constexpr std::uint64_t kProgramBytes = 16 * kMiB;
+  const std::uint64_t needed = site.arena_bytes + bytes_to_find(site) + (is_hugetlb ? 0 : kProgramBytes);
+  const std::string state = fmt::format("{} cgroup allows {} ({})", whose, format_size(limit.bytes), limit.file);
+  if (limit.bytes >= needed) return {ok, state};
+  return {problem, fmt::format("{}, and the cache needs {}", state, format_size(needed)),
+          is_hugetlb
+              ? fmt::format("raise that limit to {}, or choose a smaller --size", setting_text(needed))
+              : fmt::format("raise it (systemd: MemoryMax={0}; Docker: --memory={0}), or choose a smaller --size",
+                            setting_text(needed))};
+}
+
+Diagnosis check_remove_ipc(const Site& site) {
+  constexpr std::uint32_t kLastSystemUser = 999;
+  if (!is_below(site.directory, "/dev/shm")) return {ok, "it applies only to /dev/shm"};
+  if (!path_exists(site.root + "/run/systemd/system")) return {ok, "systemd does not run here"};
+  if (site.owner_id <= kLastSystemUser) return {ok, fmt::format("it spares system users, such as {}", site.owner_name)};
+  if (!logind_removes_ipc(site.root)) return {ok, "it is off"};
+  if (path_exists(site.root + "/var/lib/systemd/linger/" + site.owner_name)) return {ok, site.owner_name + " lingers"};
+  return {problem, fmt::format("systemd-logind will delete the cache when {} logs out", site.owner_name),
+          fmt::format("loginctl enable-linger {}; or run larderd as a system user; or set RemoveIPC=no in "
+                      "/etc/systemd/logind.conf",
+                      site.owner_name)};
+}
+
+}  // namespace larder::cli

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <chrono>
+#include <cmath>
+
+#include "arena/walk.hpp"
+
+namespace larder::cli {
+
+// How much of the arena a walk saw. Keys fall into shards at random, so the first few are a fair sample.
+struct Coverage {
+  std::uint32_t shards_read = 0;
+  std::uint32_t shard_count = 1;
+
+  [[nodiscard]] bool is_whole() const noexcept { return shards_read == shard_count; }
+  [[nodiscard]] double share() const noexcept { return static_cast<double>(shards_read) / shard_count; }
+  // A count in the sample, as an estimate for the arena.
+  [[nodiscard]] std::uint64_t scale(std::uint64_t count) const noexcept {
+    return is_whole() ? count : std::llround(static_cast<double>(count) / share());
+  }
+};
+
+// A walk reads whole shards until it has seen `entries`, and goes on after that only until `deadline`.
+struct WalkLimit {
+  std::uint64_t entries = UINT64_MAX;
+  std::chrono::steady_clock::time_point deadline;
+
+  // For a search: all of a small arena however slow the host is, and of a large one what there is time for.
+  [[nodiscard]] static WalkLimit until(std::chrono::steady_clock::time_point time) noexcept { return {500'000, time}; }
+};
+
+template <typename Visitor>
+Coverage walk(const arena::Arena& arena, const WalkLimit& limit, const Visitor& visitor) {
+  arena::Walker walker(arena);
+  Coverage coverage{0, arena.geometry().shard_count()};
+  for (std::uint64_t seen = 0; !coverage.is_whole(); ++coverage.shards_read) {
+    if (seen >= limit.entries && std::chrono::steady_clock::now() >= limit.deadline) break;
+    const auto visits = walker.read(coverage.shards_read);
+    for (const arena::Walker::Visit& visit : visits) visitor(visit);
+    seen += visits.size();
+  }
+  return coverage;
+}
+
+}  // namespace larder::cli

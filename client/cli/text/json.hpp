@@ -1,0 +1,39 @@
+// Writes JSON as it goes, without a tree: a dump makes millions of objects.
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace larder::cli {
+
+class JsonObject {
+ public:
+  // Control characters and broken UTF-8 become \DDD.
+  JsonObject& add(std::string_view key, std::string_view text);
+  // The same, with each backslash doubled, so that unescape() gives any bytes back.
+  JsonObject& add_bytes(std::string_view key, std::string_view bytes);
+  JsonObject& add(std::string_view key, const JsonObject& object) { return add_raw(key, object.text()); }
+  JsonObject& add(std::string_view key, const std::vector<JsonObject>& objects);
+  JsonObject& add(std::string_view key, const std::vector<std::string>& texts);
+  JsonObject& add(std::string_view key, double number);
+
+  template <std::integral T>
+  JsonObject& add(std::string_view key, T value) {
+    if constexpr (std::same_as<T, bool>) {
+      return add_raw(key, value ? "true" : "false");
+    } else {
+      return add_raw(key, std::to_string(value));
+    }
+  }
+
+  [[nodiscard]] std::string text() const { return '{' + members_ + '}'; }
+
+ private:
+  JsonObject& add_raw(std::string_view key, std::string_view value);
+
+  std::string members_;
+};
+
+}  // namespace larder::cli

@@ -1,0 +1,41 @@
+// The lexical rules of zone files (RFC 1035 section 5.1), which every text format here shares.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace larder::cli {
+
+using Words = std::span<const std::string_view>;
+
+// Appends the words of `line`, up to any comment, with their quotes and escapes still on. Returns how many more
+// parentheses it opens than closes. Throws if a quote is left open.
+int split_words(std::string_view line, std::vector<std::string_view>& words);
+[[nodiscard]] std::vector<std::string_view> words_of(std::string_view line);
+
+// In double quotes, and in printable ASCII alone.
+[[nodiscard]] std::string quote(std::string_view bytes);
+// Undoes \X and \DDD. Throws on a broken escape.
+[[nodiscard]] std::string unescape(std::string_view text);
+// The bytes that a word stands for, whether it is quoted or not.
+[[nodiscard]] std::string unquote(std::string_view word);
+
+// These two ignore the case of ASCII letters.
+[[nodiscard]] bool same_word(std::string_view a, std::string_view b) noexcept;
+[[nodiscard]] bool begins_with(std::string_view text, std::string_view prefix) noexcept;
+
+[[nodiscard]] std::string lower_case(std::string_view text);
+[[nodiscard]] std::string_view trim(std::string_view text) noexcept;
+// For quoting input in a message: its start, in single quotes.
+[[nodiscard]] std::string excerpt(std::string_view text);
+
+// Decimal digits and nothing else.
+[[nodiscard]] std::optional<std::uint64_t> as_number(std::string_view word) noexcept;
+// Throws, naming `what` was expected.
+[[nodiscard]] std::uint64_t parse_number(std::string_view word, std::uint64_t most, std::string_view what);
+
+}  // namespace larder::cli

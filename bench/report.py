@@ -68,7 +68,8 @@ def goal_table(goals: Iterable[Goal]) -> str:
 
 def splice(page: Path, name: str, text: str) -> None:
     start, end = f"<!-- bench:{name} -->", f"<!-- /bench:{name} -->"
-    spliced, count = re.subn(f"{start}.*?{end}", lambda _: f"{start}\n{text}\n{end}", page.read_text(), flags=re.DOTALL)
+    before = page.read_text() if page.exists() else ""
+    spliced, count = re.subn(f"{start}.*?{end}", lambda _: f"{start}\n{text}\n{end}", before, flags=re.DOTALL)
     if count == 0:
         raise Failure(f"{page} has no place for a table; add the lines {start} and {end}")
     page.write_text(spliced)

@@ -6,7 +6,7 @@ from pathlib import Path
 from bench.lab import MIB, Lab, Result, side_by_side
 from bench.report import Goal, Report, Section, table
 
-QUERY_RATES = [1_000, 5_000, 25_000]
+QUERY_RATES = [1_000, 10_000]
 CLOUDFLARE_BYTES = {"Cloudflare's step 0, as published": 953, "Cloudflare's step 5, as published": 420}
 FLEET_ENTRIES = 250e9
 
@@ -24,7 +24,7 @@ def measure(lab: Lab) -> Result:
     cases = [(shape, size) for shape in ("reference", "small") for size in lab.pick(["64M", "256M", "1G"], ["64M"])]
     fills = side_by_side(lambda case: lab.measure("fill", "--shape", case[0], "--size", case[1]), cases)
     lab.say("  churn")
-    churn = side_by_side(lambda rate: lab.measure("churn", "--rate", rate, "--turnovers", lab.pick(12, 4)), QUERY_RATES)
+    churn = side_by_side(lambda rate: lab.measure("churn", "--rate", rate), lab.pick(QUERY_RATES, QUERY_RATES[:1]))
     return {"fills": [{"shape": shape, **fill} for (shape, _), fill in zip(cases, fills)],
             "churn": [{"rate": rate, **run} for rate, run in zip(QUERY_RATES, churn)],
             "real": measure_real(lab)}

@@ -1,0 +1,54 @@
+"""The resolver under dnsperf, in front of NSD."""
+
+import re
+import time
+from pathlib import Path
+
+from harness import SANITIZED, wait_until
+from resolver_support import dnsperf, perf_result, start
+
+
+def names(count):
+    return [f"n{i}.example" for i in range(count)]
+
+
+def test_200000_names_outlive_the_resolver_and_serve_another(lab):
+    lab.larderd(size="32M")
+    nsd = lab.nsd({"example.": "* 3600 A 192.0.2.1"})
+    resolver = lab.resolver(nsd, workers=4)
+    queries = names(200_000)
+
+    def resolve_all(server):
+        assert perf_result(dnsperf(lab, server, queries, "-n", 1, "-c", 16, "-q", 500, "-b", 1024)) == {
+            "NOERROR": len(queries)}
+
+    resolve_all(resolver)
+    wait_until(lambda: lab.stats()["entries"] == len(queries), "every answer to be stored")
+    asked = nsd.count()
+    assert asked >= len(queries)
+    for worker in [] if SANITIZED else resolver.workers():
+        assert int(re.search(r"Private_Dirty: +(\d+) kB", Path(f"/proc/{worker}/smaps_rollup").read_text())[1]) < 8192
+
+    resolver.kill()
+    resolve_all(resolver.restart())
+    resolve_all(lab.resolver(nsd, workers=4))
+    assert nsd.count() == asked
+
+
+def test_no_query_fails_as_one_upstream_goes_and_cached_names_survive_both(lab):
+    lab.larderd()
+    servers = [lab.nsd({"example.": "* 1 A 192.0.2.1"}) for _ in range(2)]
+    resolver = start(lab, servers[0], "--upstream", servers[1].address, "--serve-stale", 3600, workers=2)
+    queries = names(6000)
+    load = dnsperf(lab, resolver, queries, "-n", 1, "-c", 8, "-Q", 4000)
+    wait_until(lambda: resolver.metric("misses_total") > 500)
+    servers.sort(key=lambda server: resolver.metric("upstream_queries_total", upstream=server.address))
+    servers[1].kill()
+    assert perf_result(load) == {"NOERROR": len(queries)}
+    assert resolver.metric("upstream_up", upstream=servers[1].address) == 0
+
+    wait_until(lambda: lab.stats()["entries"] == len(queries))
+    servers[0].kill()
+    time.sleep(1.1)
+    assert perf_result(dnsperf(lab, resolver, queries, "-n", 1, "-c", 8)) == {"NOERROR": len(queries)}
+    assert resolver.metric("stale_answers_total") == len(queries)

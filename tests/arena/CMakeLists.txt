@@ -1,0 +1,1 @@
+larder_test(arena_test SOURCES format_test.cpp program_test.cpp USES larder_test_support)

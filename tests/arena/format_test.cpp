@@ -1,0 +1,86 @@
+#include <doctest/doctest.h>
+
+#include "arena/error.hpp"
+#include "arena/usage.hpp"
+#include "arena/verify.hpp"
+#include "arena/walk.hpp"
+#include "tests/support/memory_arena.hpp"
+
+namespace larder::arena {
+namespace {
+
+TEST_CASE("the bytes of a blob and the parts of a hash are those of format 1") {
+  REQUIRE(kFormatVersion == 1);
+  std::vector<std::uint8_t> bytes(16);
+  write_blob({text_bytes("key"), text_bytes("value"), 0x1234567, 5}, bytes.data());
+  CHECK(bytes == std::vector<std::uint8_t>{0xc5, 0x50, 0x70, 0x56, 0x34, 0x12, 0xd4, 0x76, 'k', 'e', 'y', 'v', 'a', 'l',
+                                           'u', 'e'});
+
+  const KeyHash hash{0x8000'0042'4000'0005};
+  CHECK(hash.shard(512) == 256);
+  CHECK(hash.tag() == 0x42);
+  CHECK(hash.lane() == 5);
+  CHECK(hash.bucket(0, 100) == 25);
+}
+
+TEST_CASE("a blob of any size reads back, and any changed bit but its heat's fails the checksum") {
+  for (const std::size_t key_bytes : {1UL, 63UL, 64UL, kMaxKeyBytes}) {
+    for (const std::size_t value_bytes : {0UL, 255UL, 256UL, kMaxValueBytes}) {
+      const std::string key(key_bytes, 'k');
+      const std::string value(value_bytes, 'v');
+      const Item item{text_bytes(key), text_bytes(value), kLastTime, kMaxHeat};
+      std::vector<std::uint8_t> bytes(blob_size(item) + kLongHeaderBytes);
+      write_blob(item, bytes.data());
+      const Blob blob(bytes.data());
+      CHECK(blob.size() == blob_size(item));
+      CHECK(as_text(blob.key()) == key);
+      CHECK(as_text(blob.value()) == value);
+      CHECK(blob.discard_at() == kLastTime);
+      CHECK(blob.heat() == kMaxHeat);
+      CHECK(blob.intact());
+    }
+  }
+  std::vector<std::uint8_t> bytes(kMaxBlobBytes);
+  write_blob({text_bytes("key"), text_bytes("value"), kBootTime}, bytes.data());
+  for (std::size_t bit = 0; bit < 16 * 8; ++bit) {
+    bytes[bit / 8] ^= static_cast<std::uint8_t>(1 << bit % 8);
+    const std::optional<Blob> blob = Blob::within(bytes);
+    CHECK((blob && blob->intact()) == (bit < 5));
+    bytes[bit / 8] ^= static_cast<std::uint8_t>(1 << bit % 8);
+  }
+}
+
+TEST_CASE("every size of arena has offsets that reach its end and segments that hold any blob") {
+  for (const std::size_t bytes : {8 * kMiB, 64 * kMiB, 1001 * kMiB, 4 * kGiB, 4 * kGiB + 2 * kMiB, 64 * kGiB}) {
+    const Geometry geometry = Geometry::for_size(bytes);
+    CHECK(geometry.arena_bytes == bytes / kHugePageBytes * kHugePageBytes);
+    CHECK(((geometry.arena_bytes - 1) >> geometry.offset_shift) <= UINT32_MAX);
+    CHECK((geometry.offset_shift == 0) == (bytes <= 4 * kGiB));
+    CHECK(geometry.segment_capacity() >= kMaxBlobBytes);
+    CHECK(Geometry::is_possible(geometry.arena_bytes, geometry.segment_shift));
+  }
+  CHECK_THROWS_AS((void)Geometry::for_size(8 * kMiB - 1), Error);
+  CHECK_THROWS_AS((void)Geometry::for_size(64 * kGiB + 1), Error);
+}
+
+TEST_CASE("a walk sees each entry once, and the usage adds up to the arena") {
+  test::MemoryArena cache(Geometry::for_size(8 * kMiB));
+  constexpr int kEntries = 20000;
+  for (int i = 0; i < kEntries + 500; ++i) cache.put(std::to_string(i % kEntries), "value");
+  std::vector<int> seen(kEntries);
+  Walker(cache.arena()).for_each([&](const Walker::Visit& visit) {
+    ++seen[std::stoi(std::string(as_text(visit.blob.key())))];
+  });
+  CHECK(seen == std::vector<int>(kEntries, 1));
+
+  const Usage usage = measure_usage(cache.arena());
+  CHECK(usage.entries == kEntries);
+  CHECK(usage.dead_bytes > 0);
+  CHECK(usage.live_bytes + usage.expired_bytes + usage.dead_bytes + usage.index_bytes + usage.table_bytes +
+            usage.free_bytes ==
+        8 * kMiB);
+  CHECK(verify(cache.arena()).entries == kEntries);
+}
+
+}  // namespace
+}  // namespace larder::arena

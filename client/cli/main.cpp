@@ -159,7 +159,7 @@ Examples:
     add_filters(app, dump_.selection);
     add_text(app, "--rcode", dump_.selection.rcode, "RCODE", "Only answers with this rcode, such as NXDOMAIN");
     add_number(app, "--segment", dump_.selection.segment, "Only entries in this segment");
-    app.add_option("--format", dump_.format, "text, json or wire [text]")->type_name("FORMAT");
+    app.add_option("--format", dump_.format, "The form of the output [text]")->type_name("text|json|wire");
   }
 
   void add_load() {

@@ -83,7 +83,7 @@ upstream_queries() { nsd-control -c "$scratch/nsd.conf" stats_noreset | sed -n '
 ask() {
   local before answer outcome=miss
   before=$(upstream_queries)
-  answer=$(show dig @127.0.0.1 -p "$2" +noall +answer "${@:3}")
+  answer=$(HOME=$scratch show dig @127.0.0.1 -p "$2" +noall +answer "${@:3}") # With no ~/.digrc.
   echo "$answer"
   [[ $answer == *$'\tIN\t'* ]] || fail "there was no answer"
   if [[ $(upstream_queries) == "$before" ]]; then outcome=hit; fi

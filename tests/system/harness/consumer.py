@@ -1,0 +1,42 @@
+"""Programs built on liblarder outside the checkout, and the job that they must do."""
+
+import shutil
+
+import dns.message
+import pytest
+
+from .environment import ROOT, SANITIZED, free_port, require, wait_until
+from .messages import ask, make_query, rdata
+
+ships = pytest.mark.skipif(SANITIZED, reason="a sanitized build is never installed or shipped")
+
+
+def build_consumer(lab, *settings):
+    """Builds tests/system/consumer in the lab, and returns the folder that has its programs."""
+    source = shutil.copytree(ROOT / "tests/system/consumer", lab.path / "consumer")
+    shutil.copy(ROOT / "client/example/resolver.c", source)
+    lab.run(require("cmake"), "-S", source, "-B", source / "build", *settings)
+    lab.run("cmake", "--build", source / "build", timeout=500)
+    return source / "build"
+
+
+def check_example_resolver(lab, program, **options):
+    """Leaves www.example. in the lab's cache, whose larderd must be running."""
+    upstream = lab.upstream()
+    for _ in "a miss, then kill -9", "a hit":
+        port = free_port()
+        resolver = lab.start(program, port, upstream.host, upstream.port, **options)
+        resolver.wait_for_log("ready")
+        assert rdata(ask(port, "www.example.")) == ["192.0.2.1"]
+        wait_until(lambda: lab.cli("get", "www.example.", check=False).returncode == 0, "the answer to be stored")
+        resolver.kill()
+    assert upstream.count() == 1
+
+
+def check_consumer(lab, folder):
+    lab.larderd()
+    query = make_query("WWW.example.").to_wire()
+    assert lab.run(folder / "answer", input=query, text=False, check=False).returncode == 1
+    check_example_resolver(lab, folder / "resolver")
+    reply = lab.run(folder / "answer", input=query, text=False).stdout
+    assert rdata(dns.message.from_wire(reply)) == ["192.0.2.1"]

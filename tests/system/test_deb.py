@@ -1,0 +1,134 @@
+"""The .deb, installed by the real dpkg in a throw-away copy of this machine.
+
+No systemd runs there. A stand-in systemctl records what the package asks of it, and start_unit() runs a unit's own
+command line as the unit's own user.
+"""
+
+import re
+import select
+import shlex
+import shutil
+import socket
+
+import pytest
+
+from harness import BUILD, ROOT, require, run, wait_until
+from harness.consumer import ships
+from harness.machine import UPSTREAM, Machine
+
+pytestmark = ships
+
+UNITS = ["larderd", "larder-resolver", "larder-cachedb"]
+
+
+@pytest.fixture(scope="module")
+def deb(module_lab):
+    require("dpkg-shlibdeps")
+    return run(ROOT / "packaging/debian/build", BUILD, module_lab.path).stdout.strip()
+
+
+@pytest.fixture
+def machine(lab, deb):
+    machine = Machine(lab)
+    shutil.copy(deb, machine.path("/tmp/larder.deb"))
+    machine.path("/usr/sbin/policy-rc.d").unlink(missing_ok=True)
+    machine.path("/run/systemd/system").mkdir(parents=True)
+    machine.replace_program("/usr/bin/systemctl", 'echo "$*" >>/tmp/systemctl.log')
+    machine.run("dpkg", "--no-triggers", "--install", "/tmp/larder.deb")
+    return machine
+
+
+def unit_settings(machine, unit):
+    text = machine.path("/etc/default/larder").read_text()
+    text += machine.path(f"/usr/lib/systemd/system/{unit}.service").read_text()
+    return {key: value.strip('"') for key, value in re.findall(r"^(\w+)=(.*)$", text, re.M)}
+
+
+def start_unit(machine, unit):
+    """Waits for READY=1. Each system call of the unit is recorded in /tmp/UNIT.calls."""
+    settings = unit_settings(machine, unit)
+    assert settings["Type"] == "notify"
+    user = settings["User"]
+    for kind, parent in ("StateDirectory", "/var/lib"), ("RuntimeDirectory", "/run"), ("LogsDirectory", "/var/log"):
+        if kind in settings:
+            machine.run("install", "-d", "-o", user, "-g", user, f"{parent}/{settings[kind]}")
+    capabilities = "-all" + settings.get("AmbientCapabilities", "").replace("CAP_", ",+").lower()
+    command = shlex.split(re.sub(r"\$(\w+)", lambda name: settings[name[1]], settings["ExecStart"]))
+
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        address = machine.path("/run/notify")
+        address.unlink(missing_ok=True)
+        manager.bind(str(address))
+        address.chmod(0o666)
+        manager.setblocking(False)
+        process = machine.start(
+            "NOTIFY_SOCKET=/run/notify", "strace", "-DD", "-f", "-qq", "-A", "-o", f"/tmp/{unit}.calls",
+            "setpriv", "--reuid", user, "--regid", settings["Group"], "--init-groups", "--no-new-privs",
+            "--inh-caps", capabilities, "--ambient-caps", capabilities, *command)
+        process.wait_until(lambda: select.select([manager], [], [], 0)[0] and b"READY=1" in manager.recv(4096),
+                           "to tell systemd that it is ready")
+    return process
+
+
+def allowed_calls(group):
+    names = re.findall(r"^ +([@\w-]+)$", run("systemd-analyze", "syscall-filter", group).stdout, re.M)
+    return {call for name in names for call in (allowed_calls(name) if name.startswith("@") else [name])}
+
+
+def dig(machine):
+    return machine.run("dig", "@127.0.0.1", "+short", "+time=30", "+tries=1", "www.example.com").stdout.split()
+
+
+def test_lintian_finds_no_error(deb):
+    run(require("lintian"), "--fail-on", "error", deb, timeout=500)
+
+
+def test_the_units_are_sound_and_hardened(machine):
+    require("systemd-analyze")
+    for unit in UNITS:
+        result = machine.run("systemd-analyze", "verify", f"{unit}.service")
+        assert "larder" not in result.stdout + result.stderr
+        machine.run("systemd-analyze", "security", "--offline=true", "--threshold=25", f"{unit}.service")
+
+
+def test_installing_starts_nothing_and_purging_leaves_nothing(machine):
+    assert machine.path("/tmp/systemctl.log").read_text() == "--system daemon-reload\n"
+    assert not list(machine.path("/etc/systemd").rglob("larder*"))
+    assert machine.run("ss", "--no-header", "--listening", "--tcp", "--udp").stdout == ""
+    assert machine.run("stat", "--format=%U %a", "/dev/shm/larder").stdout == "larder 750\n"
+    assert int(machine.run("id", "--user", "larder").stdout) < 1000  # logind's RemoveIPC spares system users.
+
+    files = [name for name in machine.run("dpkg", "--listfiles", "larder").stdout.split() if "larder" in name]
+    assert any(name.endswith("dnsdist/larder.lua") for name in files)
+    machine.run("dpkg", "--no-triggers", "--purge", "larder")
+    assert re.search(r"stop .*larderd.service", machine.path("/tmp/systemctl.log").read_text())
+    assert not [name for name in [*files, "/dev/shm/larder"] if machine.path(name).exists()]
+
+
+def test_the_services_resolve_on_port_53_and_keep_the_cache_through_an_upgrade(machine):
+    for program in "strace", "dig", "systemd-analyze":
+        require(program)
+    nsd = machine.start_nsd()
+    config = machine.path("/etc/larder/resolver.toml")
+    edited, count = re.subn(r"(?m)^upstream = .*$", f'upstream = ["{UPSTREAM}"]', config.read_text())
+    assert count == 1
+    config.write_text(edited)
+
+    services = [start_unit(machine, unit) for unit in UNITS]
+    assert sorted(dig(machine)) == ["192.0.2.1", "192.0.2.2"]
+    wait_until(lambda: machine.run("larder", "get", "www.example.com", check=False).returncode == 0)
+    nsd.kill()
+
+    machine.run("dpkg", "--no-triggers", "--install", "/tmp/larder.deb")
+    assert re.search(r"try-restart .*larderd.service", machine.path("/tmp/systemctl.log").read_text())
+    assert config.read_text() == edited
+    assert [service.terminate() for service in services] == [0, 0, 0]
+    machine.path("/var/lib/larder/snapshot").unlink()  # So that only the arena itself can have the answer.
+    for unit in UNITS:
+        start_unit(machine, unit)
+    assert sorted(dig(machine)) == ["192.0.2.1", "192.0.2.2"]
+
+    for unit in UNITS:
+        calls = set(re.findall(r"^\d+ +(\w+)\(", machine.path(f"/tmp/{unit}.calls").read_text(), re.M))
+        assert "bind" in calls
+        assert calls <= allowed_calls(unit_settings(machine, unit)["SystemCallFilter"])

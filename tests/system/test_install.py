@@ -1,0 +1,105 @@
+"""`cmake --install`, and what can be built on what it installs."""
+
+import re
+
+import pytest
+
+from harness import BUILD, require, run
+from harness.consumer import build_consumer, check_consumer, check_example_resolver, ships
+
+pytestmark = ships
+
+
+@pytest.fixture(scope="module")
+def prefix(module_lab):
+    run(require("cmake"), "--install", BUILD, "--prefix", module_lab.path / "prefix")
+    return module_lab.path / "prefix"
+
+
+@pytest.fixture(scope="module")
+def libdir(prefix):
+    return next(prefix.rglob("liblarder.so")).parent
+
+
+def pkg_config(libdir, *flags):
+    return run(require("pkg-config"), *flags, "larder", env={"PKG_CONFIG_LIBDIR": libdir / "pkgconfig"}).stdout.split()
+
+
+def test_the_library_exports_the_calls_of_its_header_with_a_version_and_nothing_else(prefix, libdir):
+    declared = re.findall(r"^LARDER_API .*?(larder_\w+)\(", (prefix / "include/larder/larder.h").read_text(), re.M)
+    exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", libdir / "liblarder.so").stdout
+    assert "larder_answer" in declared
+    assert set(exported.split()) - {"LARDER_0", "LARDER_0@@LARDER_0"} == {f"{name}@@LARDER_0" for name in declared}
+
+
+def test_the_library_brings_its_host_no_allocator_and_no_other_library(libdir):
+    needed = re.findall(r"NEEDED\s+(\S+?)\.so", run("objdump", "-p", libdir / "liblarder.so").stdout)
+    assert "libc" in needed
+    assert {name for name in needed if not name.startswith("ld")} <= {"libc", "libm", "libgcc_s", "libstdc++"}
+
+
+def test_the_headers_need_no_boost_and_the_c_header_is_c99(prefix):
+    strict = ["-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror", f"-I{prefix}/include"]
+    run("cc", "-std=c99", *strict, "-fsyntax-only", "-xc", "-", input="#include <larder/larder.h>\n")
+    included = run("c++", "-std=c++20", *strict, "-fsyntax-only", "-H", "-xc++", "-",
+                   input="#include <larder/larder.hpp>\n").stderr
+    assert "larder/larder.h" in included
+    assert "/boost/" not in included
+
+
+@pytest.mark.parametrize("linking", ["shared", "static"])
+def test_the_example_builds_with_pkg_config_and_resolves(lab, prefix, libdir, linking):
+    flags = pkg_config(libdir, "--cflags", "--libs", *["--static"] * (linking == "static"))
+    flags.append("-static" if linking == "static" else f"-Wl,-rpath,{libdir}")
+    run("cc", prefix / "share/doc/larder/examples/resolver.c", *flags, "-o", lab.path / "resolver")
+    lab.larderd()
+    check_example_resolver(lab, lab.path / "resolver")
+
+
+def test_a_cmake_project_finds_the_package(lab, prefix):
+    check_consumer(lab, build_consumer(lab, f"-DCMAKE_PREFIX_PATH={prefix}"))
+
+
+def test_a_cmake_project_in_plain_c_links_the_archive(lab, prefix):
+    (lab.path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.22)
+        project(plain LANGUAGES C)
+        find_package(larder REQUIRED)
+        add_executable(resolver {prefix}/share/doc/larder/examples/resolver.c)
+        target_link_libraries(resolver PRIVATE larder::static)
+    """)
+    run("cmake", "-S", lab.path, "-B", lab.path / "build", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", lab.path / "build")
+    lab.larderd()
+    check_example_resolver(lab, lab.path / "build/resolver")
+
+
+@pytest.mark.parametrize("command", ["larderd", "larder-resolver", "larder-cachedb", "larder", "larder dump"])
+def test_every_flag_is_in_the_man_page_and_the_completion(prefix, command):
+    program, *words = command.split()
+    flags = set(re.findall(r"^ +(?:-\w, *)?(--[\w-]+)", run(prefix / "bin" / program, *words, "--help").stdout, re.M))
+    assert len(flags) >= 3
+    page = run(require("man"), "--warnings", "-l", prefix / f"share/man/man1/{program}.1", env={"MANWIDTH": 120})
+    assert page.stderr == ""
+    assert flags <= set(re.findall(r"--[\w-]+", page.stdout))
+    assert flags <= set(complete(prefix, f"{command} --"))
+
+
+def complete(prefix, line):
+    words = line.split(" ")
+    script = """
+        source "$1"; shift
+        COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1))
+        "_${1//-/_}" "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}"
+    """
+    completion = prefix / "share/bash-completion/completions" / words[0]
+    return run("bash", "-c", script, "bash", completion, *words).stdout.split()
+
+
+def test_completion_knows_commands_and_choices_and_leaves_files_to_the_shell(prefix):
+    assert complete(prefix, "larder seg") == ["segments"]
+    assert complete(prefix, "larder --dir /x dump --format j") == ["json"]
+    assert complete(prefix, "larderd --hugepages ") == ["auto", "require", "off"]
+    assert complete(prefix, "larder --dir ") == []
+    assert complete(prefix, "larder load ") == []

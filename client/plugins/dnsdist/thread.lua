@@ -33,7 +33,7 @@ local function attach()
 end
 
 -- dnsdist passes a light userdata, which LuaJIT cannot compile as a pointer. With it stored in a box by the
--- interpreter, all of `action` compiles, and a hit allocates nothing.
+-- interpreter, all of `action` compiles, and allocates nothing for a hit.
 local function compiled(action)
   local box = ffi.new("dnsdist_ffi_dnsquestion_t*[1]")
   local function unboxed()

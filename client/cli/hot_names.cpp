@@ -11,12 +11,6 @@ namespace {
 constexpr std::size_t kWatchedEntries = 4096;
 constexpr double kHalfLifeSeconds = 5;
 
-struct Candidate {
-  arena::Heat heat;
-  std::string key;
-  HotName name;
-};
-
 }  // namespace
 
 void HotNames::Watched::note(arena::Heat heat, Clock::time_point now) {
@@ -31,45 +25,48 @@ void HotNames::Watched::note(arena::Heat heat, Clock::time_point now) {
 
 Coverage HotNames::search(const arena::Arena& arena, const WalkLimit& limit) {
   const Time time = current_time();
-  const auto hotter = [](const Candidate& a, const Candidate& b) { return a.heat > b.heat; };
-  std::vector<Candidate> heap;  // The coldest on top.
+  const Clock::time_point started_at = Clock::now();
   arena::Heat floor = 0;
-  const Coverage coverage = walk(arena, limit, [&](const arena::Walker::Visit& visit) {
+  const auto consider = [&](const arena::Walker::Visit& visit) {
     if (visit.blob.heat() <= floor) return;
     const auto cached = Cached::decode(arena, visit.blob, visit.offset, time);
     if (!cached) return;
-    heap.push_back({visit.blob.heat(),
-                    std::string(as_text(visit.blob.key())),
-                    {cached->key.name, cached->key.type, std::string(cached->key.variant.tag)}});
-    std::push_heap(heap.begin(), heap.end(), hotter);
-    if (heap.size() <= kWatchedEntries) return;
-    std::pop_heap(heap.begin(), heap.end(), hotter);
-    floor = heap.back().heat;
-    heap.pop_back();
-  });
-
-  const Clock::time_point now = Clock::now();
-  std::unordered_map<std::string, Watched> watched;
-  for (auto& [heat, key, name] : heap) {
-    // One that is new here was no hotter than the floor last time, if that search saw everything.
-    name.hits = arena::approximate_hits(searched_at_ ? floor_ : heat);
-    const auto known = watched_.find(key);
-    Watched entry = known != watched_.end() ? known->second : Watched{std::move(name), searched_at_.value_or(now)};
-    entry.note(heat, now);
-    watched.emplace(std::move(key), std::move(entry));
-  }
-  watched_ = std::move(watched);
-  searched_at_ = coverage.is_whole() ? std::optional(now) : std::nullopt;
+    // All the heat that a newcomer has above the last floor, it has gained since.
+    const std::uint64_t hits_before = arena::approximate_hits(searched_at_ ? floor_ : visit.blob.heat());
+    const Watched newcomer{{cached->key.name, cached->key.type, std::string(cached->key.variant.tag), hits_before},
+                           searched_at_.value_or(started_at)};
+    Watched& entry = watched_.try_emplace(std::string(as_text(visit.blob.key())), newcomer).first->second;
+    entry.note(visit.blob.heat(), Clock::now());
+    if (watched_.size() >= 2 * kWatchedEntries) floor = std::max(floor, trim_to(kWatchedEntries));
+  };
+  const std::uint32_t shard_count = arena.geometry().shard_count();
+  const Coverage coverage = walk(arena, limit, consider, static_cast<std::uint32_t>(shards_read_ % shard_count));
+  shards_read_ += coverage.shards_read;
+  searched_at_ = coverage.is_whole() ? std::optional(started_at) : std::nullopt;
   floor_ = floor;
-  return coverage;
+  return {static_cast<std::uint32_t>(std::min<std::uint64_t>(shards_read_, shard_count)), shard_count};
+}
+
+arena::Heat HotNames::trim_to(std::size_t count) {
+  std::vector<decltype(watched_)::iterator> order;
+  for (auto entry = watched_.begin(); entry != watched_.end(); ++entry) order.push_back(entry);
+  const auto first_to_go = order.begin() + static_cast<std::ptrdiff_t>(count);
+  std::nth_element(order.begin(), first_to_go, order.end(),
+                   [](auto a, auto b) { return a->second.name.hits > b->second.name.hits; });
+  const auto heat = static_cast<arena::Heat>(std::bit_width((*first_to_go)->second.name.hits));
+  std::for_each(first_to_go, order.end(), [&](auto entry) { watched_.erase(entry); });
+  return heat;
 }
 
 void HotNames::look_again(const arena::Arena& arena) {
   const auto buffer = std::make_unique<arena::BlobBuffer>();
+  const Time time = current_time();
   const Clock::time_point now = Clock::now();
-  for (auto& [key, entry] : watched_) {
-    if (arena::find(arena, text_bytes(key), arena.hash(text_bytes(key)), *buffer))
-      entry.note(buffer->blob().heat(), now);
+  for (auto entry = watched_.begin(); entry != watched_.end();) {
+    const Bytes key = text_bytes(entry->first);
+    const bool is_cached = arena::find(arena, key, arena.hash(key), *buffer) && time < buffer->blob().discard_at();
+    if (is_cached) entry->second.note(buffer->blob().heat(), now);
+    entry = is_cached ? std::next(entry) : watched_.erase(entry);
   }
 }
 

@@ -24,9 +24,10 @@ struct HotName {
 // heat h stands for 2^h hits, which makes the rate right on average, but coarse for one name at one time.
 class HotNames {
  public:
-  // Walks the arena for the entries to watch, and notes their heat.
+  // Walks the arena for more entries to watch, from where the last search ended. Returns what all searches have
+  // covered.
   Coverage search(const arena::Arena& arena, const WalkLimit& limit);
-  // Notes the heat of those that are being watched, which is quick.
+  // Notes the heat of those that are being watched, and forgets those that are gone. This is quick.
   void look_again(const arena::Arena& arena);
 
   [[nodiscard]] std::vector<HotName> hottest(std::size_t count) const;
@@ -45,11 +46,14 @@ class HotNames {
     void note(arena::Heat heat, Clock::time_point now);
   };
 
+  // Forgets all but the hottest, and returns the most heat among those that it forgot.
+  arena::Heat trim_to(std::size_t count);
   template <typename Score>
   [[nodiscard]] std::vector<HotName> best(std::size_t count, const Score& score) const;
 
   std::unordered_map<std::string, Watched> watched_;
-  // Of the last search: when it was, and the most heat that an entry which it left out can have had.
+  std::uint64_t shards_read_ = 0;
+  // If the last search covered everything: when it was, and the most heat that an entry it left out can have had.
   std::optional<Clock::time_point> searched_at_;
   arena::Heat floor_ = 0;
 };

@@ -7,7 +7,7 @@
 
 namespace larder::cli {
 
-// How much of the arena a walk saw. Keys fall into shards at random, so the first few are a fair sample.
+// How much of the arena a walk saw. Keys fall into shards at random, so any few are a fair sample.
 struct Coverage {
   std::uint32_t shards_read = 0;
   std::uint32_t shard_count = 1;
@@ -30,12 +30,13 @@ struct WalkLimit {
 };
 
 template <typename Visitor>
-Coverage walk(const arena::Arena& arena, const WalkLimit& limit, const Visitor& visitor) {
+Coverage walk(const arena::Arena& arena, const WalkLimit& limit, const Visitor& visitor,
+              std::uint32_t first_shard = 0) {
   arena::Walker walker(arena);
   Coverage coverage{0, arena.geometry().shard_count()};
   for (std::uint64_t seen = 0; !coverage.is_whole(); ++coverage.shards_read) {
     if (seen >= limit.entries && std::chrono::steady_clock::now() >= limit.deadline) break;
-    const auto visits = walker.read(coverage.shards_read);
+    const auto visits = walker.read((first_shard + coverage.shards_read) % coverage.shard_count);
     for (const arena::Walker::Visit& visit : visits) visitor(visit);
     seen += visits.size();
   }

@@ -184,7 +184,7 @@ std::string hot_names_text(std::string_view title, const std::vector<HotName>& n
                     question_text(name.name, name.type) + (name.tag.empty() ? "" : " tag=" + quote(name.tag)));
     text += '\n';
   }
-  return text;
+  return names.empty() ? text + fmt::format(kRow, "", "", "none\n") : text;
 }
 
 std::string frame_text(const Frame& frame, const Output& out) {

@@ -219,7 +219,7 @@ Examples:
         ->required();
     add_command({"resize", "Change the arena's size while it serves",
                  R"(Growing keeps every entry, and shrinking keeps the hottest. Both arenas exist for a moment.
-Change larderd's --size too, or its next start undoes this.
+If larderd is started with --size, change that too, or its next start undoes this.
 
 Examples:
   larder resize 1.5GiB)"},

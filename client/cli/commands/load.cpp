@@ -179,6 +179,7 @@ Exit run_load(const Context& context, const LoadOptions& options) {
   const std::string origin = options.origin ? parse_typed_name(*options.origin) : "";
   Input input(options.path);
   const Format format = recognise(input);
+  if (input.peek(1).empty()) program::log("{} is empty", input.name());
   const cache::Admin server(context.directory);
   Loader loader(context, options, input);
   read_format(format, input, origin, loader);

@@ -110,7 +110,7 @@ class ZoneReader {
     } catch (const Error& error) {
       return error.what();
     }
-    const bool is_indented = line.starts_with(' ') || line.starts_with('\t');
+    const bool is_indented = leading_blank(line) != 0;
     try {
       if (depth != 0) read_continuation(depth);
       if (words_.empty()) return std::nullopt;

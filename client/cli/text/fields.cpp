@@ -172,12 +172,15 @@ std::string time_text(std::int64_t unix_seconds) {
 }
 
 std::int64_t parse_time(std::string_view word) {
-  const std::string text = lower_case(word);
+  std::string text = lower_case(word);
+  std::replace(text.begin(), text.end(), ' ', 't');
+  if (text.ends_with('z')) text.replace(text.size() - 1, 1, "+00:00");
   std::tm parts{};
-  if (strptime(text.c_str(), "%Y-%m-%dt%H:%M:%Sz", &parts) != text.c_str() + text.size()) {
+  if (strptime(text.c_str(), "%Y-%m-%dt%H:%M:%S%z", &parts) != text.c_str() + text.size()) {
     throw Error(excerpt(word) + " is not a time such as 2026-01-31T12:00:00Z");
   }
-  return timegm(&parts);
+  const long offset = parts.tm_gmtoff;  // timegm() clears it.
+  return timegm(&parts) - offset;
 }
 
 std::string duration_text(Seconds seconds) {

@@ -35,7 +35,7 @@ namespace larder::cli {
 // "300", or BIND's "1h30m".
 [[nodiscard]] Seconds parse_ttl(std::string_view word);
 
-// "2026-01-31T12:00:00Z"
+// "2026-01-31T12:00:00Z". The parser takes an offset in place of the Z.
 [[nodiscard]] std::string time_text(std::int64_t unix_seconds);
 [[nodiscard]] std::int64_t parse_time(std::string_view word);
 

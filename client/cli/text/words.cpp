@@ -11,10 +11,6 @@
 namespace larder::cli {
 namespace {
 
-constexpr std::string_view kBlanks = " \t\r\n\f\v";
-
-bool is_blank(char c) noexcept { return c == ' ' || (c >= '\t' && c <= '\r'); }
-
 std::size_t end_of_word(std::string_view line, std::size_t position) {
   bool in_quotes = false;
   for (; position < line.size(); ++position) {
@@ -23,7 +19,7 @@ std::size_t end_of_word(std::string_view line, std::size_t position) {
       ++position;
     } else if (c == '"') {
       in_quotes = !in_quotes;
-    } else if (!in_quotes && (is_blank(c) || c == ';' || c == '(' || c == ')')) {
+    } else if (!in_quotes && (leading_blank(line.substr(position)) != 0 || c == ';' || c == '(' || c == ')')) {
       break;
     }
   }
@@ -33,13 +29,18 @@ std::size_t end_of_word(std::string_view line, std::size_t position) {
 
 }  // namespace
 
+std::size_t leading_blank(std::string_view text) noexcept {
+  if (text.starts_with("\xc2\xa0")) return 2;
+  return !text.empty() && (text[0] == ' ' || (text[0] >= '\t' && text[0] <= '\r')) ? 1 : 0;
+}
+
 int split_words(std::string_view line, std::vector<std::string_view>& words) {
   int depth = 0;
   for (std::size_t position = 0; position < line.size() && line[position] != ';';) {
     const char c = line[position];
-    if (c == '(' || c == ')' || is_blank(c)) {
+    if (const std::size_t blank = leading_blank(line.substr(position)); blank != 0 || c == '(' || c == ')') {
       depth += static_cast<int>(c == '(') - static_cast<int>(c == ')');
-      ++position;
+      position += std::max<std::size_t>(blank, 1);
       continue;
     }
     const std::size_t end = end_of_word(line, position);
@@ -110,9 +111,9 @@ std::string lower_case(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text) noexcept {
-  const std::size_t first = text.find_first_not_of(kBlanks);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kBlanks) + 1 - first);
+  while (const std::size_t blank = leading_blank(text)) text.remove_prefix(blank);
+  while (!text.empty() && leading_blank(text.substr(text.size() - 1)) != 0) text.remove_suffix(1);
+  return text;
 }
 
 std::string excerpt(std::string_view text) {

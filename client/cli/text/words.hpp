@@ -12,6 +12,9 @@ namespace larder::cli {
 
 using Words = std::span<const std::string_view>;
 
+// The size of the blank that `text` starts with, or 0. Text that was pasted from a web page has no-break spaces.
+[[nodiscard]] std::size_t leading_blank(std::string_view text) noexcept;
+
 // Appends the words of `line`, up to any comment, with their quotes and escapes still on. Returns how many more
 // parentheses it opens than closes. Throws if a quote is left open.
 int split_words(std::string_view line, std::vector<std::string_view>& words);

@@ -97,11 +97,11 @@ def one_line_error(result):
 
 
 @contextlib.contextmanager
-def on_terminal(lab, *arguments, env=None):
+def on_terminal(lab, *arguments, env=None, stdin=None):
     """Runs the command on a pseudo-terminal. Yields the process and the terminal's other end."""
     ours, theirs = pty.openpty()
     environment = {**os.environ, "LARDER_DIR": str(lab.cache_dir), "TERM": "xterm", "NO_COLOR": "", **(env or {})}
-    process = subprocess.Popen([binary("larder"), *arguments], stdin=theirs, stdout=theirs, stderr=theirs,
+    process = subprocess.Popen([binary("larder"), *arguments], stdin=stdin or theirs, stdout=theirs, stderr=theirs,
                                env=environment)
     os.close(theirs)
     try:

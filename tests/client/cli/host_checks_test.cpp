@@ -1,0 +1,105 @@
+#include "client/cli/host_checks.hpp"
+
+#include <doctest/doctest.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+
+#include "arena/bytes.hpp"
+
+namespace larder::cli {
+namespace {
+
+using enum Diagnosis::Verdict;
+
+// A host whose /proc, /sys and /etc are in a temporary folder.
+struct FakeHost {
+  Site site{.root = "/tmp/larder-test-XXXXXX",
+            .directory = "/dev/shm/larder",
+            .total_bytes = 64 * kMiB,
+            .free_bytes = 60 * kMiB,
+            .owner_id = 1000,
+            .owner_name = "ada",
+            .wanted_bytes = 256 * kMiB};
+
+  FakeHost() {
+    REQUIRE(mkdtemp(site.root.data()) != nullptr);
+    write("/proc/self/mounts", "disk / ext4 rw 0 0\nshm /dev/shm tmpfs rw 0 0\nx /dev/sh tmpfs huge=always 0 0\n");
+  }
+  ~FakeHost() { std::filesystem::remove_all(site.root); }
+
+  void write(const std::string& path, const std::string& text) const {
+    std::filesystem::create_directories(std::filesystem::path(site.root + path).parent_path());
+    std::ofstream(site.root + path) << text;
+  }
+};
+
+TEST_CASE_FIXTURE(FakeHost, "a small /dev/shm is a problem, until the arena is in it") {
+  CHECK(check_space(site).remedy.starts_with("mount -o remount,size=262M /dev/shm; in Docker, --shm-size=262M"));
+  site.arena_bytes = site.wanted_bytes;
+  CHECK(check_space(site).verdict == ok);
+  site.filesystem = Filesystem::other;
+  CHECK(check_space(site).verdict == warning);
+}
+
+TEST_CASE_FIXTURE(FakeHost, "transparent huge pages need Linux 6.1 or a mount option, and no denial") {
+  const std::string policy = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
+  CHECK(check_huge_pages(site).remedy == "use a --dir on hugetlbfs");
+  write(policy, "always within_size advise [never] deny force\n");
+  write("/proc/sys/kernel/osrelease", "6.1.0-18-amd64\n");
+  CHECK(check_huge_pages(site).verdict == ok);
+  write("/proc/sys/kernel/osrelease", "5.15.0\n");
+  CHECK(check_huge_pages(site).remedy == "mount -o remount,huge=within_size /dev/shm");
+  write("/proc/self/mounts", "shm /dev/shm tmpfs rw,huge=within_size 0 0\n");
+  CHECK(check_huge_pages(site).verdict == ok);
+
+  site.arena_bytes = site.wanted_bytes;
+  site.hugepage_bytes = 0;
+  CHECK(check_huge_pages(site).verdict == warning);
+  write(policy, "always within_size advise never [deny] force\n");
+  CHECK(check_huge_pages(site).remedy == "echo advise > " + policy);
+}
+
+TEST_CASE_FIXTURE(FakeHost, "hugetlbfs needs enough pages that are free and not reserved") {
+  site.filesystem = Filesystem::hugetlbfs;
+  write("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages", "200\n");
+  write("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages", "130\n");
+  CHECK(check_huge_pages(site).verdict == ok);
+  write("/sys/kernel/mm/hugepages/hugepages-2048kB/resv_hugepages", "30\n");
+  CHECK(check_huge_pages(site).remedy == "sysctl vm.nr_hugepages=228");
+}
+
+TEST_CASE_FIXTURE(FakeHost, "the tightest cgroup above the server counts, in either version") {
+  site.process = "42";
+  write("/proc/42/cgroup", "0::/system.slice/larderd.service\n");
+  write("/sys/fs/cgroup/system.slice/larderd.service/memory.max", "max\n");
+  CHECK(check_cgroup(site).verdict == ok);
+  write("/sys/fs/cgroup/system.slice/memory.max", "268435456\n");
+  CHECK(check_cgroup(site).remedy.find("MemoryMax=272M") != std::string::npos);
+
+  site.filesystem = Filesystem::hugetlbfs;
+  CHECK(check_cgroup(site).verdict == ok);
+  write("/proc/42/cgroup", "5:hugetlb:/pod\n4:memory:/pod\n");
+  write("/sys/fs/cgroup/hugetlb/hugetlb.2MB.limit_in_bytes", "0\n");
+  CHECK(check_cgroup(site).verdict == problem);
+}
+
+TEST_CASE_FIXTURE(FakeHost, "RemoveIPC threatens an ordinary user's cache unless it is off or the user lingers") {
+  CHECK(check_remove_ipc(site).verdict == ok);
+  write("/run/systemd/system/unit", "");
+  write("/etc/systemd/logind.conf", "[Login]\n#RemoveIPC=no\n");
+  CHECK(check_remove_ipc(site).remedy.starts_with("loginctl enable-linger ada"));
+  write("/usr/lib/systemd/logind.conf.d/50-keep.conf", "[Login]\nRemoveIPC = no\n");
+  CHECK(check_remove_ipc(site).verdict == ok);
+  write("/etc/systemd/logind.conf.d/50-keep.conf", "");
+  CHECK(check_remove_ipc(site).verdict == problem);
+
+  SUBCASE("a system user") { site.owner_id = 110; }
+  SUBCASE("a user who lingers") { write("/var/lib/systemd/linger/ada", ""); }
+  SUBCASE("another directory") { site.directory = "/run/larder"; }
+  CHECK(check_remove_ipc(site).verdict == ok);
+}
+
+}  // namespace
+}  // namespace larder::cli

@@ -1,0 +1,64 @@
+#include "client/cli/hot_names.hpp"
+
+#include <doctest/doctest.h>
+
+#include "client/cli/text/fields.hpp"
+#include "client/dns/key.hpp"
+#include "client/dns/name.hpp"
+#include "server/store.hpp"
+
+namespace larder::cli {
+namespace {
+
+// Twenty thousand warm entries, more than are watched, and whatever a test adds.
+struct WarmArena {
+  struct alignas(kCacheLineBytes) Memory {
+    std::array<std::uint8_t, arena::kMinArenaBytes> bytes{};
+  };
+
+  std::unique_ptr<Memory> memory = std::make_unique<Memory>();
+  arena::Arena arena{memory->bytes, arena::make_identity(arena::Geometry::for_size(sizeof(Memory)), 1, {})};
+  std::optional<server::Store> store;
+  HotNames names;
+
+  WarmArena() {
+    server::format_arena(arena);
+    store.emplace(arena, current_time());
+    for (int i = 0; i < 20000; ++i) put("warm" + std::to_string(i), 2);
+  }
+
+  void put(const std::string& name, arena::Heat heat) {
+    constexpr std::array<std::uint8_t, 6> kOneAddress = {1, 11, 192, 0, 2, 1};
+    const dns::Key key(dns::Query::about(text_bytes(parse_typed_name(name)), dns::Type::a), {});
+    store->put({key.bytes(), kOneAddress, current_time() + 300, heat}, current_time());
+  }
+
+  static std::string listed(const std::vector<HotName>& list) {
+    std::string text;
+    for (const HotName& name : list) text += dns::name_text(text_bytes(name.name));
+    return text;
+  }
+};
+
+TEST_CASE_FIXTURE(WarmArena, "searches that each see a part find the hottest names between them") {
+  put("a", 12);
+  put("b", 11);
+  put("c", 10);
+  CHECK_FALSE(names.search(arena, {2000}).is_whole());
+  while (!names.search(arena, {2000}).is_whole()) names.look_again(arena);
+  CHECK(listed(names.hottest(3)) == "a.b.c.");
+  CHECK(listed(names.rising(3)) == "");
+}
+
+TEST_CASE_FIXTURE(WarmArena, "what rises is what has gained heat, not what has most") {
+  put("old", 20);
+  names.search(arena, {});
+  put("new", 9);
+  names.search(arena, {});
+  names.look_again(arena);
+  CHECK(listed(names.hottest(2)) == "old.new.");
+  CHECK(listed(names.rising(3)) == "new.");
+}
+
+}  // namespace
+}  // namespace larder::cli

@@ -15,7 +15,8 @@ def draw(panels: list[Bars], path: Path) -> None:
     rows = max(len(panel.values) for panel in panels)
     style = {"svg.hashsalt": "larder", "svg.fonttype": "none", "font.size": 10, "text.color": INK, "ytick.color": INK}
     with matplotlib.rc_context(style):
-        figure = Figure(figsize=(4.4 * len(panels), 0.6 + 0.32 * rows), layout="constrained", facecolor="white")
+        figure = Figure(figsize=(4.4 * len(panels), 0.7 + 0.32 * rows), layout="constrained", facecolor="white")
+        figure.get_layout_engine().set(w_pad=0.15, h_pad=0.12)
         for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels):
             names = sorted(panel.values, key=panel.values.__getitem__)
             values = [panel.values[name] for name in names]

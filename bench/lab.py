@@ -95,7 +95,7 @@ class Process:
     def failure(self, what: str) -> Failure:
         return Failure(f"{self.name} {what}: " + " | ".join(self.log.read_text(errors="replace").splitlines()[-3:]))
 
-    def wait_until(self, condition: Callable[[], object], seconds: float = 60) -> None:
+    def wait_until(self, condition: Callable[[], object], seconds: float = 180) -> None:
         deadline = time.monotonic() + seconds
         while not condition():
             if self.child.poll() is not None or time.monotonic() > deadline:

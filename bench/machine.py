@@ -9,8 +9,8 @@ from pathlib import Path
 
 from bench.lab import CORES, ROOT, Result
 
-PACKAGES = ["g++", "libabsl-dev", "libmimalloc-dev", "liblmdb-dev", "redis-server", "memcached", "knot-resolver",
-            "unbound", "dnsdist", "pdns-recursor", "bind9", "dnsmasq-base"]
+PACKAGES = ["libabsl-dev", "libmimalloc-dev", "liblmdb-dev", "redis-server", "memcached", "knot-resolver", "unbound",
+            "dnsdist", "pdns-recursor", "bind9", "dnsmasq-base"]
 
 
 def output_of(*argv: str) -> str:
@@ -31,13 +31,15 @@ def describe_machine() -> Result:
         "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30),
         "linux": platform.release().split("-")[0],
         "clock_source": Path("/sys/devices/system/clocksource/clocksource0/current_clocksource").read_text().strip(),
-        "versions": dict(re.findall(r"^(\S+) (\S+)$", versions, flags=re.MULTILINE)),
+        "versions": {"c++": output_of(os.environ.get("CXX", "c++"), "-dumpfullversion", "-dumpversion"),
+                     **dict(re.findall(r"^(\S+) (\S+)$", versions, flags=re.MULTILINE))},
     }
 
 
 def describe_run() -> Result:
-    return {"commit": output_of("git", "describe", "--always", "--dirty") or "unknown",
-            "date": time.strftime("%Y-%m-%d", time.gmtime())}
+    commit = output_of("git", "rev-parse", "--short", "HEAD") or "unknown"
+    changed = output_of("git", "status", "--porcelain", "--", ":!docs", ":!README.md")  # An earlier run rewrites these.
+    return {"commit": commit + "-dirty" * bool(changed), "date": time.strftime("%Y-%m-%d", time.gmtime())}
 
 
 def machine_text(results: Result) -> str:
@@ -47,4 +49,4 @@ def machine_text(results: Result) -> str:
     return (f"Measured on {' and '.join(runs)}.\n\n"
             f"- Machine: {machine['cpu']}{', virtual' * machine['virtual']}, {machine['cores']} cores, "
             f"{machine['l3_cache']} of L3 cache, {machine['memory_gib']} GiB, Linux {machine['linux']}.\n"
-            f"- Packages: {versions}.")
+            f"- Versions: {versions}.")

@@ -26,8 +26,8 @@ class Round:
 
     @property
     def hit_ratio(self) -> float:
-        """On the names that recur."""
-        return 1 - self.upstream_queries / (self.load["sent"] - self.load["one_time"])
+        """On the names that recur. A resolver may ask the upstream twice for one miss."""
+        return max(0, 1 - self.upstream_queries / (self.load["sent"] - self.load["one_time"]))
 
 
 class Resolver:

@@ -3,12 +3,13 @@
 from functools import partial
 from statistics import median
 
-from bench.caches import Arena, look_up_beside, look_up_together
+from bench.caches import Arena, fill_all, look_up_beside, look_up_together
 from bench.lab import CORES, LAST_CORE, MIB, Lab, Result, interleave
 from bench.report import Report, Section, table
 
 # Entries, and how many turnovers there is time for.
-SIZES = {100_000: 20, 1_000_000: 20, 10_000_000: 2, 50_000_000: 1}
+SIZES = {100_000: 20, 1_000_000: 20, 10_000_000: 1, 50_000_000: 1}
+SHORT_SIZES = {100_000: 20, 1_000_000: 2}
 SPARE_BYTES = 8 * MIB  # So that the writer's refreshes evict nothing.
 
 
@@ -16,12 +17,13 @@ def measure_size(lab: Lab, entries: int, turnovers: int) -> Result:
     arena = Arena(lab, entries, spare_bytes=SPARE_BYTES)
     readers = [arena.client([core]) for core in CORES]
     reader, writer = readers[0], arena.client(LAST_CORE)
-    reader.fill(entries)
     with lab.scope():
-        small = Arena(lab, entries, huge_pages=False, spare_bytes=SPARE_BYTES).client()
-        small.fill(entries)
-        for cache in (*readers, small):
-            cache.choose_among(entries)
+        on_small_pages = Arena(lab, entries, huge_pages=False, spare_bytes=SPARE_BYTES)
+        small = on_small_pages.client()
+        on_small_pages.larderd.move_to(CORES)  # It only serves the fill.
+        fill_all([reader, small], entries)
+        for other in readers[1:]:
+            other.choose_among(entries)
         quiet = interleave(3, {"singly_ns": partial(reader.look_up, "singly"),
                                "batched_ns": partial(reader.look_up, "batched"),
                                "small_pages_singly_ns": partial(small.look_up, "singly"),
@@ -42,7 +44,7 @@ def measure_size(lab: Lab, entries: int, turnovers: int) -> Result:
 
 def measure(lab: Lab) -> Result:
     sizes = []
-    for entries, turnovers in list(SIZES.items())[:lab.pick(4, 2)]:
+    for entries, turnovers in lab.pick(SIZES, SHORT_SIZES).items():
         lab.say(f"  {entries:,} entries")
         with lab.scope():
             sizes.append(measure_size(lab, entries, turnovers))

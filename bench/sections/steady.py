@@ -4,7 +4,7 @@ from functools import partial
 from statistics import median
 
 from bench.caches import BUSY_RATE, Arena, look_up_beside, main_entries
-from bench.lab import LAST_CORE, Failure, Lab, Result, interleave, median_ratio
+from bench.lab import LAST_CORE, Lab, Result, interleave, median_ratio
 from bench.report import Goal, Report, Section, table
 
 TURNOVERS = 20
@@ -32,8 +32,6 @@ def measure(lab: Lab) -> Result:
     times = interleave(lab.pick(9, 3), {"fresh_ns": partial(fresh.look_up, "singly"),
                                         "churned_ns": partial(churned.look_up, "singly"),
                                         "busy_ns": partial(beside_the_writer, rates)})
-    if median(rates) < 0.95 * BUSY_RATE:
-        raise Failure(f"the writer reached only {median(rates):,.0f} inserts a second")
     return {"entries": entries, "inserts_a_second": median(rates), **times}
 
 
@@ -43,9 +41,10 @@ def report(result: Result) -> Report:
     ratios = {state: median_ratio(times, result["fresh_ns"]) for state, times in states.items()}
     figures = table([f"{result['entries'] / 1e6:g}M entries", "ns singly", "Against fresh"],
                     ([state, f"{median(times):.0f}", f"{ratios[state]:.2f} ×"] for state, times in states.items()))
-    return Report({"steady": figures}, [
-        Goal(f"Single lookup {state.lower()}: time against fresh and quiet", ratio, "{:.2f} ×", at_most=1.15)
-        for state, ratio in list(ratios.items())[1:]])
+    goals = [Goal(f"Single lookup {state.lower()}: time against fresh and quiet", ratio, "{:.2f} ×", at_most=1.15)
+             for state, ratio in list(ratios.items())[1:]]
+    rate = Goal("The rate that the writer kept up", result["inserts_a_second"], "{:,.0f}", at_least=0.95 * BUSY_RATE)
+    return Report({"steady": figures}, goals if rate.met else [*goals, rate])
 
 
 SECTION = Section("steady", "lookups after 20 turnovers, and beside a busy writer", measure, report)

@@ -57,13 +57,21 @@ enum class Copy {
   damaged,  // The slot names something that is not a blob.
 };
 
-// Most blobs span two or three cache lines. Asking for them together makes that one wait for memory.
-inline void prefetch_blob_at(const Arena& arena, Offset offset) noexcept {
-  const auto address = reinterpret_cast<std::uintptr_t>(arena.at(0)) + arena.position_of(offset);
-  for (unsigned line = 0; line < 3; ++line) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the offset is unchecked, and a prefetch may point anywhere.
-    __builtin_prefetch(reinterpret_cast<const void*>(address + line * kCacheLineBytes));
+// Asks for cache lines ahead of their use. The position is unchecked, since a prefetch cannot fault.
+inline void prefetch_lines(const void* base, std::size_t position, std::size_t lines) noexcept {
+  for (std::size_t line = 0; line < lines; ++line) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + position + line * kCacheLineBytes));
   }
+  // GCC deletes calls of a function that does nothing but prefetch.
+  asm volatile("");
+}
+
+// Most blobs lie within three lines. Asking for them together makes that one wait for memory.
+inline constexpr std::size_t kUsualBlobLines = 3;
+
+inline void prefetch_blob_at(const Arena& arena, Offset offset, std::size_t lines = kUsualBlobLines) noexcept {
+  prefetch_lines(arena.at(0), arena.position_of(offset), lines);
 }
 
 // Copies the blob that `slot` names. The result holds only if the slot's shard has not moved meanwhile.
@@ -72,7 +80,6 @@ inline void prefetch_blob_at(const Arena& arena, Offset offset) noexcept {
   if (offset == kNoOffset) return Copy::empty;
   const std::size_t room = arena.geometry().room_at(arena.position_of(offset));
   if (room == 0) return Copy::damaged;
-  prefetch_blob_at(arena, offset);
 
   const auto& sequence = arena.sequence(arena.segment_of(offset));
   const std::uint64_t before = sequence.load(std::memory_order_acquire);
@@ -119,26 +126,6 @@ inline void prefetch_blob_at(const Arena& arena, Offset offset) noexcept {
     if (copy != Copy::moved && still_at(arena, shard, place)) return copy == Copy::whole;
   }
   return false;
-}
-
-// A batch runs prefetch_bucket() for all its keys, then prefetch_blob() for all, then find().
-inline void prefetch_bucket(const Arena& arena, KeyHash hash) noexcept {
-  const ShardPlace place = arena.place_of(arena.shard_of(hash));
-  const std::span<const Bucket> buckets = arena.buckets(place);
-  if (!buckets.empty()) __builtin_prefetch(&buckets[hash.bucket(0, place.bucket_count())]);
-}
-
-inline void prefetch_blob(const Arena& arena, KeyHash hash) noexcept {
-  const ShardPlace place = arena.place_of(arena.shard_of(hash));
-  const std::span<const Bucket> buckets = arena.buckets(place);
-  if (buckets.empty()) return;
-  const Bucket& bucket = buckets[hash.bucket(0, place.bucket_count())];
-  const BucketHints hints = bucket.hints();
-  if (const unsigned slots = hints.slots_tagged(hash.tag()); slots != 0) {
-    prefetch_blob_at(arena, bucket.slots[std::countr_zero(slots)].load(std::memory_order_relaxed));
-  } else if (hints.overflow(hash.lane()) != 0) {
-    __builtin_prefetch(&buckets[hash.bucket(1, place.bucket_count())]);
-  }
 }
 
 }  // namespace larder::arena

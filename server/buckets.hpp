@@ -60,7 +60,14 @@ class Buckets {
   explicit Buckets(std::span<arena::Bucket> buckets) noexcept : buckets_(buckets) {}
 
   void prefetch(KeyHash hash) const noexcept {
-    if (!buckets_.empty()) __builtin_prefetch(&at(hash, 0), 1);
+    if (!buckets_.empty()) arena::prefetch_lines(&at(hash, 0), 0, 1);
+  }
+  // Once the first bucket has come: the next two, if a search or a link may go on to them.
+  void prefetch_further(KeyHash hash) const noexcept {
+    if (buckets_.empty()) return;
+    const arena::BucketHints hints = at(hash, 0).hints();
+    if (hints.slots_tagged(0) != 0 && hints.overflow(hash.lane()) == 0) return;
+    for (const unsigned probe : {1U, 2U}) arena::prefetch_lines(&at(hash, probe), 0, 1);
   }
 
   // The slot with this hash's tag whose offset satisfies `is_wanted`.

@@ -20,6 +20,7 @@ void Cache::apply(std::span<Message> messages, Time now) {
       }
       store().prefetch(message.hash);
     }
+    if (const std::size_t i = step - kAhead / 2; i < messages.size()) store().prefetch_further(messages[i].hash);
     if (step >= kAhead) apply(messages[step - kAhead], now);
   }
 }

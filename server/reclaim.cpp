@@ -110,6 +110,7 @@ void Store::move_out_blobs(SegmentId id, Keep keep, Time now) {
     if (resident) move_out(*resident, keep, now);
     resident.emplace(Resident{*blob, arena_.hash(blob->key()), arena_.offset_at(position)});
     prefetch(resident->hash);
+    if (const std::optional<Resident>& halfway = pending[(turn + kAhead / 2) % kAhead]) prefetch_further(halfway->hash);
     position += geometry.footprint(blob->size());
   }
   for (std::size_t i = 0; i < kAhead; ++i) {

@@ -26,6 +26,7 @@ class Store {
   [[nodiscard]] std::uint64_t entries() const noexcept { return segments_.entries(); }
 
   void prefetch(KeyHash hash) const noexcept { index_.buckets(hash).prefetch(hash); }
+  void prefetch_further(KeyHash hash) const noexcept { index_.buckets(hash).prefetch_further(hash); }
 
   // In place, and so good until the next change.
   [[nodiscard]] std::optional<arena::Blob> get(Bytes key, KeyHash hash) const noexcept {

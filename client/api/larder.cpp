@@ -77,7 +77,7 @@ struct larder_cache {
     if (given.status == LARDER_MISS) given.ticket = pack_ticket(answers.ticket(lookup.query), lookup.query);
   }
 
-  void answer_one(dns::Lookup& lookup, larder_lookup& given, Time now) noexcept {
+  void answer_one(dns::Lookup& lookup, larder_lookup& given, std::optional<Time> now) noexcept {
     // A damaged entry turns into a miss halfway through its reply, and a miss must leave the query as it was.
     const bool in_place = replies_in_place(given);
     if (in_place) lookup.out = {spare_reply.data(), std::min(given.reply_capacity, spare_reply.size())};
@@ -148,7 +148,7 @@ larder_status larder_set_option(larder_cache* cache, larder_option option, uint3
 larder_status larder_answer(larder_cache* cache, larder_lookup* lookup) {
   if (lookup == nullptr) return LARDER_BAD_ARGUMENT;
   lookup->status = cache != nullptr ? prepare(*lookup, cache->lookups[0]) : LARDER_BAD_ARGUMENT;
-  if (lookup->status == LARDER_MISS) cache->answer_one(cache->lookups[0], *lookup, larder::current_time());
+  if (lookup->status == LARDER_MISS) cache->answer_one(cache->lookups[0], *lookup, std::nullopt);
   return lookup->status;
 }
 

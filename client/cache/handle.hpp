@@ -3,7 +3,7 @@
 #include <chrono>
 #include <memory>
 
-#include "arena/lookup.hpp"
+#include "arena/scout.hpp"
 #include "client/cache/attachment.hpp"
 #include "client/cache/channel.hpp"
 
@@ -17,18 +17,20 @@ class Handle {
  public:
   explicit Handle(const arena::Directory& directory);
 
-  // The stages of a lookup. A batch runs each stage for all its keys before the next, so that their waits for memory
-  // overlap; a single lookup skips prefetch().
+  // A lookup is begin(), prefetch() and find(). A batch takes each stage for all its keys before the next, so that their
+  // waits for memory overlap.
   [[nodiscard]] arena::KeyHash begin(Bytes key) noexcept {
     const arena::Arena* arena = attachment_.current();
     if (arena == nullptr) return {};
     const arena::KeyHash hash = arena->hash(key);
-    arena::prefetch_bucket(*arena, hash);
+    const arena::Scout asks_for_bucket(*arena, hash);
     return hash;
   }
   void prefetch(arena::KeyHash hash) noexcept {
-    if (const arena::Arena* arena = attachment_.current()) arena::prefetch_blob(*arena, hash);
+    if (const arena::Arena* arena = attachment_.current()) arena::Scout(*arena, hash).run_alone(*arena);
   }
+  static constexpr std::size_t kMaxBatch = 32;
+  void prefetch(std::span<const arena::KeyHash> hashes) noexcept;
   // A copy of the entry, good until the next find().
   [[nodiscard]] std::optional<arena::Blob> find(Bytes key, arena::KeyHash hash, Time now) noexcept {
     const arena::Arena* arena = attachment_.current();

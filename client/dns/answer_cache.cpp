@@ -6,8 +6,6 @@
 namespace larder::dns {
 namespace {
 
-// About as many cache misses as a core keeps in flight.
-constexpr std::size_t kLookupsInFlight = 16;
 constexpr unsigned kMaxSubnetsPerName = 1000;
 
 Detail detail_wanted_by(const Query& query) noexcept {
@@ -49,20 +47,27 @@ void AnswerCache::set_tag(std::string_view tag) {
   settings_.tag = tag;
 }
 
-void AnswerCache::answer(Lookup& lookup, Time now) noexcept {
+void AnswerCache::answer(Lookup& lookup, std::optional<Time> now) noexcept {
   begin(lookup);
-  finish(lookup, now);
+  // The clock is read while the bucket is on its way.
+  const Time time = now ? *now : current_time();
+  handle_.prefetch(lookup.hash);
+  finish(lookup, time);
 }
 
 void AnswerCache::answer(std::span<Lookup> lookups, Time now) noexcept {
-  // A pipeline: while one lookup is finished, the blobs of the next few and the buckets of those after are on their
-  // way.
-  const std::size_t count = lookups.size();
-  for (std::size_t step = 0; step < count + 2 * kLookupsInFlight; ++step) {
-    if (step < count) begin(lookups[step]);
-    if (const std::size_t i = step - kLookupsInFlight; i < count) handle_.prefetch(lookups[i].hash);
-    if (const std::size_t i = step - 2 * kLookupsInFlight; i < count) finish(lookups[i], now);
+  while (lookups.size() > 1) {
+    const std::span<Lookup> batch = lookups.first(std::min(lookups.size(), cache::Handle::kMaxBatch));
+    std::array<arena::KeyHash, cache::Handle::kMaxBatch> hashes;
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      begin(batch[i]);
+      hashes[i] = batch[i].hash;
+    }
+    handle_.prefetch({hashes.data(), batch.size()});
+    for (Lookup& lookup : batch) finish(lookup, now);
+    lookups = lookups.subspan(batch.size());
   }
+  if (!lookups.empty()) answer(lookups.front(), now);
 }
 
 void AnswerCache::answer_stale(Lookup& lookup, Time now) noexcept {

@@ -61,7 +61,7 @@ class AnswerCache {
   AnswerCache(const arena::Directory& directory, Settings settings);
 
   // Writes each hit's reply. A hit takes no lock, makes no system call and allocates nothing.
-  void answer(Lookup& lookup, Time now) noexcept;
+  void answer(Lookup& lookup, std::optional<Time> now = std::nullopt) noexcept;
   // The same, several times faster for each when the arena is larger than the CPU's caches.
   void answer(std::span<Lookup> lookups, Time now) noexcept;
   // For when the upstream has failed: like answer(), but an expired entry within the policy's stale time serves too.

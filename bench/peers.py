@@ -43,7 +43,7 @@ def larderd_command(directory: Path, size_bytes: int) -> Argv:
 
 class Larder(Peer):
     name = "larder"
-    entry_bytes = 130
+    entry_bytes = 126
     room_per_entry = 134
     smallest_cache_bytes = 8 * MIB
     sized_exactly = True
@@ -138,7 +138,7 @@ class Dnsdist(Peer):
 
 class PowerDns(Peer):
     name = "PowerDNS Recursor"
-    entry_bytes = 1300
+    entry_bytes = 1260
     room_per_entry = 2600
 
     def commands(self, setup: Setup) -> list[Argv]:

@@ -29,6 +29,8 @@ class Peer:
     smallest_cache_bytes = 64 * 1024
     # Whether cache_bytes is the cache's real size. If not, it is a guess that the hit-ratio section corrects.
     sized_exactly = False
+    # The misses that it takes to touch all the memory that is not its cache.
+    warm_up_queries = 2000
     # Whether it slows to a few hundred misses a second once it has to evict.
     crawls_when_full = False
 
@@ -120,6 +122,7 @@ class Unbound(Peer):
 
 class Dnsdist(Peer):
     name = "dnsdist"
+    warm_up_queries = 66_000  # It goes round a table with a row for each query ID.
     entry_bytes = 400
     room_per_entry = 440
 

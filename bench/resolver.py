@@ -96,7 +96,7 @@ def memory_without_cache(lab: Lab, peer: Peer) -> int:
     """What the same programs take with their smallest cache, after a burst of misses."""
     with lab.scope():
         resolver = Resolver(lab, peer, peer.smallest_cache_bytes)
-        resolver.load(Trace("sequence", 2000), queries=2000)
+        resolver.load(Trace("sequence", peer.warm_up_queries), queries=peer.warm_up_queries)
         return resolver.memory() - (peer.smallest_cache_bytes if peer.sized_exactly else 0)
 
 

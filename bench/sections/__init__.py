@@ -1,6 +1,6 @@
 """Each module here is one section of the benchmark."""
 
-from bench.sections import cli, density, growth, hit_ratio, layouts, lookups, resolvers, steady, stores
+from bench.sections import cli, density, growth, hit_ratio, layouts, lookups, plugins, resolvers, steady, stores
 
 SECTIONS = [
     density.SECTION,
@@ -11,5 +11,6 @@ SECTIONS = [
     growth.SECTION,
     resolvers.SECTION,
     hit_ratio.SECTION,
+    plugins.SECTION,
     cli.SECTION,
 ]

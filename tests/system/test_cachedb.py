@@ -1,6 +1,7 @@
 """larder-cachedb's protocol, as each version of Unbound speaks it and as no client should."""
 
 import hashlib
+import itertools
 import os
 import socket
 import stat
@@ -108,15 +109,15 @@ def test_real_responses_keep_their_answers(client):
                 checked += 1
 
 
-def test_a_get_waits_for_the_set_before_it(cachedb, client):
-    # A loaded machine may keep larderd from a few. With no wait, a GET in the same write would never hit.
-    hits = 0
-    for number in range(20):
-        name = key(f"at once {number}")
+def test_a_get_waits_for_the_set_before_it(client):
+    keys = (key(f"at once {number}") for number in itertools.count())
+
+    def hits_at_once(name):
         client.socket.sendall(request("SET", name, value("a.example")) + request("GET", name))
-        hits += (client.read(), bool(client.read())) == ("+OK", True)
-        client.get(name)
-    assert hits > 10
+        return (client.read(), bool(client.read())) == ("+OK", True)
+
+    # A loaded machine may keep larderd away for longer than a GET will wait, but not from every try.
+    wait_until(lambda: all(map(hits_at_once, itertools.islice(keys, 20))), "20 hits in a row")
 
 
 @pytest.mark.parametrize("removal, reply", [

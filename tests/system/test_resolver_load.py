@@ -1,6 +1,8 @@
 """The resolver under dnsperf, in front of NSD."""
 
+import os
 import re
+import signal
 import time
 from pathlib import Path
 
@@ -52,3 +54,14 @@ def test_no_query_fails_as_one_upstream_goes_and_cached_names_survive_both(lab):
     time.sleep(1.1)
     assert perf_result(dnsperf(lab, resolver, queries, "-n", 1, "-c", 8)) == {"NOERROR": len(queries)}
     assert resolver.metric("stale_answers_total") == len(queries)
+
+
+def test_no_query_fails_as_one_upstream_falls_silent(lab):
+    servers = [lab.nsd({"example.": "* A 192.0.2.1"}) for _ in range(2)]
+    resolver = start(lab, servers[0], "--upstream", servers[1].address, workers=2)
+    load = dnsperf(lab, resolver, names(4000), "-n", 1, "-c", 8, "-Q", 4000)
+    wait_until(lambda: resolver.metric("misses_total") > 200)
+    busier = max(servers, key=lambda server: resolver.metric("upstream_queries_total", upstream=server.address))
+    os.killpg(busier.pid, signal.SIGSTOP)
+    assert perf_result(load) == {"NOERROR": 4000}
+    assert resolver.metric("upstream_failures_total", upstream=busier.address) > 0

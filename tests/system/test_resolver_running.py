@@ -4,6 +4,7 @@ import json
 import os
 import pwd
 import re
+import resource
 import signal
 import socket
 from pathlib import Path
@@ -80,6 +81,12 @@ def test_the_service_manager_is_told_when_it_is_ready(lab):
         manager.bind(str(lab.path / "notify"))
         lab.resolver(lab.upstream(), env={"NOTIFY_SOCKET": lab.path / "notify"})
         assert manager.recv(100) == b"READY=1"
+
+
+def test_a_low_limit_on_descriptors_is_pointed_out(lab):
+    resolver = lab.resolver(lab.upstream(), preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 1024)))
+    assert "may open 1024 descriptors and can need 5096; raise the hard limit" in resolver.log
+    assert rdata(resolver.ask(WWW)) == ["192.0.2.1"]
 
 
 def test_a_reload_applies_the_file_and_keeps_the_cache_and_the_counts(lab):

@@ -141,7 +141,7 @@ def test_a_refused_subnet_is_left_out_on_the_next_try(given):
     assert fetched_for(resolver, "198.51.100.0/24") == "none"
 
 
-def test_a_denial_is_cached_by_its_scope_too(given):
+def test_a_denial_with_scope_zero_serves_all(given):
     def deny(request):
         response = request.respond(rcode="NXDOMAIN", authority=[SOA])
         response.use_edns(0, options=scoped(0)(request).options)

@@ -8,6 +8,7 @@
 #include "client/resolver/signals.hpp"
 #include "client/resolver/supervisor/account.hpp"
 #include "client/resolver/supervisor/metrics.hpp"
+#include "client/resolver/worker/misses.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -29,6 +30,15 @@ std::optional<Account> account_for(const StartupConfig& config) {
   return config.user.empty() ? std::nullopt : std::optional(Account(config.user));
 }
 
+// A worker that runs out would take its upstreams for unreachable.
+void warn_if_short_of_descriptors(const Config& config) {
+  const std::size_t limit = program::raise_descriptor_limit();
+  const std::size_t needed = config.tcp_connections + Misses::kMaxPending;
+  if (limit >= needed) return;
+  program::log("a worker may open {} descriptors and can need {}; raise the hard limit (ulimit -Hn, LimitNOFILE)",
+               limit, needed);
+}
+
 class Supervisor {
  public:
   explicit Supervisor(const ConfigSource& source)
@@ -43,6 +53,7 @@ class Supervisor {
   }
 
   void run() {
+    warn_if_short_of_descriptors(setup_->config);
     crew_.run_with(*setup_, query_log_.get());
     while (!crew_.stopped()) loop_.run_once();
   }

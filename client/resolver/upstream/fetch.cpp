@@ -23,7 +23,9 @@ Clock::duration patience_with(const Health& health) {
 }
 
 void log_down(const Upstream& upstream, std::string_view reason) {
-  program::log("upstream {} is down: {}; check its address and that it is running", upstream.text, reason);
+  const bool is_tls = upstream.endpoint.protocol == Endpoint::Protocol::tls;
+  program::log("upstream {} is down: {}; check that it runs at that address{}", upstream.text, reason,
+               is_tls ? ", and that its certificate fits the #NAME and tls_ca_file" : "");
 }
 
 // A query whose response does not matter.

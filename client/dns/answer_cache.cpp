@@ -158,7 +158,9 @@ Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subn
 
 Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at) {
   static const Encoded for_another_subnet{.verdict = Verdict::malformed};
-  const Encoded& encoded = encoder_.encode(response, ticket.asked, settings_.policy, received_at);
+  Policy policy = settings_.policy;
+  if (ticket.second_hand) policy.min_ttl = 0;
+  const Encoded& encoded = encoder_.encode(response, ticket.asked, policy, received_at);
   const std::optional<Subnet>& echoed = encoded.query.subnet;
   // RFC 7871 section 7.3. A subnet that we never sent is harmless only if the answer does not depend on it.
   const bool mismatched = ticket.subnet ? echoed != ticket.subnet : encoded.scope != 0;

@@ -185,16 +185,39 @@ Examples:
     CLI::App& app =
         add_command({"purge", "Remove entries for good, and count them",
                      R"(An entry goes if it meets every condition. Neither an answer in flight nor the server's
-snapshot brings it back.
+snapshot brings it back. On a host that shares answers through Valkey, only a purge with
+--fleet lasts. That takes a name or --all, and no other condition.
 
 Examples:
   larder purge www.example.com
   larder purge example.com --subtree --denials --dry-run
+  larder purge example.com --subtree --fleet
   larder purge --all)"},
                     [this](const Context& context) { return run_purge(context, purge_); });
     add_filters(app, purge_.selection);
     app.add_flag("--all", purge_.all, "Every entry");
     app.add_flag("--dry-run", purge_.dry_run, "Count the entries, and remove none");
+    add_fleet_flags(app);
+  }
+
+  void add_fleet_flags(CLI::App& app) {
+    fleet::Settings& valkey = purge_.valkey;
+    CLI::Option* in_fleet = app.add_flag("--fleet", purge_.in_fleet, "From Valkey and every host that uses it too");
+    const auto set_servers = [&valkey](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) valkey.servers.push_back(fleet::Server::parse(text));
+    };
+    app.add_option_function<std::vector<std::string>>("--valkey", set_servers,
+                                                      "As for larder-resolver [the one that it uses here]")
+        ->type_name("ADDR:PORT")
+        ->allow_extra_args(false)
+        ->delimiter(',')
+        ->needs(in_fleet);
+    const auto add_file = [&](const std::string& name, std::string& path, const std::string& help) {
+      app.add_option(name, path, help)->type_name("FILE")->needs(in_fleet);
+    };
+    add_file("--valkey-password-file", valkey.password_file, "Valkey's password [$LARDER_VALKEY_PASSWORD]");
+    add_file("--valkey-ca-file", valkey.ca_file, "The certificates to trust for Valkey [the system's]");
+    add_file("--valkey-cert-file", valkey.cert_file, "A certificate and key to show to Valkey");
   }
 
   void add_snapshots() {

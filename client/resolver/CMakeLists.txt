@@ -1,5 +1,3 @@
-find_package(OpenSSL REQUIRED GLOBAL)
-pkg_check_modules(libevent_openssl REQUIRED IMPORTED_TARGET GLOBAL libevent_openssl)
 pkg_check_modules(tomlplusplus REQUIRED IMPORTED_TARGET GLOBAL tomlplusplus)
 
 larder_folder(larder_resolver
@@ -9,9 +7,9 @@ larder_folder(larder_resolver
           supervisor/account.cpp supervisor/crew.cpp supervisor/metrics.cpp supervisor/sockets.cpp
           supervisor/supervisor.cpp
           upstream/failure_cache.cpp upstream/fetch.cpp upstream/health.cpp upstream/line.cpp upstream/lines.cpp
-          upstream/routes.cpp upstream/stream.cpp
+          upstream/routes.cpp
           worker/handover.cpp worker/journal.cpp worker/misses.cpp worker/prefetch.cpp worker/responder.cpp
           worker/tcp_listener.cpp worker/udp_listener.cpp worker/worker.cpp
-  USES larder_dns larder_program OpenSSL::SSL PkgConfig::libevent_openssl PkgConfig::tomlplusplus)
+  USES larder_dns larder_fleet larder_net PkgConfig::tomlplusplus)
 
 larder_program(larder-resolver SOURCES main.cpp USES larder_resolver)

@@ -11,6 +11,10 @@ Setup::Setup(Config settings, const Setup* previous)
   allowed.add(config.allow);
   const auto uses_tls = [](const auto& upstream) { return upstream->endpoint.protocol == Endpoint::Protocol::tls; };
   if (!config.tls_ca_file.empty() || std::ranges::any_of(routes.upstreams(), uses_tls)) tls.emplace(config.tls_ca_file);
+  if (!config.valkey.servers.empty()) {
+    valkey.emplace(config.valkey);
+    bulletin = Shared<fleet::Bulletin>();
+  }
 }
 
 }  // namespace larder::resolver

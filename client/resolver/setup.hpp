@@ -1,11 +1,12 @@
 #pragma once
 
+#include "client/fleet/shared_state.hpp"
+#include "client/net/stream.hpp"
 #include "client/resolver/config/config.hpp"
 #include "client/resolver/local/block_list.hpp"
 #include "client/resolver/local/hosts.hpp"
 #include "client/resolver/upstream/failure_cache.hpp"
 #include "client/resolver/upstream/routes.hpp"
-#include "client/resolver/upstream/stream.hpp"
 #include "client/resolver/worker/prefetch.hpp"
 
 namespace larder::resolver {
@@ -21,9 +22,11 @@ struct Setup {
   Hosts hosts;
   BlockList block_list;
   Routes routes;
-  std::optional<TlsContext> tls;
+  std::optional<net::TlsContext> tls;
   FailureCache failures;
   Prefetch prefetch;
+  std::optional<fleet::Access> valkey;
+  Shared<fleet::Bulletin> bulletin{0};  // One, if there is a Valkey.
 };
 
 }  // namespace larder::resolver

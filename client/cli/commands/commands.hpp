@@ -7,6 +7,7 @@
 #include "arena/directory.hpp"
 #include "client/cli/filter.hpp"
 #include "client/cli/terminal.hpp"
+#include "client/fleet/access.hpp"
 
 namespace larder::cli {
 
@@ -44,6 +45,8 @@ struct PurgeOptions {
   Selection selection;
   bool all = false;
   bool dry_run = false;
+  bool in_fleet = false;
+  fleet::Settings valkey;
 };
 
 struct TopOptions {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "client/dns/answer_cache.hpp"
+#include "client/fleet/access.hpp"
 #include "client/resolver/config/networks.hpp"
 
 namespace larder::resolver {
@@ -42,6 +43,7 @@ struct Config {
 
   std::map<std::string, std::vector<Endpoint>> forward;  // By zone, in wire form and lower case.
   std::string tls_ca_file;
+  fleet::Settings valkey;  // With no servers, this host is in no fleet.
 
   Networks allow;
   bool allow_private = true;

@@ -139,12 +139,12 @@ class Lines::StreamLine final : public Line {
   }
 
   bool encrypted_;
-  Stream stream_;
+  net::Stream stream_;
   std::shared_ptr<Line> self_;
   program::Timer release_;
 };
 
-Lines::Lines(program::EventLoop& loop, const TlsContext* tls)
+Lines::Lines(program::EventLoop& loop, const net::TlsContext* tls)
     : loop_(loop), tls_(tls), inbox_(std::make_unique<Inbox>()) {}
 
 Lines::~Lines() = default;

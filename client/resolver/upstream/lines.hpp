@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
+#include "client/net/stream.hpp"
 #include "client/resolver/upstream/line.hpp"
 #include "client/resolver/upstream/routes.hpp"
-#include "client/resolver/upstream/stream.hpp"
 
 namespace larder::resolver {
 
@@ -16,7 +16,7 @@ namespace larder::resolver {
 class Lines {
  public:
   // `tls` may be null if no upstream uses it.
-  Lines(program::EventLoop& loop, const TlsContext* tls);
+  Lines(program::EventLoop& loop, const net::TlsContext* tls);
   ~Lines();
 
   // Queues the exchange's query, over TCP if the upstream is not for UDP or `needs_stream`. Throws if it cannot.
@@ -40,7 +40,7 @@ class Lines {
   };
 
   program::EventLoop& loop_;
-  const TlsContext* tls_;
+  const net::TlsContext* tls_;
   std::unique_ptr<Inbox> inbox_;
   std::unordered_map<const Upstream*, Current> current_;  // The lines that take new queries.
   std::vector<std::shared_ptr<DatagramLine>> unsent_;

@@ -38,7 +38,7 @@ std::uint8_t scope_of(const dns::Variant& variant) {
 
 }  // namespace
 
-struct Misses::Miss final : Fetch::Owner {
+struct Misses::Miss final : Fetch::Owner, fleet::SecondLevel::Asker {
   Miss(Misses& owner, Bytes merge_key, const dns::Lookup& lookup, const Route& via)
       : misses(owner),
         key(as_text(merge_key)),
@@ -47,6 +47,8 @@ struct Misses::Miss final : Fetch::Owner {
         ticket(owner.cache_.ticket(query, lookup.subnet)),
         fetch(owner.lines_, route, query, *this) {}
 
+  bool on_fleet_answer(Bytes response, Time now) override { return misses.on_fleet_answer(*this, response, now); }
+  void on_fleet_miss() override { misses.go_upstream(*this); }
   bool on_answer(Bytes response) override { return misses.on_answer(*this, response); }
   void on_failure(const dns::ExtendedError& error, Bytes refusal) override { misses.on_failure(*this, error, refusal); }
 
@@ -55,6 +57,7 @@ struct Misses::Miss final : Fetch::Owner {
   const Route& route;
   dns::Query query;
   dns::Ticket ticket;
+  std::optional<fleet::Stamp> stamp;
   Fetch fetch;
   std::vector<Waiter> waiters;
   std::optional<program::Timer> stale_timer;
@@ -65,13 +68,17 @@ std::size_t Misses::KeyHasher::operator()(std::string_view key) const noexcept {
   return hash_bytes(text_bytes(key), seed);
 }
 
-Misses::Misses(program::EventLoop& loop, const Setup& setup, dns::AnswerCache& cache, Journal& journal)
+Misses::Misses(program::EventLoop& loop, const Setup& setup, dns::AnswerCache& cache, Journal& journal, bool reports)
     : setup_(setup),
       cache_(cache),
       journal_(journal),
       lines_(loop, setup.tls ? &*setup.tls : nullptr),
       pending_(0, KeyHasher{random_seed()}),
-      pending_by_route_(setup.routes.all().size()) {}
+      pending_by_route_(setup.routes.all().size()) {
+  if (!setup.valkey) return;
+  fleet_ = std::make_unique<fleet::SecondLevel>(loop, *setup.valkey, cache.settings(), setup.bulletin[0],
+                                                journal.status().fleet, reports);
+}
 
 Misses::~Misses() = default;
 
@@ -93,7 +100,7 @@ void Misses::add(const dns::Lookup& lookup, const Client& client) {
   } else if (has_room(*route)) {
     Miss& miss = open(key.bytes(), lookup, *route);
     join(miss, waiter, lookup.has_stale);
-    return go_upstream(miss);
+    return ask(miss, 0);
   }
   journal_.status().overloads.add();
   reply_failure(waiter, lookup.subnet, {}, dns::ExtendedError{ede::kOther, "too many queries are waiting"});
@@ -105,7 +112,7 @@ void Misses::refresh(const dns::Lookup& lookup) {
   if (route == nullptr || !has_room(*route) || pending_.contains(as_text(key.bytes()))) return;
   needs_flush_ = true;
   journal_.status().prefetches.add();
-  go_upstream(open(key.bytes(), lookup, *route));
+  ask(open(key.bytes(), lookup, *route), lookup.expires_at);
 }
 
 // A zone whose upstreams are silent leaves a quarter of the room to the others.
@@ -133,28 +140,47 @@ void Misses::join(Miss& miss, const Waiter& waiter, bool has_stale) {
   ++waiter_count_;
 }
 
+void Misses::ask(Miss& miss, Time held_until) {
+  if (fleet_) miss.stamp = fleet_->stamp(miss.query);
+  if (!fleet_ || !fleet_->look_up(miss.query, held_until, miss)) go_upstream(miss);
+}
+
+bool Misses::on_fleet_answer(Miss& miss, Bytes response, Time now) {
+  dns::Ticket ticket = miss.ticket;
+  ticket.second_hand = true;
+  const dns::Stored stored = cache_.store(ticket, response, now);
+  if (stored.encoded.verdict != dns::Verdict::cacheable) return false;
+  answer_waiters(miss, stored, now, Source::fleet);
+  return true;
+}
+
 void Misses::go_upstream(Miss& miss) { miss.fetch.start(Clock::now()); }
 
-// Waiters are answered from the entry and not from the response, so that a miss and a hit agree.
 bool Misses::on_answer(Miss& miss, Bytes response) {
   const Time now = current_time();
   const dns::Stored stored = cache_.store(miss.ticket, response, now);
   if (!stored.encoded.has_entry()) return false;
   const dns::Entry entry = stored.encoded.entry();
   if (stored.encoded.verdict == dns::Verdict::failure && entry.rcode != dns::Rcode::yxdomain) return false;
+  if (miss.stamp) fleet_->share(stored, *miss.stamp);
+  answer_waiters(miss, stored, now, Source::upstream);
+  return true;
+}
 
+// From the entry and not from the response, so that a miss and a hit agree.
+void Misses::answer_waiters(Miss& miss, const dns::Stored& stored, Time now, Source source) {
+  const dns::Entry entry = stored.encoded.entry();
   for (const Waiter& waiter : miss.waiters) {
     dns::ReplyOptions options = reply_options(waiter.client, setup_.config.cache.subnets);
     options.rotation = random_.next();
     if (options.scope) options.scope = scope_of(stored.variant);
     if (const std::size_t size = dns::write_reply(waiter.query, entry, now, options, out_)) {
-      reply(waiter, size, Source::upstream);
+      reply(waiter, size, source);
     } else {
       reply_failure(waiter, miss.query.subnet, {}, dns::ExtendedError{ede::kInvalidData});
     }
   }
   close(miss);
-  return true;
 }
 
 void Misses::on_failure(Miss& miss, const dns::ExtendedError& error, Bytes refusal) {
@@ -222,6 +248,9 @@ void Misses::flush() {
   journal_.status().pending_misses.set(pending_.size());
 }
 
-void Misses::tick() { lines_.close_idle(Clock::now()); }
+void Misses::tick() {
+  lines_.close_idle(Clock::now());
+  if (fleet_) fleet_->tick();
+}
 
 }  // namespace larder::resolver

@@ -2,20 +2,22 @@
 
 #include <unordered_map>
 
+#include "client/fleet/second_level.hpp"
 #include "client/resolver/setup.hpp"
 #include "client/resolver/upstream/fetch.hpp"
 #include "client/resolver/worker/journal.hpp"
 
 namespace larder::resolver {
 
-// The questions that a worker is asking upstream, and the clients that wait for each.
+// The questions that a worker is asking the fleet or an upstream, and the clients that wait for each.
 class Misses {
  public:
   static constexpr std::size_t kMaxPending = 4096;
   static constexpr std::size_t kMaxWaiters = 16384;
   static constexpr Milliseconds kStaleDelay{1800};  // RFC 8767 section 5.
 
-  Misses(program::EventLoop& loop, const Setup& setup, dns::AnswerCache& cache, Journal& journal);
+  // With `reports`, it logs trouble with Valkey.
+  Misses(program::EventLoop& loop, const Setup& setup, dns::AnswerCache& cache, Journal& journal, bool reports);
   ~Misses();
 
   // The client gets exactly one reply through its listener, perhaps before this returns.
@@ -45,8 +47,11 @@ class Misses {
   [[nodiscard]] std::size_t index_of(const Route& route) const noexcept;
   Miss& open(Bytes key, const dns::Lookup& lookup, const Route& route);
   void join(Miss& miss, const Waiter& waiter, bool has_stale);
+  void ask(Miss& miss, Time held_until);
+  bool on_fleet_answer(Miss& miss, Bytes response, Time now);
   void go_upstream(Miss& miss);
   bool on_answer(Miss& miss, Bytes response);
+  void answer_waiters(Miss& miss, const dns::Stored& stored, Time now, Source source);
   void on_failure(Miss& miss, const dns::ExtendedError& error, Bytes refusal);
   void on_overdue(Miss& miss);
   void close(Miss& miss);
@@ -61,6 +66,7 @@ class Misses {
   dns::AnswerCache& cache_;
   Journal& journal_;
   Lines lines_;
+  std::unique_ptr<fleet::SecondLevel> fleet_;                                       // Null without Valkey.
   std::unordered_map<std::string_view, std::unique_ptr<Miss>, KeyHasher> pending_;  // Each key lies in its miss.
   std::vector<std::unique_ptr<Miss>> closed_;  // Kept until flush(), since they close from within their own calls.
   std::vector<std::size_t> pending_by_route_;

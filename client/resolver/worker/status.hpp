@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "client/fleet/shared_state.hpp"
+
 namespace larder::resolver {
 
 // One process writes it, so it needs no locked instruction.
@@ -19,9 +21,9 @@ class Counter {
 };
 
 // Where a reply came from.
-enum class Source : std::uint8_t { cache, upstream, stale, local, blocked, failure, rejected };
+enum class Source : std::uint8_t { cache, fleet, upstream, stale, local, blocked, failure, rejected };
 inline constexpr auto kSourceNames =
-    std::to_array<std::string_view>({"cache", "upstream", "stale", "local", "blocked", "failure", "rejected"});
+    std::to_array<std::string_view>({"cache", "fleet", "upstream", "stale", "local", "blocked", "failure", "rejected"});
 
 // What a worker tells the supervisor, in memory that they share. Its successor counts on from where it ended.
 struct alignas(64) WorkerStatus {
@@ -43,6 +45,7 @@ struct alignas(64) WorkerStatus {
   std::array<Counter, kSourceNames.size()> by_source;
   std::array<Counter, kRcodes> by_rcode;
   std::array<Counter, kTypes> by_type;
+  fleet::Counters fleet;
 };
 
 }  // namespace larder::resolver

@@ -1,6 +1,7 @@
 #include "client/resolver/worker/worker.hpp"
 
 #include "arena/program/log.hpp"
+#include "client/fleet/follower.hpp"
 #include "client/resolver/signals.hpp"
 #include "client/resolver/worker/tcp_listener.hpp"
 #include "client/resolver/worker/udp_listener.hpp"
@@ -18,7 +19,7 @@ class Worker {
       : post_(post),
         cache_(arena::Directory(post.setup.config.directory), post.setup.config.cache),
         journal_(post.status, post.query_log),
-        misses_(loop_, post.setup, cache_, journal_),
+        misses_(loop_, post.setup, cache_, journal_, post.is_first),
         responder_(post.setup, cache_, misses_, journal_),
         tcp_(loop_, post.tcp_sockets, post.handover, post.setup.config, responder_, post.status) {
     for (std::size_t i = 0; i < post.udp_sockets.size(); ++i) {
@@ -58,7 +59,7 @@ class Worker {
     cache::Handle& handle = cache_.handle();
     handle.maintain();
     post_.status.cache_connected = handle.connected();
-    if (!post_.reports_cache || handle.trouble() == cache_trouble_) return;
+    if (!post_.is_first || handle.trouble() == cache_trouble_) return;
     cache_trouble_ = handle.trouble();
     if (cache_trouble_.empty()) {
       program::log("connected to the cache");
@@ -94,6 +95,12 @@ class Worker {
 
 }  // namespace
 
-void run_worker(const Post& post) { std::make_unique<Worker>(post)->run(); }
+void run_worker(const Post& post) {
+  if (const Setup& setup = post.setup; setup.valkey && post.is_first) {
+    fleet::start_follower(*setup.valkey, arena::Directory(setup.config.directory), setup.config.startup.listen.front(),
+                          setup.bulletin[0], post.status.fleet);
+  }
+  std::make_unique<Worker>(post)->run();
+}
 
 }  // namespace larder::resolver

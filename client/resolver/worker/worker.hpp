@@ -15,8 +15,8 @@ struct Post {
   std::vector<int> udp_sockets;  // One for each address in the settings, in their order.
   std::vector<int> tcp_sockets;
   const Handover& handover;
-  int query_log;       // -1 for none.
-  bool reports_cache;  // All workers see the same trouble with the cache, so one logs it.
+  int query_log;  // -1 for none.
+  bool is_first;  // It does what one does for all: logs the troubles that all see, and follows the fleet's purges.
 };
 
 // Serves until SIGTERM or kRetireSignal, then finishes the queries that it holds.

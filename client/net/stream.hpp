@@ -5,19 +5,22 @@
 #include <memory>
 #include <string>
 
+#include "arena/program/address.hpp"
 #include "arena/program/event_loop.hpp"
-#include "client/resolver/basics.hpp"
 
 struct bufferevent;
 struct ssl_ctx_st;
 
-namespace larder::resolver {
+namespace larder::net {
 
 // Whom TLS clients trust. It asks for TLS 1.2 or later, and a valid certificate.
 class TlsContext {
  public:
   // Trusts the certificates in `ca_file`, or the system's if that is empty. Throws if there are none to read.
   explicit TlsContext(const std::string& ca_file);
+
+  // For servers that ask who we are. The file holds a certificate, any intermediates, and the key. Throws if not.
+  void present(const std::string& pem_file);
 
   [[nodiscard]] ssl_ctx_st* get() const noexcept { return context_.get(); }
 
@@ -35,7 +38,7 @@ class Stream {
 
   // With a context, the peer must prove that it is `tls_name`, or `address` if that is empty. Throws if there is no
   // socket to be had or no route.
-  Stream(program::EventLoop& loop, const Address& address, const TlsContext* tls, const std::string& tls_name,
+  Stream(program::EventLoop& loop, const program::Address& address, const TlsContext* tls, const std::string& tls_name,
          Callbacks callbacks);
 
   // Queues the bytes. With TLS, none of them leave before the peer has been checked.
@@ -50,4 +53,4 @@ class Stream {
   std::unique_ptr<bufferevent, void (*)(bufferevent*)> buffers_;
 };
 
-}  // namespace larder::resolver
+}  // namespace larder::net

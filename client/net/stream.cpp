@@ -1,4 +1,4 @@
-#include "client/resolver/upstream/stream.hpp"
+#include "client/net/stream.hpp"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -12,7 +12,7 @@
 
 #include "arena/error.hpp"
 
-namespace larder::resolver {
+namespace larder::net {
 namespace {
 
 std::string openssl_text(unsigned long code) {
@@ -27,7 +27,7 @@ Error openssl_error(const std::string& what, std::string_view remedy) {
   return Error{fmt::format("{}: {}; {}", what, reason, remedy)};
 }
 
-SSL* start_tls(const TlsContext& context, const Address& address, const std::string& name) {
+SSL* start_tls(const TlsContext& context, const program::Address& address, const std::string& name) {
   std::unique_ptr<SSL, void (*)(SSL*)> ssl(SSL_new(context.get()), SSL_free);
   bool ready = ssl != nullptr;
   if (ready && name.empty()) {
@@ -49,7 +49,8 @@ std::string why_ended(bufferevent* buffers, short events, int socket_error) {
       if (ERR_GET_LIB(code) == ERR_LIB_SSL) return "TLS failed: " + openssl_text(code);
     }
   }
-  return (events & BEV_EVENT_EOF) != 0 || socket_error == 0 ? "the connection was closed" : errno_text(socket_error);
+  return (events & BEV_EVENT_EOF) != 0 || socket_error == 0 ? "the connection was refused or closed"
+                                                            : errno_text(socket_error);
 }
 
 }  // namespace
@@ -60,15 +61,25 @@ TlsContext::TlsContext(const std::string& ca_file) : context_(SSL_CTX_new(TLS_cl
   SSL_CTX_set_verify(get(), SSL_VERIFY_PEER, nullptr);
   if (ca_file.empty()) {
     if (SSL_CTX_set_default_verify_paths(get()) != 1) {
-      throw openssl_error("cannot read the system's certificates", "set tls_ca_file");
+      throw openssl_error("cannot read the system's certificates", "name a file of certificates to trust");
     }
   } else if (SSL_CTX_load_verify_locations(get(), ca_file.c_str(), nullptr) != 1) {
     throw openssl_error(fmt::format("cannot read certificates from '{}'", ca_file), "name a readable PEM file");
   }
 }
 
-Stream::Stream(program::EventLoop& loop, const Address& address, const TlsContext* tls, const std::string& tls_name,
-               Callbacks callbacks)
+void TlsContext::present(const std::string& pem_file) {
+  // Or OpenSSL would ask the terminal for an encrypted key's passphrase.
+  SSL_CTX_set_default_passwd_cb(context_.get(), [](char*, int, int, void*) { return 0; });
+  if (SSL_CTX_use_certificate_chain_file(get(), pem_file.c_str()) != 1 ||
+      SSL_CTX_use_PrivateKey_file(get(), pem_file.c_str(), SSL_FILETYPE_PEM) != 1) {
+    throw openssl_error(fmt::format("cannot read a certificate and its key from '{}'", pem_file),
+                        "put both in that file, as PEM with no passphrase");
+  }
+}
+
+Stream::Stream(program::EventLoop& loop, const program::Address& address, const TlsContext* tls,
+               const std::string& tls_name, Callbacks callbacks)
     : loop_(loop), callbacks_(std::move(callbacks)), buffers_(nullptr, bufferevent_free) {
   Fd socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) throw os_error("cannot open a socket");
@@ -114,4 +125,4 @@ void Stream::end(short events) {
   std::exchange(callbacks_.on_end, nullptr)(reason);
 }
 
-}  // namespace larder::resolver
+}  // namespace larder::net

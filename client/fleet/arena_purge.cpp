@@ -1,0 +1,93 @@
+#include "client/fleet/arena_purge.hpp"
+
+#include "arena/error.hpp"
+#include "arena/mapping.hpp"
+#include "arena/walk.hpp"
+#include "client/cache/admin.hpp"
+#include "client/cache/handle.hpp"
+#include "client/dns/unbound_entry.hpp"
+
+namespace larder::fleet {
+namespace {
+
+// larderd walks the arena once for each range. Past this many, as after a long absence, one walk of ours is quicker.
+constexpr std::size_t kMaxRangesForServer = 4;
+constexpr std::chrono::milliseconds kServerPatience{500};
+constexpr std::chrono::seconds kServerStallLimit{30};
+
+// Sorted, and merged where they overlap, so that a key needs one search.
+class RangeUnion {
+ public:
+  explicit RangeUnion(std::span<const Target> targets) {
+    std::vector<arena::KeyRange> all;
+    for (const Target& target : targets) all.push_back(target.range());
+    std::ranges::sort(all, {}, &arena::KeyRange::begin);
+    for (arena::KeyRange& range : all) {
+      if (ranges_.empty() || ranges_.back().end < range.begin) {
+        ranges_.push_back(std::move(range));
+      } else {
+        ranges_.back().end = std::max(ranges_.back().end, range.end);
+      }
+    }
+  }
+
+  [[nodiscard]] const std::vector<arena::KeyRange>& ranges() const noexcept { return ranges_; }
+  [[nodiscard]] bool contains(Bytes key) const noexcept {
+    const auto after = std::ranges::upper_bound(ranges_, as_text(key), std::less<>(), &arena::KeyRange::begin);
+    return after != ranges_.begin() && std::prev(after)->contains(key);
+  }
+
+ private:
+  std::vector<arena::KeyRange> ranges_;
+};
+
+// Erases Unbound's entries for the names in `doomed`, and with `all_kinds` the others too. Returns whether the arena
+// has any of Unbound's at all.
+bool erase_by_walk(const arena::Directory& directory, const RangeUnion& doomed, bool all_kinds) {
+  cache::Handle handle(directory);
+  const auto insist = [](bool done) {
+    if (!done) throw Error("larderd takes no erases; check that it runs");
+  };
+  bool saw_unbounds = false;
+  for (bool resized = true; resized;) {
+    const arena::MappedArena mapped = arena::MappedArena::open(directory);
+    arena::Walker(mapped.arena).for_each([&](const arena::Walker::Visit& visit) {
+      const std::optional<dns::UnboundEntry> unbounds = dns::UnboundEntry::parse(visit.blob.item());
+      saw_unbounds = saw_unbounds || unbounds;
+      const bool goes = unbounds
+                            ? doomed.contains(dns::Key(dns::Query::about(unbounds->name, unbounds->type), {}).bytes())
+                            : all_kinds && doomed.contains(visit.blob.key());
+      if (goes) insist(handle.wait_for_room(kServerStallLimit) && handle.erase(visit.blob.key()));
+    });
+    insist(handle.flush(kServerStallLimit));
+    resized = mapped.arena.header().retired.load(std::memory_order_acquire) != 0;
+  }
+  return saw_unbounds;
+}
+
+}  // namespace
+
+void purge_arena(const arena::Directory& directory, std::span<const Target> targets) {
+  // Admin would wait for a server that may be starting. The caller comes back anyway.
+  if (!arena::connect_control(directory)) throw Error(arena::connect_failure(directory, errno));
+  cache::Admin server(directory, kServerPatience);
+  const RangeUnion doomed(targets);
+  const bool by_server = doomed.ranges().size() <= kMaxRangesForServer;
+  server.fence(dns::unbound_range());
+  if (targets.empty()) return;
+  for (const arena::KeyRange& range : doomed.ranges()) {
+    if (by_server) {
+      server.purge(range);
+    } else {
+      server.fence(range);
+    }
+  }
+  // The server's snapshot knows only of ranges. For keys erased one by one, it must be written anew.
+  if (erase_by_walk(directory, doomed, !by_server) || !by_server) {
+    server.checkpoint();
+  } else {
+    server.purge(dns::unbound_range());
+  }
+}
+
+}  // namespace larder::fleet

@@ -62,7 +62,7 @@ def start_unit(machine, unit):
         address.chmod(0o666)
         manager.setblocking(False)
         process = machine.start(
-            "NOTIFY_SOCKET=/run/notify", "strace", "-DD", "-f", "-qq", "-A", "-o", f"/tmp/{unit}.calls",
+            "NOTIFY_SOCKET=/run/notify", require("strace"), "-DD", "-f", "-qq", "-A", "-o", f"/tmp/{unit}.calls",
             "setpriv", "--reuid", user, "--regid", settings["Group"], "--init-groups", "--no-new-privs",
             "--inh-caps", capabilities, "--ambient-caps", capabilities, *command)
         process.wait_until(lambda: select.select([manager], [], [], 0)[0] and b"READY=1" in manager.recv(4096),
@@ -73,6 +73,15 @@ def start_unit(machine, unit):
 def allowed_calls(group):
     names = re.findall(r"^ +([@\w-]+)$", run("systemd-analyze", "syscall-filter", group).stdout, re.M)
     return {call for name in names for call in (allowed_calls(name) if name.startswith("@") else [name])}
+
+
+def check_sandbox_allows_what_it_did(machine, unit):
+    settings = unit_settings(machine, unit)
+    trace = machine.path(f"/tmp/{unit}.calls").read_text()
+    calls = set(re.findall(r"^\d+ +(\w+)\(", trace, re.M))
+    assert "bind" in calls
+    assert calls <= allowed_calls(settings["SystemCallFilter"])
+    assert set(re.findall(r" socket\((\w+)", trace)) <= set(settings["RestrictAddressFamilies"].split())
 
 
 def dig(machine):
@@ -106,7 +115,7 @@ def test_installing_starts_nothing_and_purging_leaves_nothing(machine):
 
 
 def test_the_services_resolve_on_port_53_and_keep_the_cache_through_an_upgrade(machine):
-    for program in "strace", "dig", "systemd-analyze":
+    for program in "dig", "systemd-analyze":
         require(program)
     nsd = machine.start_nsd()
     config = machine.path("/etc/larder/resolver.toml")
@@ -129,6 +138,12 @@ def test_the_services_resolve_on_port_53_and_keep_the_cache_through_an_upgrade(m
     assert sorted(dig(machine)) == ["192.0.2.1", "192.0.2.2"]
 
     for unit in UNITS:
-        calls = set(re.findall(r"^\d+ +(\w+)\(", machine.path(f"/tmp/{unit}.calls").read_text(), re.M))
-        assert "bind" in calls
-        assert calls <= allowed_calls(unit_settings(machine, unit)["SystemCallFilter"])
+        check_sandbox_allows_what_it_did(machine, unit)
+
+
+def test_only_the_group_may_look_into_the_cache(machine):
+    start_unit(machine, "larderd")
+    stats = ["setpriv", "--reuid", "nobody", "--regid", "nogroup", "--init-groups", "larder", "stats"]
+    assert machine.run(*stats, check=False).returncode == 2
+    machine.run("adduser", "nobody", "larder")
+    machine.run(*stats)

@@ -1,5 +1,7 @@
 #include "server/recovery.hpp"
 
+#include <map>
+
 namespace larder::server {
 namespace {
 
@@ -36,9 +38,11 @@ class Recovery {
     std::vector<ShardPlace> labelled;
     for (std::uint32_t shard = 0; shard < geometry_.shard_count(); ++shard) {
       ShardPlace place = arena_.place_of(shard);
-      if (place != ShardPlace::nowhere() && !arena_.is_labelled(shard, place)) {
+      if (place == ShardPlace::nowhere()) continue;
+      if (!arena_.is_labelled(shard, place) || !is_vacant(place)) {
         if (labelled.empty()) labelled = search_for_labels();
         if (labelled[shard] != ShardPlace::nowhere() || !holds_keys_of(shard, place)) place = labelled[shard];
+        if (place != ShardPlace::nowhere() && !is_vacant(place)) place = ShardPlace::nowhere();
         if (place != ShardPlace::nowhere()) write_label(arena_, shard, place);
         arena_.directory(shard).store(place.word, std::memory_order_release);
         ++result_.damage.mended_shards;
@@ -47,7 +51,15 @@ class Recovery {
       if (place == ShardPlace::nowhere()) continue;
       const std::size_t start = place.position() - sizeof(arena::ShardLabel);
       claim(start, shard_bytes(place.bucket_count()), SegmentState::index);
+      shard_starts_[start + shard_bytes(place.bucket_count())] = start;
     }
+  }
+
+  // Whether no shard found so far has any of these bytes.
+  [[nodiscard]] bool is_vacant(ShardPlace place) const {
+    const std::size_t start = place.position() - sizeof(arena::ShardLabel);
+    const auto next = shard_starts_.upper_bound(start);
+    return next == shard_starts_.end() || next->second >= start + shard_bytes(place.bucket_count());
   }
 
   // Reads the whole pool, so it is only for damage.
@@ -85,17 +97,19 @@ class Recovery {
     const std::span<arena::Bucket> buckets = arena_.buckets(result_.shards[shard].place);
     const auto count = static_cast<std::uint32_t>(buckets.size());
     hints_.assign(count, {});
+    hashes_.resize(count);
     Buckets(buckets).for_each(arena_, [&](arena::Bucket& bucket, unsigned slot, Offset offset) {
       const std::optional<arena::Blob> blob = sound_blob_at(offset);
       const KeyHash hash = blob ? arena_.hash(blob->key()) : KeyHash{};
       const auto probe =
           blob && arena_.shard_of(hash) == shard ? Buckets(buckets).probe_of(hash, bucket) : std::nullopt;
-      if (!probe) {
+      if (!probe || is_duplicate(hash)) {
         SlotRef{&bucket, slot}.commit(arena::kNoOffset);
         ++unlinked_;
         return;
       }
       set_tag(hints_[&bucket - buckets.data()], slot, hash.tag());
+      hashes_[&bucket - buckets.data()][slot] = hash.bits;
       for (unsigned passed = 0; passed < *probe; ++passed)
         add_overflow(hints_[hash.bucket(passed, count)], hash.lane(), +1);
       ++result_.shards[shard].entries;
@@ -106,6 +120,18 @@ class Recovery {
       if (found.low != hints_[number].low || found.high != hints_[number].high)
         store_hints(buckets[number], hints_[number]);
     }
+  }
+
+  // A second slot for one key would outlive a purge of the first.
+  [[nodiscard]] bool is_duplicate(KeyHash hash) const noexcept {
+    for (unsigned probe = 0; probe < arena::kMaxProbes; ++probe) {
+      const std::uint32_t number = hash.bucket(probe, static_cast<std::uint32_t>(hints_.size()));
+      for (unsigned slots = hints_[number].slots_tagged(hash.tag()); slots != 0; slots &= slots - 1) {
+        if (hashes_[number][std::countr_zero(slots)] == hash.bits) return true;
+      }
+      if (hints_[number].overflow(hash.lane()) == 0) break;
+    }
+    return false;
   }
 
   [[nodiscard]] std::optional<arena::Blob> sound_blob_at(Offset offset) const noexcept {
@@ -163,7 +189,10 @@ class Recovery {
   const arena::Geometry& geometry_;
   Time now_;
   Recovered result_;
+  std::map<std::size_t, std::size_t> shard_starts_;  // By their ends.
+  // Of the shard in hand, as far as it is checked.
   std::vector<arena::BucketHints> hints_;
+  std::vector<std::array<std::uint64_t, arena::kSlotsPerBucket>> hashes_;
   std::uint64_t unlinked_ = 0;
 };
 

@@ -81,7 +81,7 @@ def rewrite_docs(results: Result) -> None:
     splice(page, "goals", goal_table(goal for report in reports for goal in report.goals))
     for report in reports:
         for name, text in report.tables.items():
-            splice(page, name, text)
+            splice(DOCS / report.pages.get(name, page.name), name, text)
         for name, panels in report.charts.items():
             draw(panels, DOCS / "charts" / f"{name}.svg")
     headline = (row for report in reports for row in report.headline)

@@ -47,6 +47,8 @@ class Report:
     charts: dict[str, list[Bars]] = field(default_factory=dict)
     # Rows for the README: what, larder's figure, and what to compare it with.
     headline: list[list[str]] = field(default_factory=list)
+    # By a table's name, the page in docs/ that it goes to, if that is another.
+    pages: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Each module here is one section of the benchmark."""
 
-from bench.sections import cli, density, growth, hit_ratio, layouts, lookups, plugins, resolvers, steady, stores
+from bench.sections import cli, density, fleet, growth, hit_ratio, layouts, lookups, plugins, resolvers, steady, stores
 
 SECTIONS = [
     density.SECTION,
@@ -13,4 +13,5 @@ SECTIONS = [
     hit_ratio.SECTION,
     plugins.SECTION,
     cli.SECTION,
+    fleet.SECTION,
 ]

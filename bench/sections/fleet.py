@@ -1,0 +1,210 @@
+"""Hosts that share answers through one redis-server: upstream queries, warming, a miss's latency, and purges."""
+
+import math
+import os
+import signal
+import time
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from statistics import median
+from typing import Sequence
+
+from bench.lab import CORES, LAST_CORE, MIB, Argv, Failure, Figures, Lab, Result, interleave
+from bench.network import Trace, Upstream, send_load
+from bench.peers import Larder, Setup
+from bench.report import Goal, Report, Section, table
+from bench.resolver import Resolver
+
+HOSTS = 3
+CACHE_BYTES = 64 * MIB
+LONE_MISSES = 1000
+
+
+class Valkey:
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self.port = lab.port()
+        self.process = lab.start("redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", "",
+                                 cores=LAST_CORE)
+        self.process.wait_for_log("Ready to accept")
+
+    def info(self, *fields: str) -> int:
+        """The sum of these fields."""
+        lines = (line.partition(":") for line in self.lab.run("redis-cli", "-p", self.port, "INFO").splitlines())
+        return sum(int(value) for field, _, value in lines if field in fields)
+
+    def keys(self) -> int:
+        return int(self.lab.run("redis-cli", "-p", self.port, "DBSIZE"))
+
+
+class Member(Larder):
+    """With every setting of the fleet's at its default."""
+
+    def __init__(self, valkey: Valkey) -> None:
+        self.valkey = valkey
+        self.metrics_port = valkey.lab.port()
+
+    def commands(self, setup: Setup) -> list[Argv]:
+        larderd, resolver = super().commands(setup)
+        return [larderd, [*resolver, "--valkey", f"127.0.0.1:{self.valkey.port}",
+                          "--metrics", f"127.0.0.1:{self.metrics_port}"]]
+
+
+class Host(Resolver):
+    def __init__(self, lab: Lab, valkey: Valkey, upstream: Upstream) -> None:
+        self.member = Member(valkey)
+        super().__init__(lab, self.member, CACHE_BYTES, upstream)
+        self.directory = self.setup.folder / "cache"
+
+    def metric(self, name: str) -> float:
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"http://127.0.0.1:{self.member.metrics_port}/metrics") as page:
+            lines = page.read().decode().splitlines()
+        return next(float(line.split()[1]) for line in lines if line.startswith(f"larder_resolver_{name} "))
+
+
+def share_out(lab: Lab, hosts: Sequence[Resolver], trace: Trace, queries: int) -> int:
+    """Each host gets an equal part of the trace, all at once. Returns the queries that reached their one upstream."""
+    each, before = queries // len(hosts), hosts[0].upstream.count()
+    with ThreadPoolExecutor(len(hosts)) as pool:
+        list(pool.map(lambda n: send_load(lab, hosts[n].setup.port, trace, queries=each, first_step=n * each),
+                      range(len(hosts))))
+    return hosts[0].upstream.count() - before
+
+
+def time_purge(lab: Lab, hosts: Sequence[Host], zone: str) -> float:
+    """From the start of the command until the last host has applied it. The command has no cache of its own."""
+    def holds_zone(host: Host) -> bool:
+        return bool(lab.run("larder", "--dir", host.directory, "dump", "--subtree", zone, "--json"))
+    if not all(map(holds_zone, hosts)):
+        raise Failure(f"some host has nothing below {zone} to purge")
+    applied, started_at = hosts[0].metric("fleet_purges_total"), time.monotonic()
+    command = lab.start("larder", "purge", "--fleet", "--subtree", zone, "--dir", lab.folder(),
+                        "--valkey", f"127.0.0.1:{hosts[0].member.valkey.port}")
+    for host in hosts:
+        host.processes[-1].wait_until(lambda: host.metric("fleet_purges_total") > applied)
+    seconds = time.monotonic() - started_at
+    if command.child.wait() != 0 or any(map(holds_zone, hosts)):
+        raise command.failure(f"left some of {zone}")
+    return seconds
+
+
+def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
+    trace, queries = Trace("zipf", lab.pick(200_000, 40_000)), lab.pick(450_000, 90_000)
+    result: Result = {"names": trace.names, "queries": queries}
+    for name, count in ("single", 1), ("apart", HOSTS):
+        with lab.scope():
+            result[name] = share_out(lab, [Resolver(lab, Larder(), CACHE_BYTES, upstream) for _ in range(count)],
+                                     trace, queries)
+    valkey = Valkey(lab)
+    hosts = [Host(lab, valkey, upstream) for _ in range(HOSTS)]
+    empty_bytes = valkey.info("used_memory")
+    result["fleet"] = share_out(lab, hosts, trace, queries)
+    result["keys"] = valkey.keys()
+    result["bytes_a_key"] = (valkey.info("used_memory") - empty_bytes) / result["keys"]
+
+    hosts.append(Host(lab, valkey, upstream))
+    result["newcomer"] = share_out(lab, hosts[-1:], trace, queries)
+    result["newcomer_hits"] = hosts[-1].metric('valkey_lookups_total{result="hit"}')
+
+    for host in hosts:
+        host.move_to(CORES)
+    result["purge_seconds"] = [time_purge(lab, hosts, zone) for zone in ("org", "net", "com")]
+    if hosts[0].load(Trace("sequence", 1000), queries=1000).upstream_queries != 1000:
+        raise Failure("a purged answer came back")
+    return result
+
+
+def measure_misses(lab: Lab, upstream: Upstream) -> Result:
+    """One query at a time, so that nothing is pipelined: the worst case for Valkey's CPU."""
+    up, gone, stopped = Valkey(lab), Valkey(lab), Valkey(lab)
+    hosts = {name: Host(lab, valkey, upstream)
+             for name, valkey in {"absent": up, "present": up, "gone": gone, "stopped": stopped}.items()}
+    steps = dict.fromkeys(["without", *hosts], 0)
+
+    def ask(name: str, resolver: Resolver) -> Figures:
+        traffic = "total_net_input_bytes", "total_net_output_bytes"
+        bytes_before, cpu_before = up.info(*traffic), up.process.cpu()
+        # "present" asks for what "absent" did in the round before.
+        first = steps[name] + (LONE_MISSES if name == "absent" else 0)
+        done = resolver.load(Trace("sequence", 1_000_000), queries=LONE_MISSES, first_step=first, outstanding=1)
+        cpu = (up.process.cpu() - cpu_before).total
+        steps[name] += LONE_MISSES
+        if abs(done.upstream_queries - (0 if name == "present" else LONE_MISSES)) > LONE_MISSES / 100:
+            raise Failure(f"with the answer or Valkey {name}, {done.upstream_queries} queries went upstream")
+        return {"p50_us": done.load["p50_us"], "p99_us": done.load["p99_us"], "valkey_cpu_us": 1e6 * cpu / LONE_MISSES,
+                "valkey_bytes": (up.info(*traffic) - bytes_before) / LONE_MISSES}
+
+    hosts["absent"].load(Trace("sequence", LONE_MISSES), queries=LONE_MISSES)
+    gone.process.kill()
+    os.kill(stopped.process.child.pid, signal.SIGSTOP)
+    first = hosts["stopped"].load(Trace("sequence", 3, first=2_000_000), queries=3, outstanding=1)
+    resolvers = {"without": Resolver(lab, Larder(), CACHE_BYTES, upstream), **hosts}
+    rounds = interleave(lab.pick(5, 3), {name: partial(ask, name, one) for name, one in resolvers.items()})
+    medians = {name: {key: median(done[key] for done in all_done) for key in all_done[0]}
+               for name, all_done in rounds.items()}
+    return {"misses": medians, "before_breaker_us": first.load["p50_us"]}
+
+
+def measure(lab: Lab) -> Result:
+    upstream = Upstream(lab)
+    with lab.scope():
+        sharing = measure_sharing(lab, upstream)
+    lab.say("  the latency of a miss")
+    return {**sharing, **measure_misses(lab, upstream)}
+
+
+def sizing(result: Result) -> str:
+    hosts, workers, misses_a_host, answers, polls_a_host = 1000, 8, 1000, 100_000_000, 5
+    found, absent = result["misses"]["present"], result["misses"]["absent"]
+    lookups = hosts * misses_a_host
+    cores = lookups * (found["valkey_cpu_us"] + absent["valkey_cpu_us"]) / 2 / 1e6
+    primaries = math.ceil(2 * cores)
+    gigabits = lookups * (found["valkey_bytes"] + absent["valkey_bytes"]) / 2 * 8 / 1e9
+    return table(["", "From", "Estimate"], [
+        ["Lookups", f"{hosts:,} hosts × {misses_a_host:,} local misses a second, half of them found",
+         f"{lookups:,} a second"],
+        ["Valkey's CPU", f"{found['valkey_cpu_us']:.0f} µs for one found; {absent['valkey_cpu_us']:.0f} µs for one "
+         "not, with its write", f"{cores:.0f} cores"],
+        ["Primaries", "One core each, half busy", f"{primaries}, each with a replica"],
+        ["Memory", f"{answers:,} answers × {result['bytes_a_key']:.0f} bytes",
+         f"{answers * result['bytes_a_key'] / 1e9:.0f} GB, and as much for replicas"],
+        ["Traffic", f"{found['valkey_bytes']:.0f} and {absent['valkey_bytes']:.0f} bytes, before TCP and TLS",
+         f"{gigabits:.1f} Gbit/s"],
+        ["Connections", f"{workers} workers and a follower on each host", f"{hosts * (workers + 1):,} to each primary"],
+        ["Polls for purges", f"{polls_a_host} a second from each host, each taken to cost a lookup",
+         f"{hosts * polls_a_host * found['valkey_cpu_us'] / 1e6:.0%} of one primary's core"],
+    ], text_columns=2)
+
+
+def report(result: Result) -> Report:
+    single, misses = result["single"], result["misses"]
+    sharing = table(
+        [f"{result['queries']:,} queries for {result['names']:,} names", "Upstream queries", "Against one host"],
+        ([what, f"{result[key]:,}", f"{result[key] / single:.3f} ×"] for key, what in {
+            "single": "One host sees them all", "apart": "Three hosts, each alone", "fleet": "Three hosts and Valkey",
+            "newcomer": f"Then a new host sees them all, and takes {result['newcomer_hits']:,.0f} answers from Valkey",
+        }.items()))
+    latency = table(
+        ["A local miss", "p50 µs", "p99 µs", "Added at p50"],
+        ([what, f"{misses[key]['p50_us']:.0f}", f"{misses[key]['p99_us']:.0f}",
+          f"{misses[key]['p50_us'] - misses['without']['p50_us']:+.0f}"] for key, what in {
+            "without": "With no Valkey", "present": "Valkey has the answer", "absent": "Valkey lacks it",
+            "gone": "Valkey is killed", "stopped": "Valkey is stopped, and the breaker open"}.items()))
+    purges = ", ".join(f"{seconds:.2f}" for seconds in result["purge_seconds"])
+    remarks = (f"Until the breaker opened, a stopped Valkey made a miss take "
+               f"{result['before_breaker_us'] / 1000:.0f} ms. "
+               f"Three purges, which together covered the {result['keys']:,} keys in Valkey, had reached all four "
+               f"hosts after {purges} s.")
+    goals = [
+        Goal("Upstream queries of three hosts with Valkey, against one host", result["fleet"] / single, "{:.3f} ×",
+             at_most=1.1),
+        Goal("A new host's upstream queries for what the fleet holds", result["newcomer"], "{:,.0f}", at_most=0),
+        Goal("A purge reaches every host", max(result["purge_seconds"]), "{:.2f} s", at_most=1),
+    ]
+    return Report({"fleet": f"{sharing}\n\n{latency}\n\n{remarks}", "fleet-size": sizing(result)}, goals,
+                  pages={"fleet-size": "fleet.md"})
+
+
+SECTION = Section("fleet", "upstream queries, latency and purges of hosts that share a Valkey", measure, report)

@@ -54,3 +54,17 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "larder-resolver on {{ $labels.instance }} cannot reach {{ $labels.upstream }}."
+
+      - alert: LarderValkeyDown
+        expr: larder_resolver_valkey_up == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "larder-resolver on {{ $labels.instance }} is doing without Valkey, and may be missing purges."
+
+      - alert: LarderPurgesPending
+        expr: larder_resolver_fleet_pending_purges > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} still serves answers that were purged from the fleet."

@@ -37,6 +37,11 @@ tests:
 
       - {series: 'larder_resolver_upstream_up{instance="bad", upstream="192.0.2.53:53"}', values: 1 0x60}
       - {series: 'larder_resolver_upstream_up{instance="good", upstream="192.0.2.53:53"}', values: 1x57 0x2}
+
+      - {series: 'larder_resolver_valkey_up{instance="bad"}', values: 1 0x60}
+      - {series: 'larder_resolver_valkey_up{instance="good"}', values: 1x57 0x2}
+      - {series: 'larder_resolver_fleet_pending_purges{instance="bad"}', values: 0 1x60}
+      - {series: 'larder_resolver_fleet_pending_purges{instance="good"}', values: 0x59 1}
     promql_expr_test:
       - expr: count by (alertname, instance) (ALERTS{alertstate="firing"})
         eval_time: 1h
@@ -49,6 +54,8 @@ tests:
           - {labels: '{alertname="LarderResolverDown", instance="bad"}', value: 1}
           - {labels: '{alertname="LarderResolverDown", instance="also-bad"}', value: 1}
           - {labels: '{alertname="LarderUpstreamDown", instance="bad"}', value: 1}
+          - {labels: '{alertname="LarderValkeyDown", instance="bad"}', value: 1}
+          - {labels: '{alertname="LarderPurgesPending", instance="bad"}', value: 1}
     alert_rule_test:
       - alertname: LarderUpstreamDown
         eval_time: 1h

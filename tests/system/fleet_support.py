@@ -95,9 +95,9 @@ def start_cluster(lab):
 class Host:
     """A cache of its own, and a resolver on it that uses `valkey`, which is a server or its address."""
 
-    def __init__(self, lab, upstream, valkey, *flags, timeout_ms=2000, env=None, up=True, **options):
+    def __init__(self, lab, upstream, valkey, *flags, timeout_ms=2000, env=None, up=True, cache_dir=None, **options):
         self.lab = lab
-        self.cache_dir = lab.new_cache_dir()
+        self.cache_dir = cache_dir or lab.new_cache_dir()
         self.env = {"LARDER_DIR": self.cache_dir, **(env or {})}
         self.larderd = lab.larderd(env=self.env)
         self.resolver = start(lab, upstream, "--valkey", getattr(valkey, "address", valkey), "--valkey-timeout-ms",

@@ -17,6 +17,13 @@ def test_run_shows_a_hit_after_kill_9_and_leaves_nothing(lab):
     assert not os.path.exists(re.search(r"/dev/shm/larder-demo\.\w+", shown)[0])
 
 
+def test_run_fleet_shows_a_shared_answer_and_a_shared_purge(lab):
+    for program in "nsd", "dig", "redis-server":
+        require(program)
+    shown = lab.run("packaging/dev/demo-fleet", cwd=ROOT, env={"LARDER_BUILD": BUILD}).stdout
+    assert re.search(r"-> a miss.*-> a hit.*purged 1 entry here and 1 in Valkey.*-> a miss.*-> a hit", shown, re.S)
+
+
 def test_run_serves_until_it_is_told_to_stop_and_then_leaves_nothing(lab):
     upstream, port = lab.upstream(), free_port()
     demo = lab.start("packaging/dev/demo", "--upstream", upstream.address, "--listen", f"127.0.0.1:{port}",

@@ -7,9 +7,11 @@ import signal
 
 import pytest
 
+import test_cachedb
 from cli_support import one_line_error
 from fleet_support import LOG_KEY, Cable, Host, Valkey
 from harness import rdata, wait_until
+from harness.peers import start_cachedb
 from resolver_support import WWW, Client, address, nobody, silence
 
 OTHER = "www.example.net."
@@ -159,6 +161,17 @@ def test_a_resolver_that_may_not_purge_says_so_at_its_start(lab, valkey, upstrea
     lab.larderd("--group", pwd.getpwnam("nobody").pw_gid)
     resolver = lab.resolver(upstream, "--valkey", valkey.address, "--user", "nobody")
     resolver.wait_for_log("cannot apply the fleet's purges: .*root")
+
+
+def test_unbounds_entries_for_the_name_go_too(lab, valkey, upstream):
+    host = Host(lab, upstream, valkey, cache_dir=lab.cache_dir)
+    unbound = test_cachedb.Client(start_cachedb(lab))
+    for name in WWW, OTHER:
+        unbound("SET", test_cachedb.key(name), test_cachedb.value(name[:-1]))
+    wait_until(lambda: host.names() == [WWW, OTHER])
+    valkey("ZADD", LOG_KEY, 0, f"{1:016x} subtree {1:016x} example.com.")
+    host.wait_for_purges(1)
+    assert host.names() == [OTHER]
 
 
 def test_a_purge_gets_into_a_full_valkey(lab, valkey, upstream):

@@ -28,7 +28,7 @@ def targets(module_lab):
     """Where larderd and a resolver serve their metrics, after one miss and two hits."""
     larderd, resolver = (f"127.0.0.1:{free_port()}" for _ in range(2))
     module_lab.larderd("--metrics", larderd, "--snapshot", module_lab.path / "snapshot")
-    server = module_lab.resolver(module_lab.upstream(), "--metrics", resolver)
+    server = module_lab.resolver(module_lab.upstream(), "--metrics", resolver, "--valkey", f"127.0.0.1:{free_port()}")
     server.ask("www.example.")
     wait_until(lambda: "\nlarder_entries 1\n" in fetch(larderd, "/metrics"), "the answer to be stored")
     server.ask("www.example.")

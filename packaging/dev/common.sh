@@ -44,16 +44,18 @@ installed_packages() {
 
 use_sanitizers() {
   LARDER_BUILD+=-sanitize
-  first_settings=(-DLARDER_SANITIZE=ON -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1")
+  # GCC's sanitizers cause false warnings.
+  first_settings=(-DLARDER_SANITIZE=ON -DLARDER_WERROR=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1")
 }
 
 # configure [OPTION...]: turns the options on. A build tree that exists keeps its other settings.
 configure() {
   local option output settings=() cache=$LARDER_BUILD/CMakeCache.txt
   if [[ ! -f $cache ]]; then
-    settings=(-DLARDER_TESTS=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0 "${first_settings[@]}")
+    settings=(-DLARDER_TESTS=OFF -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0)
     if command -v ninja >/dev/null; then settings+=(-G Ninja); fi
     if [[ ${CI:-} == true ]]; then settings+=(-DLARDER_WERROR=ON); fi
+    settings+=("${first_settings[@]}")
   fi
   for option; do
     grep -qsx "$option:BOOL=ON" "$cache" || settings+=("-D$option=ON")

@@ -96,7 +96,7 @@ class UnboundOnLarder(OnLarder, UnboundOnBackend):
 def measure(lab: Lab) -> Result:
     contests: list[tuple[list[Peer], int]] = [
         ([Dnsdist(), DnsdistOnLarder(lab.build)], lab.pick(520_000, 125_000)),
-        ([NewUnbound(), UnboundOnRedis(), UnboundOnLarder(lab.build)], lab.pick(197_000, 46_000)),
+        ([NewUnbound(), UnboundOnRedis(), UnboundOnLarder(lab.build)], lab.pick(97_000, 46_000)),
         ([Knot(), KnotOnLarder(lab.build)], 60_000),
     ]
     result: Result = {}

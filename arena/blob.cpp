@@ -28,7 +28,7 @@ std::uint64_t write_blob(const Item& item, std::uint8_t* out) noexcept {
   std::uint64_t word = std::min(item.heat, kMaxHeat) | (key_bytes & 0x3f) << 6 | (value_bytes & 0xff) << 12 |
                        std::uint64_t{discard_at} << 20 | digest >> 50 << 50;
   if (header_bytes == kLongHeaderBytes) {
-    word |= 0x20;
+    word |= BlobHeader::kLongBit;
     store_unaligned(out + kShortHeaderBytes, static_cast<std::uint16_t>(key_bytes >> 6 | value_bytes >> 8 << 4));
   }
   store_unaligned(out, word);

@@ -43,26 +43,32 @@ struct Item {
 
 class BlobHeader {
  public:
-  static constexpr std::uint8_t kHeatMask = 0x1f;  // Of the blob's first byte.
+  // Of the blob's first byte.
+  static constexpr std::uint8_t kHeatMask = 0x1f;
+  static constexpr std::uint8_t kLongBit = 0x20;
 
-  // Reads kLongHeaderBytes, whatever the blob's size.
-  explicit BlobHeader(const std::uint8_t* blob) noexcept
-      : word_(load_unaligned<std::uint64_t>(blob)),
-        extension_(is_long() ? load_unaligned<std::uint16_t>(blob + kShortHeaderBytes) : 0) {}
+  // Reads kLongHeaderBytes, whatever the blob's size. It has no branch, since no CPU can guess which blobs are long.
+  explicit BlobHeader(const std::uint8_t* blob) noexcept : word_(load_unaligned<std::uint64_t>(blob)) {
+    const std::size_t is_long = (word_ & kLongBit) / kLongBit;
+    const std::size_t extension = load_unaligned<std::uint16_t>(blob + kShortHeaderBytes) * is_long;
+    header_bytes_ = kShortHeaderBytes + (kLongHeaderBytes - kShortHeaderBytes) * is_long;
+    key_bytes_ = (word_ >> 6 & 0x3f) | (extension & 0xf) << 6;
+    value_bytes_ = (word_ >> 12 & 0xff) | (extension >> 4) << 8;
+  }
 
   [[nodiscard]] Heat heat() const noexcept { return word_ & kHeatMask; }
-  [[nodiscard]] std::size_t header_bytes() const noexcept { return is_long() ? kLongHeaderBytes : kShortHeaderBytes; }
-  [[nodiscard]] std::size_t key_bytes() const noexcept { return (word_ >> 6 & 0x3f) | (extension_ & 0xf) << 6; }
-  [[nodiscard]] std::size_t value_bytes() const noexcept { return (word_ >> 12 & 0xff) | (extension_ >> 4) << 8; }
-  [[nodiscard]] std::size_t blob_bytes() const noexcept { return header_bytes() + key_bytes() + value_bytes(); }
+  [[nodiscard]] std::size_t header_bytes() const noexcept { return header_bytes_; }
+  [[nodiscard]] std::size_t key_bytes() const noexcept { return key_bytes_; }
+  [[nodiscard]] std::size_t value_bytes() const noexcept { return value_bytes_; }
+  [[nodiscard]] std::size_t blob_bytes() const noexcept { return header_bytes_ + key_bytes_ + value_bytes_; }
   [[nodiscard]] Time discard_at() const noexcept { return word_ >> 20 & kLastTime; }
   [[nodiscard]] bool matches(std::uint64_t digest) const noexcept { return word_ >> 50 == digest >> 50; }
 
  private:
-  [[nodiscard]] bool is_long() const noexcept { return (word_ & 0x20) != 0; }
-
   std::uint64_t word_;
-  std::size_t extension_;
+  std::size_t header_bytes_;
+  std::size_t key_bytes_;
+  std::size_t value_bytes_;
 };
 
 // A view of a whole blob, whose size has been checked against the memory that it lies in.

@@ -36,7 +36,10 @@ void store_unaligned(std::uint8_t* to, const T& value) noexcept {
 
 // Returns the end of the copy. Unlike memcpy, it takes an empty span's null pointer.
 inline std::uint8_t* copy_bytes(std::uint8_t* to, Bytes from) noexcept {
-  if (!from.empty()) std::memcpy(to, from.data(), from.size());
+  std::size_t size = from.size();
+  // Knowing only a bound on the size, GCC would pick "rep movs", which is several times slower for short copies.
+  if (!__builtin_constant_p(size)) asm("" : "+r"(size));
+  if (size != 0) std::memcpy(to, from.data(), size);
   return to + from.size();
 }
 
@@ -47,7 +50,12 @@ inline std::uint8_t* copy_in_chunks(std::uint8_t* to, Bytes from) noexcept {
     for (std::size_t done = 0; done + kChunk < size; done += kChunk) std::memcpy(to + done, from.data() + done, kChunk);
     std::memcpy(to + size - kChunk, from.data() + size - kChunk, kChunk);
   };
-  if (size >= 16) {
+  if (size >= 16 && size <= 48) {
+    // Three copies that overlap as needed: the commonest sizes take no loop, whose end the CPU would guess wrong.
+    std::memcpy(to, from.data(), 16);
+    std::memcpy(to + size / 2 - 8, from.data() + size / 2 - 8, 16);
+    std::memcpy(to + size - 16, from.data() + size - 16, 16);
+  } else if (size >= 16) {
     copy(std::integral_constant<std::size_t, 16>{});
   } else if (size >= 4) {
     copy(std::integral_constant<std::size_t, 4>{});
@@ -74,6 +82,17 @@ template <typename T>
 }
 
 [[nodiscard]] inline bool same_bytes(Bytes a, Bytes b) noexcept { return as_text(a) == as_text(b); }
+
+// The same, inline, for keys.
+[[nodiscard]] inline bool same_in_chunks(Bytes a, Bytes b) noexcept {
+  const std::size_t size = a.size();
+  if (size != b.size() || size < 16 || size > 48) return same_bytes(a, b);
+  const auto differ = [&](std::size_t at) {
+    const auto word = [&](Bytes bytes, std::size_t more) { return load_unaligned<std::uint64_t>(&bytes[at + more]); };
+    return (word(a, 0) ^ word(b, 0)) | (word(a, 8) ^ word(b, 8));
+  };
+  return (differ(0) | differ(size / 2 - 8) | differ(size - 16)) == 0;
+}
 
 // `unit` is a power of two.
 [[nodiscard]] constexpr std::size_t round_up(std::size_t value, std::size_t unit) noexcept {

@@ -38,9 +38,12 @@ Geometry::Geometry(std::size_t bytes, unsigned shift) noexcept
     : arena_bytes(bytes),
       segment_shift(shift),
       offset_shift(static_cast<unsigned>(std::bit_width((bytes - 1) >> 32))),
-      segment_count(static_cast<std::uint32_t>(bytes >> shift)) {
+      segment_count(static_cast<std::uint32_t>(bytes >> shift)),
+      capacity_((std::size_t{1} << shift) - kSegmentTailBytes) {
   const std::size_t table_bytes = kHeaderBytes + segment_count * (2 * sizeof(std::uint64_t) + sizeof(SegmentRow));
   first_segment = segment_at(round_up(table_bytes, segment_bytes()));
+  pool_start_ = start_of(first_segment);
+  pool_bytes_ = bytes - std::min(bytes, pool_start_);
 }
 
 Geometry Geometry::for_size(std::size_t bytes) {

@@ -6,6 +6,7 @@
 // its last 64 bytes unused; those of the last segment hold a copy of the Identity.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <string_view>
@@ -116,22 +117,26 @@ struct Geometry {
   [[nodiscard]] static bool is_possible(std::size_t bytes, unsigned shift) noexcept;
 
   [[nodiscard]] std::uint32_t shard_count() const noexcept { return segment_count; }
-  [[nodiscard]] std::size_t segment_bytes() const noexcept { return std::size_t{1} << segment_shift; }
-  [[nodiscard]] std::size_t segment_capacity() const noexcept { return segment_bytes() - kSegmentTailBytes; }
+  [[nodiscard]] std::size_t segment_bytes() const noexcept { return capacity_ + kSegmentTailBytes; }
+  [[nodiscard]] std::size_t segment_capacity() const noexcept { return capacity_; }
   [[nodiscard]] std::size_t start_of(SegmentId segment) const noexcept { return std::size_t{segment} << segment_shift; }
   [[nodiscard]] SegmentId segment_at(std::size_t position) const noexcept {
     return static_cast<SegmentId>(position >> segment_shift);
   }
   // The bytes from `position` to the end of its segment's usable part; 0 outside the pool.
   [[nodiscard]] std::size_t room_at(std::size_t position) const noexcept {
-    const std::size_t used = position & (segment_bytes() - 1);
-    const bool in_pool = position >= start_of(first_segment) && position < arena_bytes;
-    return in_pool && used < segment_capacity() ? segment_capacity() - used : 0;
+    if (position - pool_start_ >= pool_bytes_) return 0;
+    return capacity_ - std::min(position & (segment_bytes() - 1), capacity_);
   }
   // What a blob of this size takes in a segment.
   [[nodiscard]] std::uint32_t footprint(std::size_t blob_bytes) const noexcept {
     return static_cast<std::uint32_t>(round_up(blob_bytes, std::size_t{1} << offset_shift));
   }
+
+ private:
+  std::size_t capacity_ = 0;
+  std::size_t pool_start_ = 0;
+  std::size_t pool_bytes_ = 0;
 };
 
 }  // namespace larder::arena

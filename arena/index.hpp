@@ -24,7 +24,7 @@ inline constexpr unsigned kMaxProbes = 64;
 
 // The parts of a key's hash. They use different bits, so that keys which share one still differ in the others.
 struct KeyHash {
-  std::uint64_t bits = 0;
+  std::uint64_t bits;
 
   [[nodiscard]] std::uint32_t shard(std::uint32_t shard_count) const noexcept {
     return scale_to(static_cast<std::uint32_t>(bits >> 32), shard_count);
@@ -55,7 +55,8 @@ struct BucketHints {
   // Bit i is set if slot i has this tag.
   [[nodiscard]] unsigned slots_tagged(std::uint8_t tag) const noexcept {
 #if defined(__SSE2__)
-    const __m128i tags = _mm_set_epi64x(static_cast<long long>(high), static_cast<long long>(low));
+    const __m128i tags = _mm_unpacklo_epi64(_mm_cvtsi64_si128(static_cast<long long>(low)),
+                                            _mm_cvtsi64_si128(static_cast<long long>(high)));
     return _mm_movemask_epi8(_mm_cmpeq_epi8(tags, _mm_set1_epi8(static_cast<char>(tag)))) & 0xfff;
 #else
     unsigned slots = 0;

@@ -17,9 +17,12 @@ class BlobBuffer {
  public:
   static constexpr std::size_t kSlackBytes = 64;
 
-  [[nodiscard]] Blob blob() const noexcept {
-    return Blob(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew_);
-  }
+  BlobBuffer() = default;
+  BlobBuffer(const BlobBuffer&) = delete;
+  BlobBuffer& operator=(const BlobBuffer&) = delete;
+
+  // Both are for after fill().
+  [[nodiscard]] const Blob& blob() const noexcept { return blob_; }
   [[nodiscard]] Offset offset() const noexcept { return offset_; }
 
   // Copies by aligned atomic loads, since a racing memcpy is undefined even if its result is discarded. False if what
@@ -27,17 +30,19 @@ class BlobBuffer {
   [[nodiscard]] bool fill(const Arena& arena, Offset offset, std::size_t room) noexcept {
     const std::size_t position = arena.position_of(offset);
     offset_ = offset;
-    skew_ = position % 8;
-    const auto* from = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - skew_));
+    const std::size_t skew = position % 8;
+    const auto* from = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - skew));
     // A segment's unused tail makes it safe to copy a whole stride too much.
     copy_stride(from, 0);
-    const std::size_t size = blob().size();
+    blob_ = Blob(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew);
+    const std::size_t size = blob_.size();
     if (size > std::min(room, kMaxBlobBytes)) return false;
-    for (std::size_t word = kStrideWords; word * 8 < skew_ + size; word += kStrideWords) copy_stride(from, word);
+    for (std::size_t word = kStrideWords; word * 8 < skew + size; word += kStrideWords) copy_stride(from, word);
     return true;
   }
 
  private:
+  static constexpr std::array<std::uint8_t, kLongHeaderBytes> kNothing{};
   static constexpr std::size_t kStrideWords = kSegmentTailBytes / 8;
 
   void copy_stride(const std::atomic<std::uint64_t>* from, std::size_t first) noexcept {
@@ -46,7 +51,7 @@ class BlobBuffer {
   }
 
   Offset offset_ = kNoOffset;
-  std::size_t skew_ = 0;
+  Blob blob_{kNothing.data()};
   alignas(kCacheLineBytes) std::array<std::uint64_t, (kMaxBlobBytes + kSlackBytes) / 8 + 2 * kStrideWords> words_;
 };
 
@@ -59,9 +64,11 @@ enum class Copy {
 
 // Asks for cache lines ahead of their use. The position is unchecked, since a prefetch cannot fault.
 inline void prefetch_lines(const void* base, std::size_t position, std::size_t lines) noexcept {
+#pragma GCC unroll 8
   for (std::size_t line = 0; line < lines; ++line) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + position + line * kCacheLineBytes));
+    __builtin_prefetch(
+        reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + position + line * kCacheLineBytes));
   }
   // GCC deletes calls of a function that does nothing but prefetch.
   asm volatile("");
@@ -99,18 +106,27 @@ inline void prefetch_blob_at(const Arena& arena, Offset offset, std::size_t line
   return arena.directory(shard).load(std::memory_order_relaxed) == place.word;
 }
 
+// Where a key's bucket lies in the file. With a garbage place, that may be anywhere.
+[[nodiscard]] inline std::size_t bucket_position(ShardPlace place, KeyHash hash, unsigned probe) noexcept {
+  return place.position() + hash.bucket(probe, place.bucket_count()) * sizeof(Bucket);
+}
+
+// Null outside the file.
+[[nodiscard]] inline const Bucket* bucket_at(const Arena& arena, std::size_t position) noexcept {
+  return position < arena.geometry().arena_bytes ? reinterpret_cast<const Bucket*>(arena.at(position)) : nullptr;
+}
+
 [[nodiscard]] inline Copy search_shard(const Arena& arena, ShardPlace place, Bytes key, KeyHash hash,
                                        BlobBuffer& out) noexcept {
-  const std::span<const Bucket> buckets = arena.buckets(place);
-  if (buckets.empty()) return Copy::empty;
-  for (unsigned probe = 0; probe < kMaxProbes; ++probe) {
-    const Bucket& bucket = buckets[hash.bucket(probe, place.bucket_count())];
-    const BucketHints hints = bucket.hints();
+  if (place.bucket_count() == 0) return Copy::empty;
+  const Bucket* bucket = bucket_at(arena, bucket_position(place, hash, 0));
+  for (unsigned probe = 1; bucket != nullptr; bucket = bucket_at(arena, bucket_position(place, hash, probe++))) {
+    const BucketHints hints = bucket->hints();
     for (unsigned slots = hints.slots_tagged(hash.tag()); slots != 0; slots &= slots - 1) {
-      const Copy copy = copy_blob(arena, bucket.slots[std::countr_zero(slots)], out);
-      if (copy == Copy::moved || (copy == Copy::whole && same_bytes(out.blob().key(), key))) return copy;
+      const Copy copy = copy_blob(arena, bucket->slots[std::countr_zero(slots)], out);
+      if (copy == Copy::moved || (copy == Copy::whole && same_in_chunks(out.blob().key(), key))) return copy;
     }
-    if (hints.overflow(hash.lane()) == 0) break;
+    if (hints.overflow(hash.lane()) == 0 || probe == kMaxProbes) break;
   }
   return Copy::empty;
 }

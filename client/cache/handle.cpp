@@ -44,15 +44,6 @@ const std::string& Handle::trouble() const noexcept {
   return attachment_.trouble().empty() ? channel_.trouble() : attachment_.trouble();
 }
 
-void Handle::prefetch(std::span<const arena::KeyHash> hashes) noexcept {
-  const arena::Arena* arena = attachment_.current();
-  if (arena == nullptr) return;
-  std::array<arena::Scout, kMaxBatch> scouts;
-  const std::size_t count = std::min(hashes.size(), scouts.size());
-  for (std::size_t i = 0; i < count; ++i) (scouts[i] = arena::Scout(*arena, hashes[i])).step(*arena);
-  for (std::size_t i = 0; i < count; ++i) scouts[i].step(*arena);
-}
-
 void Handle::count_miss() noexcept {
   maintain_if_due();
   channel_.count(arena::Tally::misses);

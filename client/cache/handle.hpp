@@ -3,7 +3,7 @@
 #include <chrono>
 #include <memory>
 
-#include "arena/scout.hpp"
+#include "arena/prefetch.hpp"
 #include "client/cache/attachment.hpp"
 #include "client/cache/channel.hpp"
 
@@ -17,28 +17,27 @@ class Handle {
  public:
   explicit Handle(const arena::Directory& directory);
 
-  // A lookup is begin(), prefetch() and find(). A batch takes each stage for all its keys before the next, so that their
-  // waits for memory overlap.
-  [[nodiscard]] arena::KeyHash begin(Bytes key) noexcept {
+  // A lookup is hash() and find(). In between, prefetch() overlaps its waits for memory with those of the rest of its
+  // batch, or for a lone one with `meanwhile`.
+  [[nodiscard]] arena::KeyHash hash(Bytes key) noexcept {
     const arena::Arena* arena = attachment_.current();
-    if (arena == nullptr) return {};
-    const arena::KeyHash hash = arena->hash(key);
-    const arena::Scout asks_for_bucket(*arena, hash);
-    return hash;
+    return arena != nullptr ? arena->hash(key) : arena::KeyHash{};
   }
-  void prefetch(arena::KeyHash hash) noexcept {
-    if (const arena::Arena* arena = attachment_.current()) arena::Scout(*arena, hash).run_alone(*arena);
+  void prefetch(std::span<const arena::KeyHash> hashes) noexcept {
+    if (const arena::Arena* arena = attachment_.current()) arena::prefetch_batch(*arena, hashes);
   }
-  static constexpr std::size_t kMaxBatch = 32;
-  void prefetch(std::span<const arena::KeyHash> hashes) noexcept;
-  // A copy of the entry, good until the next find().
-  [[nodiscard]] std::optional<arena::Blob> find(Bytes key, arena::KeyHash hash, Time now) noexcept {
+  template <typename Work>
+  void prefetch(arena::KeyHash hash, const Work& meanwhile) noexcept {
     const arena::Arena* arena = attachment_.current();
-    if (arena == nullptr || !arena::find(*arena, key, hash, *buffer_)) return std::nullopt;
-    const arena::Blob blob = buffer_->blob();
-    return now < blob.discard_at() ? std::optional(blob) : std::nullopt;
+    arena != nullptr ? arena::prefetch_alone(*arena, hash, meanwhile) : meanwhile();
   }
-  [[nodiscard]] std::optional<arena::Blob> find(Bytes key, Time now) noexcept { return find(key, begin(key), now); }
+  // A copy of the entry, good until the next find(); null for a miss.
+  [[nodiscard]] const arena::Blob* find(Bytes key, arena::KeyHash hash, Time now) noexcept {
+    const arena::Arena* arena = attachment_.current();
+    const bool found = arena != nullptr && arena::find(*arena, key, hash, *buffer_);
+    return found && now < buffer_->blob().discard_at() ? &buffer_->blob() : nullptr;
+  }
+  [[nodiscard]] const arena::Blob* find(Bytes key, Time now) noexcept { return find(key, hash(key), now); }
 
   // The caller says what came of a lookup, since an entry that was found may not serve. Both apply to the last find().
   void count_hit(arena::KeyHash hash) noexcept {

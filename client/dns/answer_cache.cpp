@@ -1,6 +1,7 @@
 #include "client/dns/answer_cache.hpp"
 
 #include "arena/error.hpp"
+#include "client/dns/plain_reply.hpp"
 #include "client/dns/scope_list.hpp"
 
 namespace larder::dns {
@@ -49,16 +50,16 @@ void AnswerCache::set_tag(std::string_view tag) {
 
 void AnswerCache::answer(Lookup& lookup, std::optional<Time> now) noexcept {
   begin(lookup);
-  // The clock is read while the bucket is on its way.
-  const Time time = now ? *now : current_time();
-  handle_.prefetch(lookup.hash);
-  finish(lookup, time);
+  handle_.prefetch(lookup.hash, [&] {
+    if (!now) now = current_time();
+  });
+  finish(lookup, *now);
 }
 
 void AnswerCache::answer(std::span<Lookup> lookups, Time now) noexcept {
   while (lookups.size() > 1) {
-    const std::span<Lookup> batch = lookups.first(std::min(lookups.size(), cache::Handle::kMaxBatch));
-    std::array<arena::KeyHash, cache::Handle::kMaxBatch> hashes;
+    const std::span<Lookup> batch = lookups.first(std::min(lookups.size(), arena::kPrefetchBatch));
+    std::array<arena::KeyHash, arena::kPrefetchBatch> hashes;
     for (std::size_t i = 0; i < batch.size(); ++i) {
       begin(batch[i]);
       hashes[i] = batch[i].hash;
@@ -76,10 +77,10 @@ void AnswerCache::answer_stale(Lookup& lookup, Time now) noexcept {
 }
 
 // The first key to try: the scope list for a client with a subnet, else the answer itself.
-void AnswerCache::begin(Lookup& lookup) noexcept {
+[[gnu::flatten]] void AnswerCache::begin(Lookup& lookup) noexcept {
   const Audience audience = uses_subnet(lookup.subnet) ? Audience::scope_list : Audience::no_subnet;
   lookup.key.assign(lookup.query, {lookup.query.checking_disabled(), settings_.tag, audience});
-  lookup.hash = handle_.begin(lookup.key.bytes());
+  lookup.hash = handle_.hash(lookup.key.bytes());
 }
 
 void AnswerCache::finish(Lookup& lookup, Time now) noexcept {
@@ -102,7 +103,7 @@ bool AnswerCache::search(Lookup& lookup, Time now, Staleness staleness) noexcept
 bool AnswerCache::search_subnets(Lookup& lookup, Time now, Staleness staleness) noexcept {
   return for_each_variant(lookup.query, lookup.subnet, now, [&](const Variant& variant) {
     lookup.key.assign(lookup.query, variant);
-    lookup.hash = handle_.begin(lookup.key.bytes());
+    lookup.hash = handle_.hash(lookup.key.bytes());
     return serve(lookup, variant.subnet.length, now, staleness);
   });
 }
@@ -118,8 +119,8 @@ bool AnswerCache::for_each_variant(const Query& query, const std::optional<Subne
     return visitor(variant(Audience::no_subnet)) || (settings_.subnets && visitor(variant(Audience::everyone)));
   }
   const Key list_key(query, variant(Audience::scope_list));
-  const arena::KeyHash list_hash = handle_.begin(list_key.bytes());
-  if (const std::optional<arena::Blob> list = handle_.find(list_key.bytes(), list_hash, now)) {
+  const arena::KeyHash list_hash = handle_.hash(list_key.bytes());
+  if (const arena::Blob* list = handle_.find(list_key.bytes(), list_hash, now)) {
     handle_.warm(list_hash);
     const ScopeList::Candidates candidates = ScopeList::candidates(list->value(), *source);
     if (candidates.exact && visitor(variant(Audience::exact_subnet, *source))) return true;
@@ -130,8 +131,8 @@ bool AnswerCache::for_each_variant(const Query& query, const std::optional<Subne
   return visitor(variant(Audience::everyone));
 }
 
-bool AnswerCache::serve(Lookup& lookup, std::uint8_t scope, Time now, Staleness staleness) noexcept {
-  const std::optional<arena::Blob> blob = handle_.find(lookup.key.bytes(), lookup.hash, now);
+[[gnu::flatten]] bool AnswerCache::serve(Lookup& lookup, std::uint8_t scope, Time now, Staleness staleness) noexcept {
+  const arena::Blob* blob = handle_.find(lookup.key.bytes(), lookup.hash, now);
   if (!blob) return false;
   const std::optional<Entry> entry = Entry::parse(blob->value(), blob->discard_at());
   if (!entry || entry->detail < detail_wanted_by(lookup.query)) return false;
@@ -144,7 +145,10 @@ bool AnswerCache::serve(Lookup& lookup, std::uint8_t scope, Time now, Staleness 
     if (staleness == Staleness::refuse) return false;
     options.stale = true;
   }
-  lookup.reply_bytes = write_reply(lookup.query, *entry, now, options, lookup.out);
+  lookup.reply_bytes = write_plain_reply(lookup.query, *entry, now, options, lookup.out);
+  // Copies, so that the usual case need not build the originals in memory.
+  if (lookup.reply_bytes == 0)
+    lookup.reply_bytes = write_reply(lookup.query, Entry(*entry), now, ReplyOptions(options), lookup.out);
   lookup.expires_at = entry->expires_at;
   lookup.ttl = entry->ttl;
   lookup.heat = blob->heat();
@@ -208,7 +212,7 @@ bool AnswerCache::list_scope(const Encoded& encoded, const Variant& variant, are
   const Key key(encoded.query, {variant.checking_disabled, variant.tag, Audience::scope_list});
   const Seconds stale_seconds = settings_.policy.stale_seconds;
   ScopeList list;
-  if (const std::optional<arena::Blob> blob = handle_.find(key.bytes(), now)) {
+  if (const arena::Blob* blob = handle_.find(key.bytes(), now)) {
     list.merge(blob->value(), blob->discard_at(), now - stale_seconds);
   }
   if (!handle_.has_queued() || queued_lists_.size() > kMaxSubnetsPerName) queued_lists_.clear();
@@ -236,7 +240,7 @@ void AnswerCache::erase_superseded(const Ticket& ticket, const Stored& stored, T
   for_each_variant(query, ticket.subnet, now, [&](const Variant& variant) {
     const Key key(query, variant);
     const bool is_own = same_bytes(key.bytes(), own_key.bytes());
-    const std::optional<arena::Blob> blob = is_own && stored.queued ? std::nullopt : handle_.find(key.bytes(), now);
+    const arena::Blob* blob = is_own && stored.queued ? nullptr : handle_.find(key.bytes(), now);
     if (!blob) return false;
     const std::optional<Entry> entry = Entry::parse(blob->value(), blob->discard_at());
     // A wider entry that is still fresh is right for other clients.

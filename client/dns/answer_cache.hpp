@@ -37,7 +37,7 @@ struct Lookup {
   arena::Heat heat = 0;
 
   Key key;
-  arena::KeyHash hash;
+  arena::KeyHash hash{};
 };
 
 // What store() needs to know of the miss.

@@ -20,7 +20,17 @@ Rcode parse_client_opt(const std::uint8_t* fixed, Bytes options, Query& query) n
   return whole ? Rcode::noerror : Rcode::formerr;
 }
 
-Rcode parse_client_records(Bytes message, std::size_t position, Query& query) noexcept {
+// Nothing after the question, or a bare OPT record of version 0.
+bool parse_usual_ending(Bytes message, std::size_t position, Query& query) noexcept {
+  const std::size_t additional = read16(&message[10]);
+  if (read32(&message[6]) != 0 || additional > 1 || message.size() - position != additional * kOptBytes) return false;
+  if (additional == 0) return true;
+  const std::uint8_t* opt = &message[position];
+  if (read32(opt) >> 8 != static_cast<unsigned>(Type::opt) || opt[6] != 0 || read16(opt + 9) != 0) return false;
+  return parse_client_opt(opt + 1, {}, query) == Rcode::noerror;
+}
+
+[[gnu::noinline]] Rcode parse_client_records(Bytes message, std::size_t position, Query& query) noexcept {
   const unsigned before_additional = read16(&message[6]) + read16(&message[8]);
   const unsigned count = before_additional + read16(&message[10]);
   Rcode rcode = Rcode::noerror;
@@ -94,8 +104,12 @@ Rcode judge_question(const Query& query) noexcept {
   return query.type >= Type{128} && query.type < Type::any ? Rcode::notimp : Rcode::noerror;
 }
 
-std::optional<Rcode> parse_query(Bytes message, Query& query) noexcept {
+[[gnu::flatten]] std::optional<Rcode> parse_query(Bytes message, Query& query) noexcept {
   const std::size_t question_end = parse_question(message, query);
+  if (question_end != 0 && (query.flags & (flag::kResponse | flag::kOpcode)) == 0 &&
+      parse_usual_ending(message, question_end, query)) [[likely]] {
+    return judge_question(query);
+  }
   if (message.size() < kHeaderBytes || (query.flags & flag::kResponse) != 0) return std::nullopt;
   // Even a message with no question may have an OPT record, which its reply must then have too.
   const bool readable = question_end != 0 || read16(&message[4]) == 0;

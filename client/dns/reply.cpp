@@ -2,8 +2,7 @@
 
 #include <utility>
 
-#include "arena/random.hpp"
-#include "client/dns/entry_format.hpp"
+#include "client/dns/plain_reply.hpp"
 
 namespace larder::dns {
 namespace {
@@ -32,63 +31,12 @@ struct Frame {
   }
 };
 
-// Owner, type, class, TTL and length, for a record that the question owns.
-class PlainRecordStart {
- public:
-  static constexpr std::size_t kBytes = 2 + kRecordFixedBytes;
-
-  explicit PlainRecordStart(const Frame& frame) noexcept
-      : first_(__builtin_bswap32((kPointerBits | kHeaderBytes) << 16 | static_cast<unsigned>(frame.query.type))),
-        rest_(std::uint64_t{kClassIn} << 48 | std::uint64_t{frame.ttl_left(frame.entry.ttl)} << 16) {}
-
-  std::uint8_t* write(std::uint8_t* to, std::size_t data_bytes) const noexcept {
-    store_unaligned(to, first_);
-    store_unaligned(to + 4, __builtin_bswap64(rest_ | data_bytes));
-    return to + kBytes;
-  }
-
- private:
-  std::uint32_t first_;
-  std::uint64_t rest_;
-};
-
-template <std::size_t kAddressBytes>
-std::uint8_t* write_plain_addresses(const Frame& frame, std::uint8_t* to) noexcept {
-  const PlainRecordStart start(frame);
-  const std::uint32_t count = frame.entry.plain_count;
-  const std::uint8_t* addresses = frame.entry.records.data();
-  std::uint32_t next = scale_to(frame.options.rotation, count);
-  for (std::uint32_t i = 0; i < count; ++i) {
-    to = copy_bytes(start.write(to, kAddressBytes), {addresses + next * kAddressBytes, kAddressBytes});
-    next = next + 1 == count ? 0 : next + 1;
-  }
-  return to;
-}
-
-// Null if the strings do not fill the entry exactly.
-std::uint8_t* write_plain_texts(const Frame& frame, std::uint8_t* to) noexcept {
-  const PlainRecordStart start(frame);
-  Bytes rest = frame.entry.records;
-  for (unsigned i = 0; i < frame.entry.plain_count; ++i) {
-    if (rest.empty() || rest[0] >= rest.size()) return nullptr;
-    const std::size_t size = rest[0] + 1U;
-    to = copy_in_chunks(start.write(to, size), rest.first(size));
-    rest = rest.subspan(size);
-  }
-  return rest.empty() ? to : nullptr;
-}
-
 Fit write_plain_records(const Frame& frame, Body& body) noexcept {
-  const std::size_t count = frame.entry.plain_count;
-  const std::size_t data_bytes = frame.entry.records.size();
-  const Type type = frame.query.type;
-  if (type != Type::txt && (data_bytes == 0 || data_bytes != count * address_bytes(type))) return Fit::malformed;
-  if (count * PlainRecordStart::kBytes + data_bytes > static_cast<std::size_t>(frame.limit - body.end))
-    return Fit::no_room;
-  body.end = type == Type::a      ? write_plain_addresses<4>(frame, body.end)
-             : type == Type::aaaa ? write_plain_addresses<16>(frame, body.end)
-                                  : write_plain_texts(frame, body.end);
-  body.counts[0] = static_cast<std::uint16_t>(count);
+  const Entry& entry = frame.entry;
+  const PlainRecords records(frame.query.type, entry.records, entry.plain_count, frame.ttl_left(entry.ttl));
+  if (records.size() > static_cast<std::size_t>(frame.limit - body.end)) return Fit::no_room;
+  body.end = records.write(body.end, frame.options.rotation);
+  body.counts[0] = entry.plain_count;
   return body.end != nullptr ? Fit::whole : Fit::malformed;
 }
 
@@ -249,7 +197,7 @@ class ReplyEdns {
 std::uint16_t reply_flags(const Query& query, const Entry& entry) noexcept {
   auto rcode = static_cast<unsigned>(entry.rcode);
   if (rcode > flag::kRcode && !query.has_edns) rcode = static_cast<unsigned>(Rcode::servfail);
-  const unsigned echoed = query.flags & (flag::kOpcode | flag::kRecursionDesired | flag::kCheckingDisabled);
+  const unsigned echoed = query.flags & kEchoedFlags;
   const unsigned authentic = entry.authentic && query.understands_ad() ? flag::kAuthenticData : 0;
   return static_cast<std::uint16_t>(flag::kResponse | flag::kRecursionAvailable | echoed | authentic |
                                     (rcode & flag::kRcode));
@@ -260,8 +208,7 @@ std::uint16_t reply_flags(const Query& query, const Entry& entry) noexcept {
 std::size_t write_reply(const Query& query, const Entry& entry, Time now, const ReplyOptions& options,
                         MutableBytes out) noexcept {
   if (out.size() < kClassicUdpBytes) return 0;
-  const std::size_t udp_bytes = std::max(std::min(query.udp_bytes, options.max_udp_bytes), kClassicUdpBytes);
-  const std::size_t room = std::min(out.size(), options.transport == Transport::udp ? udp_bytes : kMaxMessageBytes);
+  const std::size_t room = reply_room(query, options, out);
   const ReplyEdns edns(query, entry, options, options.stale && !entry.fresh_at(now));
   const Seconds age = now - std::min(now, entry.stored_at());
   const Frame frame{query, entry, options, age, out.data(), out.data() + room - edns.required_bytes()};

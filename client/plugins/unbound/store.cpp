@@ -49,8 +49,8 @@ Store::Store(const arena::Directory& directory)
 Bytes Store::get(const dns::UnboundKey& key, ClientId client) {
   await_writes(key);
   const Time now = read_clocks();
-  const arena::KeyHash hash = handle_.begin(key.bytes());
-  const auto blob = handle_.find(key.bytes(), hash, now);
+  const arena::KeyHash hash = handle_.hash(key.bytes());
+  const arena::Blob* blob = handle_.find(key.bytes(), hash, now);
   const auto found = blob ? dns::UnboundEntry::parse(blob->item()) : std::nullopt;
   const MutableBytes room = MutableBytes(served_value_).first(dns::kMaxMessageBytes);
   const std::size_t size = found ? found->write_response(found->entry.stored_at(), room) : 0;
@@ -100,7 +100,7 @@ bool Store::set(const dns::UnboundKey& key, Bytes value, std::optional<Seconds> 
 
 bool Store::erase(const dns::UnboundKey& key) {
   await_writes(key);
-  const bool found = handle_.find(key.bytes(), current_time()).has_value();
+  const bool found = handle_.find(key.bytes(), current_time()) != nullptr;
   queue_erase(key);
   return found;
 }

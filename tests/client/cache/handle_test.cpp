@@ -17,7 +17,7 @@ bool put(Handle& handle, const std::string& key, const std::string& value = "val
 }
 
 std::string get(Handle& handle, const std::string& key, Time now = current_time()) {
-  const std::optional<arena::Blob> blob = handle.find(text_bytes(key), now);
+  const arena::Blob* blob = handle.find(text_bytes(key), now);
   return blob ? std::string(as_text(blob->value())) : "miss";
 }
 
@@ -104,7 +104,7 @@ TEST_CASE("heat is the logarithm of the hits, and the first hit always counts") 
   const auto heat_after = [&](int hits) {
     for (int i = 0; i < hits; ++i) {
       REQUIRE(handle.find(key, 0));
-      handle.count_hit(handle.begin(key));
+      handle.count_hit(handle.hash(key));
       if (i % 1000 == 0) REQUIRE(handle.flush(kPatience));
     }
     REQUIRE(handle.flush(kPatience));

@@ -31,8 +31,8 @@ int check_every_value(const arena::Directory& directory, Scoreboard& board) {
   FastRandom random;
   while (!board.done) {
     const std::uint32_t key = random.next() % (random.next() % 2 == 0 ? kKeys : 100);
-    const arena::KeyHash hash = handle.begin(object_bytes(key));
-    const std::optional<arena::Blob> blob = handle.find(object_bytes(key), hash, 0);
+    const arena::KeyHash hash = handle.hash(object_bytes(key));
+    const arena::Blob* blob = handle.find(object_bytes(key), hash, 0);
     if (!blob) continue;
     const Bytes value = blob->value();
     if (value.size() < 8 || !same_bytes(value, value_for(key, load_unaligned<std::uint32_t>(value.data())))) return 1;

@@ -16,7 +16,7 @@ namespace {
 
 // While inserts keep coming, the server dozes and takes them in batches, so that they need not wake it one by one.
 constexpr std::chrono::milliseconds kDoze(1);
-constexpr std::chrono::milliseconds kSleep(100);
+constexpr std::chrono::milliseconds kSleep(50);
 
 std::optional<Snapshotter> make_snapshotter(const Options& options) {
   if (options.snapshot.empty()) return std::nullopt;

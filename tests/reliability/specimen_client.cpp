@@ -43,8 +43,8 @@ void store(cache::Handle& handle, std::uint32_t id, std::uint32_t version) {
 
 std::optional<std::uint32_t> fetch(cache::Handle& handle, std::uint32_t id, bool report) {
   const std::string key = specimens::key(id);
-  const arena::KeyHash hash = handle.begin(text_bytes(key));
-  const std::optional<arena::Blob> blob = handle.find(text_bytes(key), hash, current_time());
+  const arena::KeyHash hash = handle.hash(text_bytes(key));
+  const arena::Blob* blob = handle.find(text_bytes(key), hash, current_time());
   if (!blob) return std::nullopt;
   const std::optional<std::uint32_t> version = specimens::version_of(blob->item());
   expect(version.has_value(), "a wrong answer");

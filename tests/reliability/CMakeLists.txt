@@ -1,6 +1,9 @@
 larder_test(reliability_test
-  SOURCES crash_test.cpp damage_test.cpp race_test.cpp snapshot_test.cpp tripwire.cpp
-  USES larder_server)
+  SOURCES crash_test.cpp damage_test.cpp fixture_test.cpp race_test.cpp snapshot_test.cpp tripwire.cpp
+  USES larder_dns larder_server)
+file(ARCHIVE_EXTRACT INPUT ${PROJECT_SOURCE_DIR}/tests/fixtures/format-1.tar.xz
+     DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/format-1)
+target_compile_definitions(reliability_test PRIVATE LARDER_FIXTURES="${CMAKE_CURRENT_BINARY_DIR}")
 
 # The client of the system tests that need more load than Python gives.
 add_executable(specimen_client specimen_client.cpp)

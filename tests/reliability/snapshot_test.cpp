@@ -6,6 +6,7 @@
 
 #include "arena/error.hpp"
 #include "reliability/tiny_arena.hpp"
+#include "support/memory_arena.hpp"
 
 namespace larder::reliability {
 namespace {
@@ -17,13 +18,11 @@ constexpr std::size_t kCoverBytes = 64;
 class SnapshotFile {
  public:
   explicit SnapshotFile(std::uint32_t entries) : path_("/tmp/larder-test-snapshot-" + std::to_string(getpid())) {
-    std::vector<arena::Bucket> memory(kMiB / sizeof(arena::Bucket));
-    const arena::Arena arena({reinterpret_cast<std::uint8_t*>(memory.data()), kMiB},
-                             arena::make_identity({kMiB, 14}, 1, {}));
-    server::format_arena(arena);
-    server::Store store(arena, kWritten.time);
-    for (std::uint32_t id = 0; id < entries; ++id) specimens::put(store, id, id, kWritten.time, kSnapshotTtl, id % 32);
-    REQUIRE(arena::write_snapshot(arena, path_, kWritten) == entries);
+    test::MemoryArena cache(arena::Geometry(kMiB, 14));
+    for (std::uint32_t id = 0; id < entries; ++id) {
+      specimens::put(cache.store(), id, id, kWritten.time, kSnapshotTtl, id % 32);
+    }
+    REQUIRE(arena::write_snapshot(cache.arena(), path_, kWritten) == entries);
     std::ifstream file(path_, std::ios::binary);
     bytes.assign(std::istreambuf_iterator<char>(file), {});
   }

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, binary, run
+from harness import BUILD, binary, run, unavailable
 
 CLIENT = BUILD / "tests/bin/specimen_client"
 SOAK_FACTOR = int(os.environ.get("LARDER_SOAK_FACTOR", 1))
@@ -104,7 +104,7 @@ def mounted(path, kind, options):
     """A file system that only this process and its children see."""
     new_mounts = 0x20000
     if ctypes.CDLL(None, use_errno=True).unshare(new_mounts) != 0:
-        pytest.skip(f"cannot make a mount namespace: {os.strerror(ctypes.get_errno())}")
+        unavailable(f"cannot make a mount namespace: {os.strerror(ctypes.get_errno())}")
     run("mount", "--make-rprivate", "/")
     Path(path).mkdir(exist_ok=True)
     run("mount", "-t", kind, "-o", f"mode=750,{options}", "none", path)

@@ -12,7 +12,7 @@ import struct
 import pytest
 
 from cli_support import address, load
-from harness import binary, wait_until
+from harness import binary, unavailable, wait_until
 from reliability_support import CLIENT, Workers, cached, descriptors, fill, rings
 
 ATTACH, WAKE, STATUS, PURGE = 1, 2, 3, 4
@@ -166,7 +166,7 @@ def test_a_forked_child_and_its_parent_both_store_through_one_handle(lab, server
 def as_nobody(lab):
     """Runs a program as a user with no rights but those of the given groups."""
     if os.geteuid() != 0:
-        pytest.skip("only root can become another user")
+        unavailable("only root can become another user")
     lab.path.chmod(0o755)
     for program in binary("larder"), CLIENT:
         shutil.copy(program, lab.path)

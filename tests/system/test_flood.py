@@ -15,7 +15,7 @@ def test_ten_arenas_of_random_subdomains_leave_the_hot_set_cached_and_memory_fla
     hit_ratios = [float(line) for line in flood.log.split()]
     growth_kib = private_kib(server) - early_kib
     stats = lab.stats()
-    print(f"{stats['inserts']} inserts; at least {min(hit_ratios):.2%} of the hot set hit; larderd grew {growth_kib} KiB")
+    print(f"{stats['inserts']} inserts; the hot set hit {min(hit_ratios):.2%} at worst; larderd grew {growth_kib} KiB")
     assert len(hit_ratios) == 10 and min(hit_ratios) >= 0.95
     assert stats["evictions"] > 9 * stats["entries"]
     assert growth_kib < 1024 or SANITIZED

@@ -54,7 +54,8 @@ def host_setting(path, value, undo):
 def hugetlbfs(lab):
     """The cache directory on hugetlbfs, with 24M added to the host's pool for the length of the test."""
     before = int(HUGE_PAGES.read_text())
-    with host_setting(HUGE_PAGES, str(before + 12), undo=str(before)), mounted(lab.cache_dir, "hugetlbfs", "pagesize=2M"):
+    larger_pool = host_setting(HUGE_PAGES, str(before + 12), undo=str(before))
+    with larger_pool, mounted(lab.cache_dir, "hugetlbfs", "pagesize=2M"):
         if int(HUGE_PAGES.read_text()) != before + 12:
             pytest.skip("the host has too few free huge pages")
         yield

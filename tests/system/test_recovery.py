@@ -64,6 +64,7 @@ def test_it_is_ready_within_a_second_for_each_million_entries(lab):
     started = time.monotonic()
     server.start()
     seconds = time.monotonic() - started
-    print(f"ready after {seconds / millions:.2f} s for each million entries, {cpu_seconds(server) / millions:.2f} s of CPU")
+    print(f"ready after {seconds / millions:.2f} s for each million entries, "
+          f"{cpu_seconds(server) / millions:.2f} s of CPU")
     assert f"recovered {millions * 1_000_000} entries" in server.log
     assert seconds < millions

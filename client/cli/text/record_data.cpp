@@ -19,6 +19,7 @@ using dns::Type;
 constexpr std::string_view kGenericMark = "\\#";
 // ldns prints its ports by the names in this host's /etc/services, which another host may read differently.
 constexpr Type kWks{11};
+constexpr Type kCert{37};
 
 bool is_one_name(Type type) noexcept {
   return type == Type::ns || type == Type::cname || type == Type::ptr || type == Type::dname;
@@ -100,6 +101,8 @@ void check_fits(const ldns_rdf* field, std::string_view word) {
 }
 
 std::string ldns_parse(Type type, Words words, std::string_view origin) {
+  // ldns refuses this too, but leaks as it does.
+  if (type == kCert && as_number(words[0]) == 0) throw Error("CERT type 0 is reserved; write the record with \\#");
   const ldns_rr_descriptor* layout = ldns_rr_descript(static_cast<std::uint16_t>(type));
   std::string line = ". 0 IN " + type_text(type);
   const std::size_t data_start = line.size() + 1;

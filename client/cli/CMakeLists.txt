@@ -10,6 +10,6 @@ larder_folder(larder_cli
           formats/unbound_dump.cpp formats/zone.cpp
           text/fields.cpp text/json.cpp text/record_data.cpp text/record_line.cpp text/words.cpp
   USES larder_dns larder_fleet larder_program)
-target_link_libraries(larder_cli PRIVATE PkgConfig::cli_libraries nlohmann_json::nlohmann_json)
+target_link_libraries(larder_cli PRIVATE PkgConfig::cli_libraries nlohmann_json::nlohmann_json Threads::Threads)
 
 larder_program(larder SOURCES main.cpp USES larder_cli)

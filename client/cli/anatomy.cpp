@@ -15,7 +15,7 @@ namespace {
 namespace format = dns::format;
 
 std::string packed_name_text(const format::PackedName& name) {
-  const std::string labels = dns::name_text(text_bytes(std::string(as_text(name.labels)) + '\0'));
+  std::string labels = dns::name_text(text_bytes(std::string(as_text(name.labels)) + '\0'));
   if (!name.reference) return labels;
   return fmt::format("{}<label {}>", name.labels.empty() ? "" : labels, *name.reference);
 }

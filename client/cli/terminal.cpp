@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <future>
 
 #include "arena/bytes.hpp"
 #include "arena/error.hpp"
@@ -93,6 +94,10 @@ void Progress::show_count(std::uint64_t entries) {
   if (is_due()) draw(entries_text(entries));
 }
 
+void Progress::show_time(std::chrono::seconds time) {
+  if (is_due()) draw(fmt::format("{} s", time.count()));
+}
+
 bool Progress::is_due() {
   const auto now = std::chrono::steady_clock::now();
   if (now < due_at_) return false;
@@ -103,6 +108,14 @@ bool Progress::is_due() {
 void Progress::draw(std::string_view state) {
   drawn_ = true;
   std::fputs(fmt::format("{}{}: {}", kClearLine, activity_, state).c_str(), stderr);
+}
+
+void show_time_during(std::string activity, const std::function<void()>& work) {
+  using namespace std::chrono_literals;
+  Progress progress(std::move(activity));
+  std::future<void> result = std::async(std::launch::async, work);
+  for (auto time = 1s; result.wait_for(1s) != std::future_status::ready; ++time) progress.show_time(time);
+  result.get();
 }
 
 }  // namespace larder::cli

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -62,6 +63,7 @@ class Progress {
   // From 0 to 1.
   void show_share(double share);
   void show_count(std::uint64_t entries);
+  void show_time(std::chrono::seconds time);
 
  private:
   [[nodiscard]] bool is_due();
@@ -71,5 +73,8 @@ class Progress {
   std::chrono::steady_clock::time_point due_at_;
   bool drawn_ = false;
 };
+
+// Runs work that cannot tell how far it has got, and shows how long it has taken.
+void show_time_during(std::string activity, const std::function<void()>& work);
 
 }  // namespace larder::cli

@@ -84,7 +84,8 @@ Diagnosis check_permissions(const arena::Directory& directory, const Site& site)
   if (access(directory.path().c_str(), X_OK) != 0 || (file && access(directory.arena().c_str(), R_OK) != 0)) {
     return {Verdict::problem,
             fmt::format("{} may not read the cache, which is for {} and the group {}", me, site.owner_name, group),
-            fmt::format("usermod -a -G {} {}, then log in again", group, me)};
+            group == "root" ? "run as root, or start larderd in a group of its own and join that"
+                            : fmt::format("usermod -a -G {} {}, then log in again", group, me)};
   }
   if (file && (file->st_mode & (S_IWGRP | S_IWOTH)) != 0) {
     return {Verdict::problem, "users other than its owner may write to the arena", "chmod 640 " + directory.arena()};
@@ -111,7 +112,7 @@ Diagnosis check_server(const arena::Directory& directory, Site& site) {
   const Fd socket = arena::connect_control(directory);
   if (!socket && errno == EACCES) {
     return {Verdict::problem, "this user may not reach larderd, so it cannot store answers",
-            "join the group that owns " + directory.socket()};
+            "run as larderd's user, or join its group"};
   }
   if (!socket) return {Verdict::warning, "larderd is not running, so nothing new is stored", "start larderd"};
   ucred peer{};

@@ -43,6 +43,7 @@ std::vector<SegmentView> view_segments(const arena::Arena& arena) {
 
 JsonObject segments_json(const std::vector<SegmentView>& views, const arena::Geometry& geometry) {
   std::vector<JsonObject> rows;
+  rows.reserve(views.size());
   for (const SegmentView& view : views) {
     rows.push_back(JsonObject()
                        .add("segment", rows.size())

@@ -190,7 +190,8 @@ void print_clients(const std::vector<arena::ClientStatus>& clients, Output& out)
 }  // namespace
 
 Exit run_stats(const Context& context, bool full) {
-  const Stats stats = gather_stats(context.directory, full);
+  Stats stats;
+  show_time_during("counting", [&] { stats = gather_stats(context.directory, full); });
   if (context.json) {
     context.out.line(stats_json(stats));
     return Exit::yes;

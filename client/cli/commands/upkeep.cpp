@@ -13,7 +13,8 @@
 namespace larder::cli {
 
 Exit run_verify(const Context& context) {
-  const arena::Findings findings = arena::verify(arena::MappedArena::open(context.directory).arena);
+  arena::Findings findings;
+  show_time_during("verifying", [&] { findings = arena::verify(arena::MappedArena::open(context.directory).arena); });
   Output& out = context.out;
   if (context.json) {
     out.line(JsonObject()
@@ -78,7 +79,8 @@ Exit run_resize(const Context& context, const std::string& size) {
   const std::size_t bytes = arena::Geometry::for_size(program::parse_size(size)).arena_bytes;
   cache::Admin server(context.directory);
   const std::uint64_t before = arena::measure_usage(arena::MappedArena::open(context.directory).arena).entries;
-  const std::uint64_t kept = server.resize(bytes);
+  std::uint64_t kept = 0;
+  show_time_during("resizing", [&] { kept = server.resize(bytes); });
   if (context.json) {
     context.out.line(JsonObject().add("arena_bytes", bytes).add("entries", kept));
   } else {

@@ -63,7 +63,8 @@ class RecordSets {
 
   // Signatures of a set that the file lacks can only answer a question for RRSIG.
   void gather_lone_signatures() {
-    for (std::size_t i = 0; i < sets_.size(); ++i) {
+    const std::size_t count = sets_.size();  // The loop adds more.
+    for (std::size_t i = 0; i < count; ++i) {
       if (sets_[i].has_data || sets_[i].type == dns::Type::rrsig) continue;
       sets_[i].has_signatures = false;
       for (Record& record : std::exchange(sets_[i].records, {})) {

@@ -73,11 +73,9 @@ std::string quote(std::string_view bytes) {
 std::string unescape(std::string_view text) {
   std::string bytes;
   for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '\\') {
-      bytes += text[i];
-    } else if (++i == text.size()) {
-      throw Error(excerpt(text) + " ends in a backslash");
-    } else if (text[i] < '0' || text[i] > '9') {
+    const bool is_escaped = text[i] == '\\';
+    if (is_escaped && ++i == text.size()) throw Error(excerpt(text) + " ends in a backslash");
+    if (!is_escaped || text[i] < '0' || text[i] > '9') {
       bytes += text[i];
     } else {
       const auto value = as_number(text.substr(i, 3));

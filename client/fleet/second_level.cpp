@@ -69,6 +69,7 @@ bool SecondLevel::look_up(const dns::Query& query, Time held_until, Asker& asker
 }
 
 Outcome SecondLevel::offer(const Reply& values, const dns::Query& query, Time held_until, Asker& asker) {
+  if (!bulletin_.is_current()) return Outcome::skipped;
   // In this order, so that a tick between the two can only shorten a TTL.
   const Time now = current_time();
   const UnixMilliseconds unix_time = unix_now();

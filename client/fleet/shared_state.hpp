@@ -19,8 +19,10 @@ struct Bulletin {
   std::atomic<Clock::time_point> good_until;
   std::atomic<std::size_t> pending_purges;  // In the stamps, and not yet applied to the arena.
   std::atomic<bool> has_tried;              // The follower's first round is over, whatever came of it.
+  // A reload has made another. Its follower may purge the arena of answers that these stamps would let back in.
+  std::atomic<bool> superseded;
 
-  [[nodiscard]] bool is_current() const noexcept { return Clock::now() < good_until.load(); }
+  [[nodiscard]] bool is_current() const noexcept { return !superseded && Clock::now() < good_until.load(); }
 };
 static_assert(std::atomic<Clock::time_point>::is_always_lock_free, "a lock would be private to each process");
 

@@ -128,6 +128,19 @@ def test_a_purge_waits_for_larderd_and_outlives_the_worker_that_follows(lab, val
     wait_until(lambda: second.names() == [OTHER] and second.metric("fleet_pending_purges") == 0)
 
 
+def test_a_lookup_from_before_a_reload_is_not_taken(lab, valkey, upstream):
+    first, second = Host(lab, upstream, valkey), Host(lab, upstream, valkey)
+    warm(upstream, [first], WWW)
+    valkey.process.pause()
+    with Client(second.resolver) as client:
+        client.send(WWW)
+        wait_until(lambda: second.metric("misses_total") == 1)
+        second.resolver.signal(signal.SIGHUP)
+        wait_until(lambda: second.metric("reloads_total", result="applied") == 1)
+        valkey.process.resume()
+        assert rdata(client.receive()) == [NEW]
+
+
 def test_an_evicted_or_rolled_back_log_is_repaired_and_empties_nothing(lab, valkey, upstream):
     host = Host(lab, upstream, valkey)
     host.cli("purge", "--fleet", "--all")

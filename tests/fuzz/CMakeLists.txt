@@ -24,6 +24,7 @@ endfunction()
 
 larder_fuzzer(arena 100 larder_server)
 larder_fuzzer(entry 1000 larder_dns)
+larder_fuzzer(fleet 1000 larder_fleet)
 larder_fuzzer(message 500 larder_dns)
 larder_fuzzer(ring 200 larder_server)
 larder_fuzzer(snapshot 200 larder_server)

@@ -1,5 +1,6 @@
 """Hosts that share answers through one redis-server: upstream queries, warming, a miss's latency, and purges."""
 
+import json
 import math
 import os
 import signal
@@ -17,7 +18,7 @@ from bench.report import Goal, Report, Section, table
 from bench.resolver import Resolver
 
 HOSTS = 3
-CACHE_BYTES = 64 * MIB
+CACHE_BYTES = 32 * MIB
 LONE_MISSES = 1000
 
 
@@ -76,7 +77,8 @@ def share_out(lab: Lab, hosts: Sequence[Resolver], trace: Trace, queries: int) -
 def time_purge(lab: Lab, hosts: Sequence[Host], zone: str) -> float:
     """From the start of the command until the last host has applied it. The command has no cache of its own."""
     def holds_zone(host: Host) -> bool:
-        return bool(lab.run("larder", "--dir", host.directory, "dump", "--subtree", zone, "--json"))
+        found = lab.run("larder", "--dir", host.directory, "purge", "--dry-run", "--subtree", zone, "--json")
+        return bool(json.loads(found)["entries"])
     if not all(map(holds_zone, hosts)):
         raise Failure(f"some host has nothing below {zone} to purge")
     applied, started_at = hosts[0].metric("fleet_purges_total"), time.monotonic()
@@ -91,7 +93,7 @@ def time_purge(lab: Lab, hosts: Sequence[Host], zone: str) -> float:
 
 
 def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
-    trace, queries = Trace("zipf", lab.pick(200_000, 40_000)), lab.pick(450_000, 90_000)
+    trace, queries = Trace("zipf", lab.pick(100_000, 30_000)), lab.pick(210_000, 60_000)
     result: Result = {"names": trace.names, "queries": queries}
     for name, count in ("single", 1), ("apart", HOSTS):
         with lab.scope():
@@ -104,6 +106,7 @@ def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
     result["keys"] = valkey.keys()
     result["bytes_a_key"] = (valkey.info("used_memory") - empty_bytes) / result["keys"]
 
+    lab.say("  a new host, and purges")
     hosts.append(Host(lab, valkey, upstream))
     result["newcomer"] = share_out(lab, hosts[-1:], trace, queries)
     result["newcomer_hits"] = hosts[-1].metric('valkey_lookups_total{result="hit"}')

@@ -1,5 +1,6 @@
 #include <set>
 
+#include "client/dns/plain_reply.hpp"
 #include "tests/client/dns/test_cache.hpp"
 
 namespace larder::test {
@@ -141,6 +142,27 @@ TEST_CASE("an entry can be as large as a message") {
   REQUIRE(cache.store(many) == dns::Verdict::cacheable);
   CHECK(cache.ask({many.question}, 0, Transport::tcp).answer == many.answer);
   CHECK(cache.ask({many.question}, 0, Transport::tcp).additional == many.additional);
+}
+
+TEST_CASE("the short way to write a plain reply gives the same bytes as the long way") {
+  dns::Encoder encoder;
+  for (const Message& response : {Message{"a. A", addresses("a.", 1)}, Message{"a. A", addresses("a.", 15)},
+                                  Message{"a. AAAA", {"a. 300 AAAA ::1", "a. 300 AAAA ::2", "a. 300 AAAA ::3"}},
+                                  Message{"a. TXT", {"a. 300 TXT one", "a. 300 TXT \"\""}}}) {
+    const dns::Entry entry = encoder.encode(response_of(response), dns::Detail::dnssec, {}, kBootTime).entry();
+    for (const Message& asked : {Message{.question = response.question, .flags = "rd ad cd do"},
+                                 Message{.question = response.question, .udp_bytes = 0}}) {
+      dns::Query query;
+      REQUIRE(dns::parse_query(query_of(asked), query) == dns::Rcode::noerror);
+      const dns::ReplyOptions options{.rotation = 0xb0000000};
+      Wire short_way(512);
+      Wire long_way(512);
+      short_way.resize(dns::write_plain_reply(query, entry, kBootTime + 7, options, short_way));
+      long_way.resize(dns::write_reply(query, entry, kBootTime + 7, options, long_way));
+      CHECK(short_way == long_way);
+      CHECK(parse(short_way).answer.size() == response.answer.size());
+    }
+  }
 }
 
 TEST_CASE("a batch gives each query its own answer") {

@@ -64,11 +64,10 @@ enum class Copy {
 
 // Asks for cache lines ahead of their use. The position is unchecked, since a prefetch cannot fault.
 inline void prefetch_lines(const void* base, std::size_t position, std::size_t lines) noexcept {
+  const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + position;
 #pragma GCC unroll 8
   for (std::size_t line = 0; line < lines; ++line) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(
-        reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + position + line * kCacheLineBytes));
+    __builtin_prefetch(reinterpret_cast<const void*>(address + line * kCacheLineBytes));  // NOLINT(*-no-int-to-ptr)
   }
   // GCC deletes calls of a function that does nothing but prefetch.
   asm volatile("");

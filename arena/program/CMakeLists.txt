@@ -1,4 +1,4 @@
-find_package(fmt REQUIRED GLOBAL)
+find_package(fmt REQUIRED)
 find_path(LARDER_CLI11_INCLUDE CLI/CLI.hpp REQUIRED)
 pkg_check_modules(libevent REQUIRED IMPORTED_TARGET GLOBAL libevent_core libevent_extra)
 

@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.22)
 project(larder VERSION 0.1.0 DESCRIPTION "A DNS cache in shared memory" LANGUAGES C CXX)
 
 option(LARDER_PROGRAMS "Build the programs, not only liblarder" ${PROJECT_IS_TOP_LEVEL})

@@ -1,3 +1,4 @@
+find_package(fmt REQUIRED)
 pkg_check_modules(baselines REQUIRED IMPORTED_TARGET GLOBAL absl_flat_hash_map hiredis lmdb)
 
 larder_folder(larder_contenders

@@ -75,7 +75,7 @@ def test_a_snapshot_that_was_being_written_during_the_purge_brings_nothing_back(
     file = lab.path / "snapshot"
     old_file = file.stat().st_ino
     # Each thread's first rename is held up: the snapshot's, by when it has read every entry, and the purge log's.
-    server = lab.start(require("strace"), "-f", "-o", "/dev/null", "-e", "inject=rename:delay_enter=1s:when=1",
+    server = lab.start(require("strace"), "-f", "-o", "/dev/null", "-e", "inject=/^rename:delay_enter=1s:when=1",
                        binary("larderd"), "--snapshot", file, "--snapshot-interval", "2s")
     wait_until(lambda: list(lab.path.glob("snapshot.draft*")), "the snapshot to be written")
     lab.cli("purge", "bad.example", "--subtree")

@@ -101,8 +101,10 @@ def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
                                      trace, queries)
     valkey = Valkey(lab)
     hosts = [Host(lab, valkey, upstream) for _ in range(HOSTS)]
-    empty_bytes = valkey.info("used_memory")
+    empty_bytes, cpu_before = valkey.info("used_memory"), valkey.process.cpu()
     result["fleet"] = share_out(lab, hosts, trace, queries)
+    cpu = (valkey.process.cpu() - cpu_before).total
+    result["pipelined_cpu_us"] = 1e6 * cpu / valkey.info("keyspace_hits", "keyspace_misses")
     result["keys"] = valkey.keys()
     result["bytes_a_key"] = (valkey.info("used_memory") - empty_bytes) / result["keys"]
 
@@ -162,15 +164,16 @@ def sizing(result: Result) -> str:
     hosts, workers, misses_a_host, answers, polls_a_host = 1000, 8, 1000, 100_000_000, 5
     found, absent = result["misses"]["present"], result["misses"]["absent"]
     lookups = hosts * misses_a_host
-    cores = lookups * (found["valkey_cpu_us"] + absent["valkey_cpu_us"]) / 2 / 1e6
-    primaries = math.ceil(2 * cores)
+    least_us, most_us = result["pipelined_cpu_us"], (found["valkey_cpu_us"] + absent["valkey_cpu_us"]) / 2
+    least_cores, most_cores = lookups * least_us / 1e6, lookups * most_us / 1e6
     gigabits = lookups * (found["valkey_bytes"] + absent["valkey_bytes"]) / 2 * 8 / 1e9
     return table(["", "From", "Estimate"], [
         ["Lookups", f"{hosts:,} hosts × {misses_a_host:,} local misses a second, half of them found",
          f"{lookups:,} a second"],
-        ["Valkey's CPU", f"{found['valkey_cpu_us']:.0f} µs for one found; {absent['valkey_cpu_us']:.0f} µs for one "
-         "not, with its write", f"{cores:.0f} cores"],
-        ["Primaries", "One core each, half busy", f"{primaries}, each with a replica"],
+        ["Valkey's CPU", f"A lookup and its share of the writes: {least_us:.1f} µs pipelined, {most_us:.0f} µs alone",
+         f"{least_cores:.0f} to {most_cores:.0f} cores"],
+        ["Primaries", "One core each, half busy",
+         f"{math.ceil(2 * least_cores)} to {math.ceil(2 * most_cores)}, each with a replica"],
         ["Memory", f"{answers:,} answers × {result['bytes_a_key']:.0f} bytes",
          f"{answers * result['bytes_a_key'] / 1e9:.0f} GB, and as much for replicas"],
         ["Traffic", f"{found['valkey_bytes']:.0f} and {absent['valkey_bytes']:.0f} bytes, before TCP and TLS",

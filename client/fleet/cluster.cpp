@@ -62,7 +62,8 @@ void Cluster::send(Slot slot, const Command& command, Node::Callback callback) {
   send_to(*owners_[slot], slot, command.wire(), std::move(callback), kMaxRedirects);
 }
 
-void Cluster::send_to(Node& node, Slot slot, std::string command, Node::Callback callback, unsigned redirects_left) {
+void Cluster::send_to(Node& node, Slot slot, const std::string& command, Node::Callback callback,
+                      unsigned redirects_left) {
   node.send(command, [=, this, &node, callback = std::move(callback)](const Reply& reply) {
     Node* const next = reply.failed() ? redirect(node, slot, reply) : nullptr;
     if (next == nullptr || !next->up() || redirects_left == 0) return callback(reply);

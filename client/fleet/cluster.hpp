@@ -47,7 +47,7 @@ class Cluster {
   };
 
   Node& node_at(const Address& address);
-  void send_to(Node& node, Slot slot, std::string command, Node::Callback callback, unsigned redirects_left);
+  void send_to(Node& node, Slot slot, const std::string& command, Node::Callback callback, unsigned redirects_left);
   [[nodiscard]] Node* redirect(const Node& from, Slot slot, const Reply& reply);
   void tend();
   void ask_for_map(Node& node);

@@ -1,6 +1,7 @@
 #include "client/fleet/purge_set.hpp"
 
 #include <doctest/doctest.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <memory>
@@ -29,8 +30,7 @@ Stamp stamp_of(const PurgeSet& purges, std::string_view text) {
 PurgeSet full_set() {
   PurgeSet purges;
   for (std::size_t i = 0; i < PurgeSet::kMaxLines; ++i) {
-    const std::string digits = std::to_string(1'000'000 + i);
-    purges.add("000000000" + digits + " name 0000000000000000 n" + digits + ".example.");
+    purges.add(fmt::format("{0:016x} name {0:016x} n{0}.example.", i));
   }
   return purges;
 }
@@ -78,7 +78,7 @@ TEST_CASE("a horizon brings no purged value back, and empties only a cache that 
   const PurgeSet before = full_set();
   PurgeSet after = before;
   purge(after, name("last.example"));
-  CHECK(stamp_of(after, "n1000000.example") != 0);
+  CHECK(stamp_of(after, "n0.example") != 0);
 
   const std::vector<Target> news = after.targets_since(before);
   REQUIRE(news.size() == 1);

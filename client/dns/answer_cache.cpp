@@ -104,7 +104,7 @@ bool AnswerCache::search_subnets(Lookup& lookup, Time now, Staleness staleness) 
   return for_each_variant(lookup.query, lookup.subnet, now, [&](const Variant& variant) {
     lookup.key.assign(lookup.query, variant);
     lookup.hash = handle_.hash(lookup.key.bytes());
-    return serve(lookup, variant.subnet.length, now, staleness);
+    return serve(lookup, variant.scope(), now, staleness);
   });
 }
 
@@ -180,7 +180,7 @@ Stored AnswerCache::store(Bytes response, Time received_at) {
 
 Stored AnswerCache::place(const Ticket& ticket, const Encoded& encoded, Time now) {
   Stored stored{encoded, false, variant_for(ticket, encoded.scope)};
-  if (!encoded.has_entry() || encoded.verdict == Verdict::failure) return stored;
+  if (!encoded.supersedes()) return stored;
   if (encoded.verdict == Verdict::cacheable) {
     const bool is_scoped = stored.variant.subnet.length != 0;
     if (!is_scoped || list_scope(encoded, stored.variant, ticket.epoch, now)) {
@@ -197,6 +197,7 @@ Variant AnswerCache::variant_for(const Ticket& ticket, std::uint8_t scope) const
   Variant variant{ticket.checking_disabled, settings_.tag};
   if (!ticket.subnet || ticket.subnet->length == 0) return variant;
   const Subnet& source = *ticket.subnet;
+  if (ticket.subnet_refused && scope == 0) scope = source.length;
   const unsigned longest =
       source.family == Subnet::Family::ipv4 ? settings_.max_ipv4_length : settings_.max_ipv6_length;
   variant.audience = scope == 0                                         ? Audience::everyone

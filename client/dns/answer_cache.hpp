@@ -46,6 +46,7 @@ struct Ticket {
   bool checking_disabled = false;
   Detail asked = Detail::records;  // The client's own; raise it if the upstream query asks for more.
   std::optional<Subnet> subnet;    // The one that goes upstream.
+  bool subnet_refused = false;     // So the answer was fetched without it, and says nothing of other subnets.
   bool second_hand = false;        // The response is from another host's cache, so no floor may raise its TTLs again.
 };
 

@@ -83,11 +83,21 @@ struct Encoder::Scratch {
     if (entry.rcode != Rcode::noerror && entry.rcode != Rcode::nxdomain) {
       decide(Verdict::failure);
     } else if (denial && relevance.soa() == nullptr) {
-      decide(Verdict::no_soa);
+      decide(is_referral() ? Verdict::referral : Verdict::no_soa);
     } else {
       decide(entry.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
     }
     write_sets(denial);
+  }
+
+  // RFC 2308 section 2.2, for a response with no answer and no SOA.
+  [[nodiscard]] bool is_referral() const noexcept {
+    const std::span<RecordSet* const> sets = relevance.picked();
+    const auto delegates = [](const RecordSet* set) {
+      return set->section == Section::authority && set->type == Type::ns;
+    };
+    return (encoded.query.flags & (flag::kAuthoritative | flag::kRecursionAvailable | flag::kRcode)) == 0 &&
+           std::ranges::any_of(sets, delegates);
   }
 
   void note_edns(bool dnssec_ok) noexcept {
@@ -188,6 +198,7 @@ std::string_view describe(Verdict verdict) noexcept {
     case Verdict::cacheable: return "cacheable";
     case Verdict::zero_ttl: return "a TTL of 0";
     case Verdict::no_soa: return "no answer and no SOA";
+    case Verdict::referral: return "a referral";
     case Verdict::failure: return "a failure rcode";
     case Verdict::truncated: return "truncated";
     case Verdict::malformed: return "malformed";

@@ -24,8 +24,9 @@ enum class Verdict : std::uint8_t {
   cacheable,
   // These have an entry to relay, but not to keep.
   zero_ttl,
-  no_soa,   // A denial, a referral or an unfinished alias chain, with no SOA to say for how long.
-  failure,  // An rcode other than NOERROR and NXDOMAIN.
+  no_soa,    // A denial or an unfinished alias chain, with no SOA to say for how long.
+  referral,  // From a server that does not recurse.
+  failure,   // An rcode other than NOERROR and NXDOMAIN.
   // These have none.
   truncated,
   malformed,
@@ -45,6 +46,8 @@ struct Encoded {
   Time discard_at = 0;
 
   [[nodiscard]] bool has_entry() const noexcept { return verdict <= Verdict::failure; }
+  // Whether it is news about the name, which ends what was cached.
+  [[nodiscard]] bool supersedes() const noexcept { return verdict <= Verdict::no_soa; }
   [[nodiscard]] Entry entry() const noexcept { return Entry::parse(value, discard_at).value_or(Entry{}); }
 };
 

@@ -29,6 +29,12 @@ struct Variant {
   std::string_view tag;  // At most kMaxTagBytes.
   Audience audience = Audience::no_subnet;
   Subnet subnet;  // For `subnet` and `exact_subnet`.
+
+  // For a reply's subnet option. A cache further down must not give an exact subnet's answer to all within it.
+  [[nodiscard]] std::uint8_t scope() const noexcept {
+    if (audience == Audience::exact_subnet) return static_cast<std::uint8_t>(subnet.max_length());
+    return audience == Audience::subnet ? subnet.length : 0;
+  }
 };
 
 class Key {

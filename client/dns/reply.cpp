@@ -251,8 +251,7 @@ std::size_t write_stored_response(const KeyParts& key, const Entry& entry, Time 
     options.scope = 0;
   } else if (audience == Audience::subnet || audience == Audience::exact_subnet) {
     query.subnet = key.variant.subnet;
-    options.scope =
-        static_cast<std::uint8_t>(audience == Audience::subnet ? query.subnet->length : query.subnet->max_length());
+    options.scope = key.variant.scope();
   }
   query.has_edns = query.dnssec_ok || query.subnet || !entry.errors.empty();
   return write_reply(query, entry, now, options, out);

@@ -74,12 +74,13 @@ Access::Access(Settings from) : settings(std::move(from)), password(read_passwor
   for (const Server& server : settings.servers) {
     if (server.user != first().user || server.tls != first().tls || server.tls_name != first().tls_name) {
       throw Error(fmt::format("'{}' and '{}' differ in more than the address; give every node the same user and TLS",
-                              first().text(), server.text()));
+                              first().address.text(), server.address.text()));
     }
   }
+  // The user is never quoted: redis-cli takes that part of an address for a password.
   if (!first().user.empty() && password.empty()) {
-    throw Error(fmt::format("Valkey's user '{}' has no password; give --valkey-password-file, or set ${}", first().user,
-                            kPasswordVariable));
+    throw Error(
+        fmt::format("Valkey's user has no password; give --valkey-password-file, or set ${}", kPasswordVariable));
   }
   if (first().tls) {
     tls.emplace(settings.ca_file);

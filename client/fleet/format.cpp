@@ -15,11 +15,6 @@ constexpr std::size_t kSlotTagBytes = 6;
 constexpr std::uint8_t kValueVersion = 1;
 constexpr std::size_t kValueHeaderBytes = 1 + sizeof(UnixMilliseconds) + sizeof(Stamp);
 
-std::uint8_t scope_to_echo(const dns::Variant& variant) noexcept {
-  if (variant.audience == dns::Audience::exact_subnet) return static_cast<std::uint8_t>(variant.subnet.max_length());
-  return variant.audience == dns::Audience::subnet ? variant.subnet.length : 0;
-}
-
 }  // namespace
 
 UnixMilliseconds unix_now() noexcept {
@@ -68,8 +63,7 @@ std::size_t Value::write_response(const dns::Query& query, const dns::Variant& v
   std::optional<dns::Entry> parsed = dns::Entry::parse(entry, kLastTime);
   if (!parsed || (query.dnssec_ok && parsed->detail != dns::Detail::dnssec)) return 0;
   parsed->expires_at = kBootTime + std::min(seconds_left(now), parsed->ttl);
-  return dns::write_reply(query, *parsed, kBootTime,
-                          {.transport = dns::Transport::tcp, .scope = scope_to_echo(variant)}, out);
+  return dns::write_reply(query, *parsed, kBootTime, {.transport = dns::Transport::tcp, .scope = variant.scope()}, out);
 }
 
 }  // namespace larder::fleet

@@ -17,7 +17,7 @@ import pytest
 
 from cli_support import (SOA, address, contents, denial, load, numbered, objects, on_terminal, one_line_error,
                          questions, read_terminal, records, response, subnet, wire_dump, wire_file)
-from harness import ask, data_file, free_port, make_query, require, wait_until
+from harness import ask, binary, data_file, free_port, make_query, require, wait_until
 
 SIGNATURE = "RRSIG A 13 2 300 20300101000000 20200101000000 1 example. AAAA"
 
@@ -197,6 +197,29 @@ def test_a_zone_file_gives_an_answer_for_each_set(cache, text):
     }
     (mx,) = objects(cache, "get", "example", "MX")
     assert mx["ttl"] + mx["age"] == 3600
+
+
+def test_a_zone_file_with_no_origin_and_no_final_dots_has_whole_names(cache):
+    load(cache, "example.com 300 SOA ns.example.com admin.example.com 1 2 3 4 5\nwww.example.com 300 A 192.0.2.1\n")
+    assert questions(cache) == ["example.com. SOA", "www.example.com. A"]
+
+
+def test_a_name_that_starts_like_a_comment_survives_a_text_dump(cache):
+    load(cache, [address("#x.example.")])
+    dump_and_load(cache, "text")
+    assert questions(cache) == ["#x.example. A"]
+
+
+def test_an_answer_from_a_slow_pipe_is_as_old_as_its_arrival(cache):
+    first, late = (wire_file(responses) for responses in (numbered(address("000000.example."), 2), [address("late.")]))
+    with subprocess.Popen([binary("larder"), "load", "-", "--dir", cache.cache_dir], stdin=subprocess.PIPE) as loader:
+        loader.stdin.write(first)
+        loader.stdin.flush()
+        time.sleep(3)
+        sent_at = time.monotonic()
+        loader.stdin.write(late)
+    (entry,) = objects(cache, "get", "late")
+    assert entry["age"] <= time.monotonic() - sent_at + 1
 
 
 def test_a_signed_zone_serves_clients_that_ask_for_signatures(lab):

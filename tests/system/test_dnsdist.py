@@ -190,6 +190,13 @@ def check_config(lab, program, *lines):
     return lab.run(program, "--check-config", "--config", config, check=False, env=library_host_environment())
 
 
+@pytest.mark.parametrize("action", ['QPSPoolAction(9, "inside", false)', 'ContinueAction(QPSPoolAction(9, "inside"))'])
+def test_a_pool_that_the_plug_in_cannot_see_is_refused(lab, program, setup, action):
+    assert check_config(lab, program, setup, 'addAction(AllRule(), QPSPoolAction(9, "inside"))').returncode == 0
+    result = check_config(lab, program, setup, f"addAction(AllRule(), {action})")
+    assert result.returncode != 0 and "hides its pool" in result.stdout + result.stderr
+
+
 @pytest.mark.parametrize("call, complaint", [
     ('setup{directory = "/x"}', "setup has no field 'directory'; its fields are dir, library and tag"),
     ('setup{dir = 1}', "the field 'dir' of setup is a number; give a string"),

@@ -142,7 +142,8 @@ def test_tls_checks_the_server_and_shows_a_certificate(lab):
 @pytest.mark.parametrize("flags, remedy", [
     (["--valkey", "redis://larder:hunter2@127.0.0.1"], "--valkey-password-file"),
     (["--valkey", "http://larder:hunter2@127.0.0.1"], "unknown protocol"),
-    (["--valkey", "larder@127.0.0.1"], "has no password"),
+    (["--valkey", "redis://hunter2@127.0.0.1"], "has no password"),
+    (["--valkey", "hunter2@127.0.0.1", "--valkey", "127.0.0.2"], "the same user and TLS"),
     (["--valkey", "valkey.example:6379"], "not an IP address"),
     (["--valkey", "127.0.0.1#valkey.example"], "tls://"),
     (["--valkey", "127.0.0.1", "--valkey", "tls://127.0.0.2"], "the same user and TLS"),

@@ -106,6 +106,24 @@ def test_an_answer_in_flight_is_delivered_and_not_stored(lab, then):
     wait_until(lambda: questions(lab) == ["good.example. A"], "the later answer alone to be cached")
 
 
+def test_a_query_after_a_purge_gets_neither_an_answer_nor_a_failure_from_before(lab):
+    lab.larderd()
+    upstream = lab.upstream(lambda r: r.respond(rcode="SERVFAIL") if "broken" in str(r.name) else None)
+    resolver = lab.resolver(upstream)
+    assert rdata(resolver.ask("broken.example.")) == []
+    with Client(resolver) as client:
+        client.send("slow.example.")
+        wait_until(lambda: upstream.count("slow.example."), "the query to go upstream")
+        held = upstream.requests[-1]
+        upstream.handler = lambda request: (None if request.query.id == held.query.id else
+                                            request.respond(f"{request.name} 300 A 192.0.2.2"))
+        lab.cli("purge", "example", "--subtree")
+        client.send("slow.example.", id=7)
+        held.send(held.respond("slow.example. 300 A 192.0.2.66"))
+        assert [rdata(reply) for reply in (client.receive(), client.receive()) if reply.id == 7] == [["192.0.2.2"]]
+    assert rdata(resolver.ask("broken.example.")) == ["192.0.2.2"]
+
+
 def test_a_purge_during_a_resize_holds_in_the_new_arena(lab):
     lab.larderd(size="24M")
     fill(lab, 150_000)

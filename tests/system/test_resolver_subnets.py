@@ -94,6 +94,7 @@ def test_the_longest_scope_wins(given):
 
 def test_a_scope_longer_than_the_source_serves_that_source_alone(given):
     resolver, upstream = given(scoped(24))
+    assert [subnet_of(ask(resolver, "198.51.0.0/16")) for _ in range(2)] == [("198.51.0.0/16", 32)] * 2
     assert fetched_for(resolver, "198.51.0.0/16") == fetched_for(resolver, "198.51.0.0/16") == "198.51.0.0/16"
     assert fetched_for(resolver, "198.51.0.0/24") == "198.51.0.0/24"
     assert upstream.count() == 2
@@ -139,6 +140,14 @@ def test_a_response_for_another_subnet_is_dropped(given):
 def test_a_refused_subnet_is_left_out_on_the_next_try(given):
     resolver, _ = given(lambda r: r.respond(rcode="REFUSED") if subnet_of(r.query) else scoped(0)(r))
     assert fetched_for(resolver, "198.51.100.0/24") == "none"
+
+
+def test_the_answer_for_a_refused_subnet_serves_that_subnet_alone(given):
+    refused = ("203.0.113.0/24", 0)
+    resolver, upstream = given(lambda r: r.respond(rcode="REFUSED") if subnet_of(r.query) == refused else scoped(24)(r))
+    assert [fetched_for(resolver, "203.0.113.0/24") for _ in range(2)] == ["none"] * 2
+    assert fetched_for(resolver, "198.51.100.0/24") == "198.51.100.0/24"
+    assert upstream.count() == 3
 
 
 def test_a_denial_with_scope_zero_serves_all(given):

@@ -99,6 +99,21 @@ def test_a_silent_upstream_gives_servfail_after_three_tries(lab):
     assert (rcode(reply), errors(reply), upstream.count()) == ("SERVFAIL", [22], 3)
 
 
+def test_a_referral_is_no_answer_while_another_upstream_may_have_one(lab):
+    def refer(request):
+        response = request.respond(authority=[". 300 NS a.root.example."])
+        response.flags &= ~(dns.flags.RA | dns.flags.AA)
+        return response
+    lame = lab.upstream(refer)
+    resolver = lab.resolver(lame, "--upstream", lab.upstream().address)
+    for name in names(2000):
+        assert rdata(resolver.ask(name)) == ["192.0.2.1"]
+        if lame.count():
+            break
+    assert lame.count()
+    assert lab.resolver(lame).ask(WWW).authority[0][0].to_text() == "a.root.example."
+
+
 def test_an_upstream_without_edns_is_asked_without(lab):
     def old_server(request):
         return address(1)(request) if request.query.edns < 0 else request.wire[:2] + b"\x81\x01" + bytes(8)

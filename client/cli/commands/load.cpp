@@ -44,6 +44,7 @@ class Loader final : public Sink {
       : options_(options), input_(input), cache_(context.directory, load_settings(options)), writer_(cache_.handle()) {}
 
   void add(const Answer& answer, const Provenance& from) override {
+    now_ = Instant::now();
     if (answer.is_unbounds) return skip(from.position, "private to Unbound; a snapshot carries those");
     if (!write_response(answer, response_)) return skip(from.position, dns::describe(dns::Verdict::too_large));
     if (!is_worth_storing(text_bytes(response_), from)) return;
@@ -57,6 +58,7 @@ class Loader final : public Sink {
   }
 
   bool add(Bytes response, const Provenance& from) override {
+    now_ = Instant::now();  // For each, since a pipe may be slow.
     if (!is_worth_storing(response, from)) return true;
     writer_.wait_for_room();
     return count(cache_.store(response, received_at(from)), from);
@@ -121,7 +123,6 @@ class Loader final : public Sink {
 
   void tick() {
     if ((stored_ + omissions_.skip_count) % 1024 != 0 || !progress_) return;
-    now_ = Instant::now();
     if (const auto share = input_.share_read(); share && *share < 1) {
       progress_->show_share(*share);
     } else {

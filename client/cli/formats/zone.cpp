@@ -166,7 +166,7 @@ class ZoneReader {
     const RecordFields fields = RecordFields::parse(Words(words_).subspan(has_owner ? 1 : 0));
     if (!fields.is_internet) return sink_.skip(line_number_, kOtherClass);
     if (has_owner) check_complete(words_[0]);
-    if (origin_.empty() && fields.type == dns::Type::soa) origin_ = owner_;
+    if (origin_.empty() && fields.type == dns::Type::soa && has_owner && is_absolute(words_[0])) origin_ = owner_;
     if (!fields.data.empty() && names_a_host(fields.type)) check_complete(fields.data.back());
 
     Record record{.owner = owner_, .type = fields.type, .data = parse_record_data(fields.type, fields.data, origin())};

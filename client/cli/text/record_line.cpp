@@ -11,7 +11,8 @@ namespace larder::cli {
 
 std::string record_text(const Record& record) {
   // dig's columns: the TTL at 24, the class at 32.
-  const std::string owner = dns::name_text(text_bytes(record.owner));
+  std::string owner = dns::name_text(text_bytes(record.owner));
+  if (owner.starts_with('#')) owner.insert(0, 1, '\\');  // Or load would take the line for a comment.
   const std::size_t tabs = owner.size() < 16 ? 3 - owner.size() / 8 : 1;
   return fmt::format("{}{:\t<{}}{}\tIN\t{}\t{}", owner, "", tabs, record.ttl, type_text(record.type),
                      record_data_text(record.type, text_bytes(record.data)));

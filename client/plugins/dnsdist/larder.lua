@@ -76,7 +76,7 @@ local function mind_earlier_rules(settings)
   end
   if QUERY_SHOWS_POOL and (rules:find("to pool ") or rules:find("Lua script") or rules:find("continue after: Lua")) then
     addAction(AllRule(), LuaAction(noting_pool(settings, function() return DNSAction.None end)), { name = POOL_LABEL })
-  elseif rules:find("continue after: to pool ") or rules:find("continue after: Lua") then
+  elseif rules:find("continue after: [^\n]*to pool ") or rules:find("continue after: Lua") then
     binding.fail("a ContinueAction above the setup line may choose a pool; move that line above the rules")
   end
 end
@@ -94,7 +94,21 @@ local function wrap_actions(settings, code)
   local deferred = {}
   local continue_action, allow_action, lua_action = ContinueAction, AllowAction, LuaAction
 
+  -- Its limit decides whether it chooses the pool, out of our sight. That is safe only if it then ends the rules.
+  local qps_pool_action, by_rate = QPSPoolAction, {}
+  local function refuse_unseen_pool()
+    binding.fail("a QPSPoolAction that lets rules follow hides its pool; use PoolAction with MaxQPSRule")
+  end
+
+  function QPSPoolAction(...)
+    if select(3, ...) == false then refuse_unseen_pool() end
+    local made_action = qps_pool_action(...)
+    by_rate[made_action] = true
+    return made_action
+  end
+
   function ContinueAction(inner)
+    if by_rate[inner] then refuse_unseen_pool() end
     return continue_action(deferred[inner] or inner)
   end
 

@@ -18,13 +18,17 @@ class OpenMisses {
   // Some misses are never followed by a SET. Each is remembered until at least half this many more have come.
   static constexpr std::size_t kCapacity = 65536;
 
-  void open(std::uint64_t fingerprint, ClientId client, arena::Epoch epoch);
+  // While a client has several misses of one key open, all have the first one's epoch: their SETs may come in any
+  // order.
+  void open(std::uint64_t fingerprint, ClientId client, arena::Epoch epoch, Time now);
   // Forgets a miss and returns its epoch: the client's own, or else another's, since it may have reconnected.
   [[nodiscard]] std::optional<arena::Epoch> close(std::uint64_t fingerprint, ClientId client);
 
  private:
   struct Miss {
     arena::Epoch epoch;
+    Time opened_at;
+    std::uint32_t count;
     std::uint64_t serial;
   };
 

@@ -56,7 +56,7 @@ Bytes Store::get(const dns::UnboundKey& key, ClientId client) {
   const std::size_t size = found ? found->write_response(found->entry.stored_at(), room) : 0;
   if (size == 0) {
     handle_.count_miss();
-    misses_.open(key.fingerprint(), client, handle_.epoch());
+    misses_.open(key.fingerprint(), client, handle_.epoch(), now);
     return {};
   }
 
@@ -64,7 +64,7 @@ Bytes Store::get(const dns::UnboundKey& key, ClientId client) {
   write_unix_time(&served_value_[size], found->entry.stored_at() + unix_offset_);
   write_unix_time(&served_value_[size + 8], found->entry.expires_at + unix_offset_);
   // Unbound fetches an expired answer again, whether or not it serves it meanwhile.
-  if (!found->entry.fresh_at(now + 1)) misses_.open(key.fingerprint(), client, handle_.epoch());
+  if (!found->entry.fresh_at(now + 1)) misses_.open(key.fingerprint(), client, handle_.epoch(), now);
   return {served_value_.data(), size + kTimesBytes};
 }
 

@@ -154,7 +154,7 @@ void Fetch::on_response(Attempt& attempt, Bytes response) {
     }
     return end();
   }
-  error_ = {ede::kInvalidData, "the upstream's response is malformed"};
+  error_ = {ede::kInvalidData, "the upstream's response is malformed, or a referral"};
   if (std::exchange(attempt.state, Attempt::State::spoiled) == Attempt::State::waiting) wait(kPatienceAfterNoise, now);
 }
 
@@ -163,6 +163,7 @@ void Fetch::on_error_response(Attempt& attempt, dns::Rcode rcode, Bytes response
   const bool not_understood = rcode == dns::Rcode::formerr || rcode == dns::Rcode::notimp;
   if (attempt.query().subnet && (not_understood || rcode == dns::Rcode::refused)) {  // RFC 7871 section 7.3.
     manner.subnet = false;
+    subnet_refused_ |= rcode == dns::Rcode::refused;
     return ask_again(attempt, manner, now);
   }
   // A server that knows EDNS puts an OPT record in its FORMERR (RFC 6891 section 7).

@@ -31,6 +31,7 @@ class Fetch {
   void start(Clock::time_point now);
   // Another client has asked the same. If that is our own query come back, nobody will ever answer it.
   void note_repeat() noexcept { repeated_ = true; }
+  [[nodiscard]] bool subnet_was_refused() const noexcept { return subnet_refused_; }
 
  private:
   // How an upstream is asked.
@@ -85,6 +86,7 @@ class Fetch {
   program::Timer timer_;
   Clock::time_point deadline_;
   bool repeated_ = false;
+  bool subnet_refused_ = false;
   dns::ExtendedError error_{ede::kNoReachableAuthority, "no upstream answered"};
   std::vector<std::uint8_t> refusal_;
 };

@@ -5,12 +5,16 @@
 namespace larder::resolver {
 namespace {
 
-// Equal for the queries that one upstream response answers.
-dns::Key merge_key(const dns::Lookup& lookup) {
-  return {lookup.query,
-          {.checking_disabled = lookup.query.checking_disabled(),
-           .audience = lookup.subnet ? dns::Audience::exact_subnet : dns::Audience::no_subnet,
-           .subnet = lookup.subnet.value_or(dns::Subnet{})}};
+// Equal for the queries that one upstream response answers. A purge changes it, so that a later query is given neither
+// an answer that was then in flight nor a failure from before.
+std::string merge_key(const dns::Lookup& lookup, arena::Epoch epoch) {
+  const dns::Key key(lookup.query, {.checking_disabled = lookup.query.checking_disabled(),
+                                    .audience = lookup.subnet ? dns::Audience::exact_subnet : dns::Audience::no_subnet,
+                                    .subnet = lookup.subnet.value_or(dns::Subnet{})});
+  std::string text;
+  text.reserve(key.bytes().size() + sizeof epoch);
+  text.append(as_text(key.bytes())).append(as_text(object_bytes(epoch)));
+  return text;
 }
 
 // It asks for everything, so that one entry serves every client. Nothing else of the client's own query goes along.
@@ -30,18 +34,12 @@ std::vector<std::uint8_t> error_option(const dns::ExtendedError& error) {
   return option;
 }
 
-std::uint8_t scope_of(const dns::Variant& variant) {
-  const bool is_for_subnet =
-      variant.audience == dns::Audience::subnet || variant.audience == dns::Audience::exact_subnet;
-  return is_for_subnet ? variant.subnet.length : 0;
-}
-
 }  // namespace
 
 struct Misses::Miss final : Fetch::Owner, fleet::SecondLevel::Asker {
-  Miss(Misses& owner, Bytes merge_key, const dns::Lookup& lookup, const Route& via)
+  Miss(Misses& owner, std::string merge_key, const dns::Lookup& lookup, const Route& via)
       : misses(owner),
-        key(as_text(merge_key)),
+        key(std::move(merge_key)),
         route(via),
         query(upstream_query(lookup)),
         ticket(owner.cache_.ticket(query, lookup.subnet)),
@@ -90,15 +88,15 @@ void Misses::add(const dns::Lookup& lookup, const Client& client) {
   if (route == nullptr) return reply_refused(waiter, {ede::kNotAuthoritative, "no upstream serves this name"});
   if (setup_.routes.notice_probe(lookup.query)) return reply_refused(waiter, {ede::kOther, "forwarding loop"});
 
-  const dns::Key key = merge_key(lookup);
-  const auto found = pending_.find(as_text(key.bytes()));
+  std::string key = merge_key(lookup, cache_.handle().epoch());
+  const auto found = pending_.find(key);
   if (found != pending_.end()) {
     found->second->fetch.note_repeat();
     if (waiter_count_ < kMaxWaiters) return join(*found->second, waiter, lookup.has_stale);
-  } else if (const auto failure = setup_.failures.find(key.bytes(), Clock::now())) {
+  } else if (const auto failure = setup_.failures.find(text_bytes(key), Clock::now())) {
     return reply_failure(waiter, lookup.subnet, failure->errors(), dns::ExtendedError{ede::kCachedError});
   } else if (has_room(*route)) {
-    Miss& miss = open(key.bytes(), lookup, *route);
+    Miss& miss = open(std::move(key), lookup, *route);
     join(miss, waiter, lookup.has_stale);
     return ask(miss, 0);
   }
@@ -108,11 +106,11 @@ void Misses::add(const dns::Lookup& lookup, const Client& client) {
 
 void Misses::refresh(const dns::Lookup& lookup) {
   const Route* route = setup_.routes.find(lookup.query);
-  const dns::Key key = merge_key(lookup);
-  if (route == nullptr || !has_room(*route) || pending_.contains(as_text(key.bytes()))) return;
+  std::string key = merge_key(lookup, cache_.handle().epoch());
+  if (route == nullptr || !has_room(*route) || pending_.contains(key)) return;
   needs_flush_ = true;
   journal_.status().prefetches.add();
-  ask(open(key.bytes(), lookup, *route), lookup.expires_at);
+  ask(open(std::move(key), lookup, *route), lookup.expires_at);
 }
 
 // A zone whose upstreams are silent leaves a quarter of the room to the others.
@@ -123,8 +121,8 @@ bool Misses::has_room(const Route& route) const noexcept {
 
 std::size_t Misses::index_of(const Route& route) const noexcept { return &route - setup_.routes.all().data(); }
 
-Misses::Miss& Misses::open(Bytes key, const dns::Lookup& lookup, const Route& route) {
-  auto miss = std::make_unique<Miss>(*this, key, lookup, route);
+Misses::Miss& Misses::open(std::string key, const dns::Lookup& lookup, const Route& route) {
+  auto miss = std::make_unique<Miss>(*this, std::move(key), lookup, route);
   miss->ticket.asked = dns::Detail::dnssec;
   ++pending_by_route_[index_of(route)];
   const std::string_view own_key = miss->key;
@@ -158,10 +156,13 @@ void Misses::go_upstream(Miss& miss) { miss.fetch.start(Clock::now()); }
 
 bool Misses::on_answer(Miss& miss, Bytes response) {
   const Time now = current_time();
+  miss.ticket.subnet_refused = miss.fetch.subnet_was_refused();
   const dns::Stored stored = cache_.store(miss.ticket, response, now);
   if (!stored.encoded.has_entry()) return false;
   const dns::Entry entry = stored.encoded.entry();
   if (stored.encoded.verdict == dns::Verdict::failure && entry.rcode != dns::Rcode::yxdomain) return false;
+  // Another upstream may recurse. With no other, the referral tells the client more than SERVFAIL would.
+  if (stored.encoded.verdict == dns::Verdict::referral && miss.route.paths.size() > 1) return false;
   if (miss.stamp) fleet_->share(stored, *miss.stamp);
   answer_waiters(miss, stored, now, Source::upstream);
   return true;
@@ -173,7 +174,7 @@ void Misses::answer_waiters(Miss& miss, const dns::Stored& stored, Time now, Sou
   for (const Waiter& waiter : miss.waiters) {
     dns::ReplyOptions options = reply_options(waiter.client, setup_.config.cache.subnets);
     options.rotation = random_.next();
-    if (options.scope) options.scope = scope_of(stored.variant);
+    if (options.scope) options.scope = stored.variant.scope();
     if (const std::size_t size = dns::write_reply(waiter.query, entry, now, options, out_)) {
       reply(waiter, size, source);
     } else {

@@ -45,7 +45,7 @@ class Misses {
 
   [[nodiscard]] bool has_room(const Route& route) const noexcept;
   [[nodiscard]] std::size_t index_of(const Route& route) const noexcept;
-  Miss& open(Bytes key, const dns::Lookup& lookup, const Route& route);
+  Miss& open(std::string key, const dns::Lookup& lookup, const Route& route);
   void join(Miss& miss, const Waiter& waiter, bool has_stale);
   void ask(Miss& miss, Time held_until);
   bool on_fleet_answer(Miss& miss, Bytes response, Time now);

@@ -36,7 +36,8 @@ TEST_CASE("what may not be kept has its reason") {
   const std::string question = "www.example.com. A";
   CHECK(cache.store({question, {"www.example.com. 0 A 192.0.2.1"}}) == Verdict::zero_ttl);
   CHECK(cache.store({question}) == Verdict::no_soa);
-  CHECK(cache.store({question, {}, {"example.com. 300 NS ns.example.com."}}) == Verdict::no_soa);
+  CHECK(cache.store({question, {}, {"example.com. 300 NS ns.example.com."}}) == Verdict::referral);
+  CHECK(cache.store({question, {}, {"example.com. 300 NS ns.example.com."}, {}, 0, "ra"}) == Verdict::no_soa);
   CHECK(cache.store({question, {}, {"example.org. 300 SOA a. b. 1 2 3 4 300"}, {}, 3}) == Verdict::no_soa);
   CHECK(cache.store({question, {"www.example.com. 300 CNAME www.example.com."}}) == Verdict::no_soa);
   CHECK(cache.store({question, {"www.example.com. 300 A 192.0.2.1"}, {}, {}, 2}) == Verdict::failure);

@@ -27,6 +27,7 @@ TEST_CASE("any fresh answer ends the stale one, and no failure does") {
                                Message{.question = kBrief.question, .rcode = 3}}) {
     cache.store(kBrief);
     cache.store({.question = kBrief.question, .rcode = 2}, 20);
+    cache.store({kBrief.question, {}, {". 300 NS a.root.example."}}, 20);
     CHECK(cache.ask_stale({kBrief.question}, 20).answer != kMiss);
     cache.store(fresh, 20);
     CHECK(cache.ask_stale({kBrief.question}, 20).answer == kMiss);

@@ -63,6 +63,8 @@ TEST_CASE("a scope longer than a short source serves that very source alone") {
   SubnetCache cache;
   cache.learn(subnet(18, 0, 16), 24, "short");
   CHECK(cache.seen_from(subnet(18, 0, 16)) == "short");
+  CHECK(cache.ask({.question = "a. TXT", .options = option(subnet(18, 0, 16))}).options ==
+        option(subnet(18, 0, 16), 32));
   CHECK(cache.seen_from(subnet(18, 0)) == "miss");
   cache.learn(subnet(19, 0), 32, "longest");
   CHECK(cache.seen_from(subnet(19, 0)) == "longest");

@@ -99,7 +99,9 @@ def test_a_stopped_client_holds_up_no_reuse_of_memory(lab, server):
     sleeper.pause()
     for _ in range(5):
         fill(lab, 40_000, first=SPECIMENS)
-    assert lab.stats()["moved"] > 0
+    stats = lab.stats()
+    entry_bytes = sum(stats["bytes"][part] for part in ("names", "record_data", "headers")) / stats["entries"]
+    assert stats["inserts"] * entry_bytes > stats["arena_bytes"] and stats["evictions"] == 0
     sleeper.resume()
 
 

@@ -229,10 +229,16 @@ def test_a_resolver_that_is_its_own_upstream_does_not_start(lab, listen):
 
 def test_a_loop_through_another_server_is_noticed(lab):
     port = free_port()
-    other = lab.resolver(f"127.0.0.1:{port}", workers=2)
-    resolver = start(lab, other, port=port, workers=2)
-    assert rcode(resolver.ask(WWW)) == "SERVFAIL"
-    resolver.wait_for_log(f"forwarding loop: upstream {other.address} sends queries for '.' back here")
+    first = start(lab, f"127.0.0.1:{port}", workers=2)
+    second = start(lab, first, port=port, workers=2)
+    assert rcode(second.ask(WWW)) == "SERVFAIL"
+
+    # Both send probes. The one whose probe comes back first breaks the loop, and the other may then see none.
+    def noticed():
+        return [(resolver, other) for resolver, other in ((first, second), (second, first))
+                if f"forwarding loop: upstream {other.address} sends queries for '.' back here" in resolver.log]
+    wait_until(noticed, "either to log the loop")
+    resolver, other = noticed()[0]
     sent = resolver.metric("upstream_queries_total", upstream=other.address)
     assert b"forwarding loop" in resolver.ask("next.example.com", use_edns=0).to_wire()
     assert resolver.metric("upstream_queries_total", upstream=other.address) == sent < 30

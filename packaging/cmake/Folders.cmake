@@ -40,6 +40,10 @@ function(larder_folder target)
   add_library(${target} STATIC ${arg_SOURCES})
   target_include_directories(${target} PUBLIC ${root})
   target_link_libraries(${target} PUBLIC ${arg_USES})
+  # Instrumented code is slow to optimise, so only the folders that the tests spend their time in get that.
+  if(LARDER_SANITIZE AND folder MATCHES "^(arena|server|client/cache|client/dns|bench/.*)$")
+    target_compile_options(${target} PRIVATE -O1)
+  endif()
 endfunction()
 
 # Makes a program in bin/, on mimalloc unless a sanitizer needs the heap.

@@ -45,7 +45,7 @@ installed_packages() {
 use_sanitizers() {
   LARDER_BUILD+=-sanitize
   # GCC's sanitizers cause false warnings.
-  first_settings=(-DLARDER_SANITIZE=ON -DLARDER_WERROR=OFF -DCMAKE_BUILD_TYPE=None "-DCMAKE_CXX_FLAGS=-O1 -g1")
+  first_settings=(-DLARDER_SANITIZE=ON -DLARDER_WERROR=OFF -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS=-g1)
 }
 
 # configure [OPTION...]: turns the options on. A build tree that exists keeps its other settings.

@@ -79,20 +79,4 @@ void PurgeLog::save() const {
   file.commit();
 }
 
-std::vector<arena::KeyRange> PurgeLog::merged() const {
-  std::vector<arena::KeyRange> sorted = ranges_;
-  std::ranges::sort(sorted, {}, &arena::KeyRange::begin);
-  std::vector<arena::KeyRange> merged;
-  for (const arena::KeyRange& range : sorted) {
-    if (merged.empty() || merged.back().end < range.begin) merged.push_back(range);
-    merged.back().end = std::max(merged.back().end, range.end);
-  }
-  return merged;
-}
-
-bool PurgeLog::covers(const std::vector<arena::KeyRange>& merged, Bytes key) noexcept {
-  const auto after = std::ranges::upper_bound(merged, as_text(key), std::less<>(), &arena::KeyRange::begin);
-  return after != merged.begin() && std::prev(after)->contains(key);
-}
-
 }  // namespace larder::server

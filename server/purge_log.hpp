@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/blob.hpp"
+#include "arena/range_set.hpp"
 
 namespace larder::server {
 
@@ -21,9 +21,7 @@ class PurgeLog {
   void add(arena::KeyRange range);
   void forget_first(std::size_t count);
 
-  // The ranges, sorted and merged, for covers().
-  [[nodiscard]] std::vector<arena::KeyRange> merged() const;
-  [[nodiscard]] static bool covers(const std::vector<arena::KeyRange>& merged, Bytes key) noexcept;
+  [[nodiscard]] arena::RangeSet purged() const { return arena::RangeSet(ranges_); }
 
   // Empty if the bytes are not a whole log.
   [[nodiscard]] static std::optional<std::vector<arena::KeyRange>> parse(std::string_view file);

@@ -53,11 +53,11 @@ void Snapshotter::restore(Store& store) const {
         "'{}' is damaged, so any entry of the snapshot may have been purged; 'larder restore {}' brings them back",
         purges_.path(), path_);
   }
-  const std::vector<arena::KeyRange> purged = purges_.merged();
+  const arena::RangeSet purged = purges_.purged();
   const Instant now = Instant::now();
   std::uint64_t left_out = 0;
   const arena::SnapshotReport report = arena::read_snapshot(path_, now, [&](const arena::Item& item) {
-    if (PurgeLog::covers(purged, item.key)) {
+    if (purged.contains(item.key)) {
       ++left_out;
     } else {
       store.put(item, now.time);

@@ -2,6 +2,7 @@
 
 #include "arena/error.hpp"
 #include "arena/mapping.hpp"
+#include "arena/range_set.hpp"
 #include "arena/walk.hpp"
 #include "client/cache/admin.hpp"
 #include "client/cache/handle.hpp"
@@ -15,35 +16,15 @@ constexpr std::size_t kMaxRangesForServer = 4;
 constexpr std::chrono::milliseconds kServerPatience{500};
 constexpr std::chrono::seconds kServerStallLimit{30};
 
-// Sorted, and merged where they overlap, so that a key needs one search.
-class RangeUnion {
- public:
-  explicit RangeUnion(std::span<const Target> targets) {
-    std::vector<arena::KeyRange> all;
-    for (const Target& target : targets) all.push_back(target.range());
-    std::ranges::sort(all, {}, &arena::KeyRange::begin);
-    for (arena::KeyRange& range : all) {
-      if (ranges_.empty() || ranges_.back().end < range.begin) {
-        ranges_.push_back(std::move(range));
-      } else {
-        ranges_.back().end = std::max(ranges_.back().end, range.end);
-      }
-    }
-  }
-
-  [[nodiscard]] const std::vector<arena::KeyRange>& ranges() const noexcept { return ranges_; }
-  [[nodiscard]] bool contains(Bytes key) const noexcept {
-    const auto after = std::ranges::upper_bound(ranges_, as_text(key), std::less<>(), &arena::KeyRange::begin);
-    return after != ranges_.begin() && std::prev(after)->contains(key);
-  }
-
- private:
-  std::vector<arena::KeyRange> ranges_;
-};
+arena::RangeSet ranges_of(std::span<const Target> targets) {
+  std::vector<arena::KeyRange> ranges;
+  for (const Target& target : targets) ranges.push_back(target.range());
+  return arena::RangeSet(std::move(ranges));
+}
 
 // Erases Unbound's entries for the names in `doomed`, and with `all_kinds` the others too. Returns whether the arena
 // has any of Unbound's at all.
-bool erase_by_walk(const arena::Directory& directory, const RangeUnion& doomed, bool all_kinds) {
+bool erase_by_walk(const arena::Directory& directory, const arena::RangeSet& doomed, bool all_kinds) {
   cache::Handle handle(directory);
   const auto insist = [](bool done) {
     if (!done) throw Error("larderd takes no erases; check that it runs");
@@ -71,7 +52,7 @@ void purge_arena(const arena::Directory& directory, std::span<const Target> targ
   // Admin would wait for a server that may be starting. The caller comes back anyway.
   if (!arena::connect_control(directory)) throw Error(arena::connect_failure(directory, errno));
   cache::Admin server(directory, kServerPatience);
-  const RangeUnion doomed(targets);
+  const arena::RangeSet doomed = ranges_of(targets);
   const bool by_server = doomed.ranges().size() <= kMaxRangesForServer;
   server.fence(dns::unbound_range());
   if (targets.empty()) return;

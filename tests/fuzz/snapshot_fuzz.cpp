@@ -87,11 +87,11 @@ void check_snapshot(std::string_view file) {
 void check_purge_log(std::string_view file) {
   const auto ranges = PurgeLog::parse(file);
   if (!ranges) return;
-  const std::vector<arena::KeyRange> merged = PurgeLog(file_holding(file)).merged();
+  const arena::RangeSet merged = PurgeLog(file_holding(file)).purged();
   for (const arena::KeyRange& probe : std::span(*ranges).first(std::min<std::size_t>(ranges->size(), 16))) {
     for (const Bytes key : {text_bytes(probe.begin), text_bytes(probe.end)}) {
       const bool purged = std::ranges::any_of(*ranges, [&](const auto& range) { return range.contains(key); });
-      insist(PurgeLog::covers(merged, key) == purged, "merged ranges cover the same keys");
+      insist(merged.contains(key) == purged, "merged ranges cover the same keys");
     }
   }
 }

@@ -88,7 +88,7 @@ TEST_CASE("a snapshot and a purge log of format 1 are restored whole") {
   const server::PurgeLog purges(fixture_path("snapshot.purges"));
   test::MemoryArena restored(arena::Geometry(kMiB, 14));
   const arena::SnapshotReport report = arena::read_snapshot(fixture_path("snapshot"), now, [&](const auto& item) {
-    if (!server::PurgeLog::covers(purges.merged(), item.key)) restored.store().put(item, now.time);
+    if (!purges.purged().contains(item.key)) restored.store().put(item, now.time);
   });
   CHECK(report.warnings.empty());
   CHECK(report.entries == restored.store().entries() + 1);

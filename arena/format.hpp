@@ -69,7 +69,7 @@ struct Header {
   // Every lookup reads this line, so nothing that changes often shares it.
   alignas(kCacheLineBytes) std::atomic<std::uint32_t> retired;  // Set just before another file takes this one's name.
   std::atomic<Epoch> purge_epoch;
-  alignas(2 * kCacheLineBytes) std::array<std::atomic<std::uint64_t>, 64> counters;
+  alignas(kCacheLineBytes) std::array<std::atomic<std::uint64_t>, 64> counters;
 
   [[nodiscard]] std::uint64_t count(Counter counter) const noexcept {
     return counters[static_cast<unsigned>(counter)].load(std::memory_order_relaxed);

@@ -123,6 +123,8 @@ class Process:
         return self.listen()
 
     def pids(self) -> list[int]:
+        if self.child.poll() is not None:
+            raise self.failure("has ended")
         return [self.child.pid, *(child.pid for child in psutil.Process(self.child.pid).children(recursive=True))]
 
     def move_to(self, cores: Sequence[int]) -> None:

@@ -40,7 +40,7 @@ class DnsdistOnLarder(OnLarder, Dnsdist):
 
 
 class KnotOnLarder(OnLarder, Knot):
-    """With an LMDB of 4 MiB."""
+    """With an LMDB of 4 MiB, which kresd empties as it fills. kres-cache-gc would exit on finding it full."""
 
     name = "Knot Resolver on larder"
 
@@ -49,7 +49,8 @@ class KnotOnLarder(OnLarder, Knot):
         return Knot.configuration(self, own) + setup_line("knot", setup, self.build)
 
     def commands(self, setup: Setup) -> list[Argv]:
-        return [self.larderd(setup), *Knot.commands(self, setup)]
+        kresd, _collector = Knot.commands(self, setup)
+        return [self.larderd(setup), kresd]
 
 
 class NewUnbound(Unbound):

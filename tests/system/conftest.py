@@ -26,4 +26,5 @@ def pytest_runtest_makereport():
     report = (yield).get_result()
     if report.failed:
         for lab in Lab.open_labs:
-            report.sections += [(f"log of {process.name}", process.log_tail()) for process in lab.processes]
+            report.sections += [(f"log of {process.name}, {process.fate()}", process.log_tail())
+                                for process in lab.processes]

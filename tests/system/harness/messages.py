@@ -55,23 +55,32 @@ def socket_family(host):
     return socket.AF_INET6 if ":" in host else socket.AF_INET
 
 
-def ask_raw(port, wire, tcp=False, host="127.0.0.1", timeout=DEADLINE_SECONDS):
-    """Sends bytes once. Returns the reply's bytes, or None if there is none in time or nothing listens."""
+def _exchange(port, wire, tcp, host, timeout):
     with socket.socket(socket_family(host), socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM) as connection:
         connection.settimeout(timeout)
-        try:
-            connection.connect((host, port))
-            connection.sendall(frame(wire) if tcp else wire)
-            return read_frame(connection) if tcp else connection.recv(65535)
-        except (TimeoutError, ConnectionError):
-            return None
+        connection.connect((host, port))
+        connection.sendall(frame(wire) if tcp else wire)
+        reply = read_frame(connection) if tcp else connection.recv(65535)
+        if reply is None:
+            raise ConnectionError("the server closed the connection")
+        return reply
+
+
+def ask_raw(port, wire, tcp=False, host="127.0.0.1", timeout=DEADLINE_SECONDS):
+    """Sends bytes once. Returns the reply's bytes, or None if there is none in time or nothing listens."""
+    try:
+        return _exchange(port, wire, tcp, host, timeout)
+    except (TimeoutError, ConnectionError):
+        return None
 
 
 def ask(port, question, rdtype="A", tcp=False, host="127.0.0.1", timeout=DEADLINE_SECONDS, **options):
     """Asks once, for a name or with a ready query, and returns the parsed reply, truncated or not."""
     query = question if isinstance(question, dns.message.Message) else make_query(question, rdtype, **options)
-    wire = ask_raw(port, query.to_wire(), tcp, host, timeout)
-    assert wire is not None, f"no reply from port {port} to {query.question}"
-    reply = dns.message.from_wire(wire)
+    try:
+        reply = dns.message.from_wire(_exchange(port, query.to_wire(), tcp, host, timeout))
+    except (TimeoutError, ConnectionError) as cause:
+        transport = "TCP" if tcp else "UDP"
+        raise AssertionError(f"no reply from {transport} port {port} to {query.question}: {cause}") from None
     assert query.is_response(reply), f"not a reply to {query.question}:\n{reply}"
     return reply

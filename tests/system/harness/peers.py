@@ -79,6 +79,8 @@ def dnsdist_config(lab, upstream, lines, port):
     config.write_text("\n".join([
         'setSecurityPollSuffix("")',
         "setMaxTCPClientThreads(2)",
+        # Before 1.7.4 the queue's length can wrap below zero, and dnsdist then resets a connection as one too many.
+        "setMaxTCPQueuedConnections(0)",
         f'setLocal("127.0.0.1:{port}", {{reusePort = true}})',
         f'addLocal("127.0.0.1:{port}", {{reusePort = true}})',
         'addAction("ready.localhost.", RCodeAction(DNSRCode.REFUSED))',

@@ -84,6 +84,11 @@ class Process:
     def running(self):
         return self.exit_code is None
 
+    def fate(self):
+        if self._child is None:
+            return "never started"
+        return "running" if self.running else f"ended with {self.exit_code}"
+
     def children(self):
         """The ids of its live child processes."""
         pids = []

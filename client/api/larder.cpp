@@ -46,7 +46,7 @@ larder_status without_exceptions(const Body& body) noexcept {
 }
 
 // LARDER_MISS if the query is one to look up.
-larder_status prepare(larder_lookup& given, dns::Lookup& lookup) noexcept {
+[[gnu::always_inline]] inline larder_status prepare(larder_lookup& given, dns::Lookup& lookup) noexcept {
   given.reply_size = 0;
   given.ticket = LARDER_NO_TICKET;
   if (given.query == nullptr || given.reply == nullptr || given.reply_capacity < LARDER_MIN_REPLY_SIZE) {
@@ -77,11 +77,11 @@ struct larder_cache {
     if (given.status == LARDER_MISS) given.ticket = pack_ticket(answers.ticket(lookup.query), lookup.query);
   }
 
-  void answer_one(dns::Lookup& lookup, larder_lookup& given, std::optional<Time> now) noexcept {
+  void answer_one(dns::Lookup& lookup, larder_lookup& given) noexcept {
     // A damaged entry turns into a miss halfway through its reply, and a miss must leave the query as it was.
     const bool in_place = replies_in_place(given);
     if (in_place) lookup.out = {spare_reply.data(), std::min(given.reply_capacity, spare_reply.size())};
-    answers.answer(lookup, now);
+    answers.answer(lookup);
     if (in_place) larder::copy_bytes(given.reply, lookup.out.first(lookup.reply_bytes));
     conclude(lookup, given);
   }
@@ -93,7 +93,7 @@ struct larder_cache {
       given.status = prepare(given, lookups[count]);
       if (given.status != LARDER_MISS) continue;
       if (replies_in_place(given)) {
-        answer_one(lookups[count], given, now);
+        answer_one(lookups[count], given);
       } else {
         owners[count++] = &given;
       }
@@ -148,7 +148,7 @@ larder_status larder_set_option(larder_cache* cache, larder_option option, uint3
 larder_status larder_answer(larder_cache* cache, larder_lookup* lookup) {
   if (lookup == nullptr) return LARDER_BAD_ARGUMENT;
   lookup->status = cache != nullptr ? prepare(*lookup, cache->lookups[0]) : LARDER_BAD_ARGUMENT;
-  if (lookup->status == LARDER_MISS) cache->answer_one(cache->lookups[0], *lookup, std::nullopt);
+  if (lookup->status == LARDER_MISS) cache->answer_one(cache->lookups[0], *lookup);
   return lookup->status;
 }
 

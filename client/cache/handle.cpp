@@ -44,6 +44,11 @@ const std::string& Handle::trouble() const noexcept {
   return attachment_.trouble().empty() ? channel_.trouble() : attachment_.trouble();
 }
 
+const arena::Blob* Handle::find(Bytes key, arena::KeyHash hash, Time now) noexcept {
+  const arena::Arena* arena = attachment_.current();
+  return arena != nullptr && arena::find(*arena, key, hash, *buffer_) ? found_unless_discarded(now) : nullptr;
+}
+
 void Handle::count_miss() noexcept {
   maintain_if_due();
   channel_.count(arena::Tally::misses);

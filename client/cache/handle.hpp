@@ -3,7 +3,7 @@
 #include <chrono>
 #include <memory>
 
-#include "arena/prefetch.hpp"
+#include "arena/scout.hpp"
 #include "client/cache/attachment.hpp"
 #include "client/cache/channel.hpp"
 
@@ -17,25 +17,26 @@ class Handle {
  public:
   explicit Handle(const arena::Directory& directory);
 
-  // A lookup is hash() and find(). In between, prefetch() overlaps its waits for memory with those of the rest of its
-  // batch, or for a lone one with `meanwhile`.
+  // A lookup is hash() and find(). In between, scout() overlaps its waits for memory with those of the rest of its
+  // batch, or for a lone one with `meanwhile`, which must not use the handle.
   [[nodiscard]] arena::KeyHash hash(Bytes key) noexcept {
     const arena::Arena* arena = attachment_.current();
     return arena != nullptr ? arena->hash(key) : arena::KeyHash{};
   }
-  void prefetch(std::span<const arena::KeyHash> hashes) noexcept {
-    if (const arena::Arena* arena = attachment_.current()) arena::prefetch_batch(*arena, hashes);
+  void scout(std::span<arena::Scout> scouts) noexcept {
+    if (const arena::Arena* arena = attachment_.current()) arena::scout_together(*arena, scouts);
   }
   template <typename Work>
-  void prefetch(arena::KeyHash hash, const Work& meanwhile) noexcept {
+  void scout(arena::Scout& scout, arena::Expect expect, const Work& meanwhile) noexcept {
     const arena::Arena* arena = attachment_.current();
-    arena != nullptr ? arena::prefetch_alone(*arena, hash, meanwhile) : meanwhile();
+    arena != nullptr ? arena::scout_alone(*arena, scout, expect, meanwhile) : meanwhile();
   }
   // A copy of the entry, good until the next find(); null for a miss.
-  [[nodiscard]] const arena::Blob* find(Bytes key, arena::KeyHash hash, Time now) noexcept {
+  [[nodiscard]] const arena::Blob* find(Bytes key, arena::KeyHash hash, Time now) noexcept;
+  [[nodiscard]] const arena::Blob* find(Bytes key, const arena::Scout& scout, Time now) noexcept {
     const arena::Arena* arena = attachment_.current();
-    const bool found = arena != nullptr && arena::find(*arena, key, hash, *buffer_);
-    return found && now < buffer_->blob().discard_at() ? &buffer_->blob() : nullptr;
+    if (arena == nullptr || !scout.fetch(*arena, key, *buffer_)) return find(key, scout.hash(), now);
+    return found_unless_discarded(now);
   }
   [[nodiscard]] const arena::Blob* find(Bytes key, Time now) noexcept { return find(key, hash(key), now); }
 
@@ -80,6 +81,9 @@ class Handle {
  private:
   using Clock = std::chrono::steady_clock;
 
+  [[nodiscard]] const arena::Blob* found_unless_discarded(Time now) const noexcept {
+    return now < buffer_->blob().discard_at() ? &buffer_->blob() : nullptr;
+  }
   void maintain_if_due() noexcept;
   bool send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept;
   bool wait_until_queued_at_most(std::uint32_t bytes, std::chrono::milliseconds timeout) noexcept;

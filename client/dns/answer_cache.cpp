@@ -1,7 +1,6 @@
 #include "client/dns/answer_cache.hpp"
 
 #include "arena/error.hpp"
-#include "client/dns/plain_reply.hpp"
 #include "client/dns/scope_list.hpp"
 
 namespace larder::dns {
@@ -11,6 +10,20 @@ constexpr unsigned kMaxSubnetsPerName = 1000;
 
 Detail detail_wanted_by(const Query& query) noexcept {
   return query.dnssec_ok ? Detail::dnssec : query.understands_ad() ? Detail::ad_bit : Detail::records;
+}
+
+arena::Expect expected_blob(Type type) noexcept {
+  const bool is_long = type == Type::txt || type == Type::dnskey;
+  return is_long ? arena::Expect::long_blob : arena::Expect::short_blob;
+}
+
+// True for a hit.
+bool conclude(Lookup& lookup, const Entry& entry, arena::Heat heat, std::size_t reply_bytes) noexcept {
+  lookup.reply_bytes = reply_bytes;
+  lookup.expires_at = entry.expires_at;
+  lookup.ttl = entry.ttl;
+  lookup.heat = heat;
+  return reply_bytes != 0;
 }
 
 void check_range(const std::string& what, std::size_t value, std::size_t least, std::size_t most) {
@@ -48,63 +61,65 @@ void AnswerCache::set_tag(std::string_view tag) {
   settings_.tag = tag;
 }
 
-void AnswerCache::answer(Lookup& lookup, std::optional<Time> now) noexcept {
-  begin(lookup);
-  handle_.prefetch(lookup.hash, [&] {
-    if (!now) now = current_time();
+[[gnu::flatten]] void AnswerCache::answer_alone(Lookup& lookup, const Time* given_time) noexcept {
+  arena::Scout scout = begin(lookup);
+  Time now = 0;
+  PlainReply reply;
+  handle_.scout(scout, expected_blob(lookup.query.type), [&] {
+    now = given_time != nullptr ? *given_time : current_time();
+    reply.start(lookup.query, lookup.transport, settings_.max_udp_bytes, lookup.out);
   });
-  finish(lookup, *now);
+  finish(lookup, scout, reply, now);
 }
 
-void AnswerCache::answer(std::span<Lookup> lookups, Time now) noexcept {
+[[gnu::flatten]] void AnswerCache::answer(std::span<Lookup> lookups, Time now) noexcept {
   while (lookups.size() > 1) {
-    const std::span<Lookup> batch = lookups.first(std::min(lookups.size(), arena::kPrefetchBatch));
-    std::array<arena::KeyHash, arena::kPrefetchBatch> hashes;
+    const std::span<Lookup> batch = lookups.first(std::min(lookups.size(), scouts_.size()));
+    for (std::size_t i = 0; i < batch.size(); ++i) scouts_[i] = begin(batch[i]);
+    handle_.scout({scouts_.data(), batch.size()});
     for (std::size_t i = 0; i < batch.size(); ++i) {
-      begin(batch[i]);
-      hashes[i] = batch[i].hash;
+      PlainReply reply;
+      reply.start(batch[i].query, batch[i].transport, settings_.max_udp_bytes, batch[i].out);
+      finish(batch[i], scouts_[i], reply, now);
     }
-    handle_.prefetch({hashes.data(), batch.size()});
-    for (Lookup& lookup : batch) finish(lookup, now);
     lookups = lookups.subspan(batch.size());
   }
-  if (!lookups.empty()) answer(lookups.front(), now);
+  if (!lookups.empty()) answer_alone(lookups.front(), &now);
 }
 
 void AnswerCache::answer_stale(Lookup& lookup, Time now) noexcept {
-  begin(lookup);
-  search(lookup, now, Staleness::accept);
+  lookup.reply_bytes = 0;
+  lookup.has_stale = false;
+  // Any fresh answer is better than the closest stale one.
+  if (!search(lookup, now, Staleness::refuse)) search(lookup, now, Staleness::accept);
 }
 
 // The first key to try: the scope list for a client with a subnet, else the answer itself.
-[[gnu::flatten]] void AnswerCache::begin(Lookup& lookup) noexcept {
+inline arena::Scout AnswerCache::begin(Lookup& lookup) noexcept {
+  lookup.reply_bytes = 0;
+  lookup.has_stale = false;
   const Audience audience = uses_subnet(lookup.subnet) ? Audience::scope_list : Audience::no_subnet;
   lookup.key.assign(lookup.query, {lookup.query.checking_disabled(), settings_.tag, audience});
   lookup.hash = handle_.hash(lookup.key.bytes());
+  return arena::Scout(lookup.hash);
 }
 
-void AnswerCache::finish(Lookup& lookup, Time now) noexcept {
-  if (search(lookup, now, Staleness::refuse)) {
-    handle_.count_hit(lookup.hash);
-  } else {
-    handle_.count_miss();
+inline void AnswerCache::finish(Lookup& lookup, const arena::Scout& scout, const PlainReply& reply, Time now) noexcept {
+  bool hit = false;
+  if (settings_.subnets) {
+    hit = search(lookup, now, Staleness::refuse);
+  } else if (const arena::Blob* blob = handle_.find(lookup.key.bytes(), scout, now)) {
+    hit = serve_plain(lookup, *blob, reply, now) || serve(lookup, *blob, 0, now, Staleness::refuse);
   }
+  hit ? handle_.count_hit(lookup.hash) : handle_.count_miss();
 }
 
 bool AnswerCache::search(Lookup& lookup, Time now, Staleness staleness) noexcept {
-  lookup.reply_bytes = 0;
-  lookup.has_stale = false;
-  if (!settings_.subnets) return serve(lookup, 0, now, staleness);
-  // Any fresh answer is better than the closest stale one.
-  return search_subnets(lookup, now, Staleness::refuse) ||
-         (staleness == Staleness::accept && search_subnets(lookup, now, staleness));
-}
-
-bool AnswerCache::search_subnets(Lookup& lookup, Time now, Staleness staleness) noexcept {
   return for_each_variant(lookup.query, lookup.subnet, now, [&](const Variant& variant) {
     lookup.key.assign(lookup.query, variant);
     lookup.hash = handle_.hash(lookup.key.bytes());
-    return serve(lookup, variant.scope(), now, staleness);
+    const arena::Blob* blob = handle_.find(lookup.key.bytes(), lookup.hash, now);
+    return blob != nullptr && serve(lookup, *blob, variant.scope(), now, staleness);
   });
 }
 
@@ -131,10 +146,18 @@ bool AnswerCache::for_each_variant(const Query& query, const std::optional<Subne
   return visitor(variant(Audience::everyone));
 }
 
-[[gnu::flatten]] bool AnswerCache::serve(Lookup& lookup, std::uint8_t scope, Time now, Staleness staleness) noexcept {
-  const arena::Blob* blob = handle_.find(lookup.key.bytes(), lookup.hash, now);
-  if (!blob) return false;
-  const std::optional<Entry> entry = Entry::parse(blob->value(), blob->discard_at());
+// False for anything but the usual case, which serve() then takes.
+inline bool AnswerCache::serve_plain(Lookup& lookup, const arena::Blob& blob, const PlainReply& reply,
+                                     Time now) noexcept {
+  if (!Entry::is_plain(blob.value())) return false;
+  const std::optional<Entry> entry = Entry::parse(blob.value(), blob.discard_at());
+  if (!entry || entry->detail < detail_wanted_by(lookup.query) || !entry->fresh_at(now)) return false;
+  return conclude(lookup, *entry, blob.heat(), reply.finish(lookup.query, *entry, now, random_.next()));
+}
+
+bool AnswerCache::serve(Lookup& lookup, const arena::Blob& blob, std::uint8_t scope, Time now,
+                        Staleness staleness) noexcept {
+  const std::optional<Entry> entry = Entry::parse(blob.value(), blob.discard_at());
   if (!entry || entry->detail < detail_wanted_by(lookup.query)) return false;
 
   ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
@@ -145,14 +168,7 @@ bool AnswerCache::for_each_variant(const Query& query, const std::optional<Subne
     if (staleness == Staleness::refuse) return false;
     options.stale = true;
   }
-  lookup.reply_bytes = write_plain_reply(lookup.query, *entry, now, options, lookup.out);
-  // Copies, so that the usual case need not build the originals in memory.
-  if (lookup.reply_bytes == 0)
-    lookup.reply_bytes = write_reply(lookup.query, Entry(*entry), now, ReplyOptions(options), lookup.out);
-  lookup.expires_at = entry->expires_at;
-  lookup.ttl = entry->ttl;
-  lookup.heat = blob->heat();
-  return lookup.reply_bytes != 0;
+  return conclude(lookup, *entry, blob.heat(), write_reply(lookup.query, *entry, now, options, lookup.out));
 }
 
 Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subnet) noexcept {

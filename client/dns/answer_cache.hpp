@@ -6,7 +6,7 @@
 #include "client/cache/handle.hpp"
 #include "client/dns/encoder.hpp"
 #include "client/dns/key.hpp"
-#include "client/dns/reply.hpp"
+#include "client/dns/plain_reply.hpp"
 
 namespace larder::dns {
 
@@ -62,8 +62,8 @@ class AnswerCache {
   // Throws if a setting is out of range. The arena and the server may come and go.
   AnswerCache(const arena::Directory& directory, Settings settings);
 
-  // Writes each hit's reply. A hit takes no lock, makes no system call and allocates nothing.
-  void answer(Lookup& lookup, std::optional<Time> now = std::nullopt) noexcept;
+  // Writes a hit's reply. A hit takes no lock, makes no system call and allocates nothing. Even a miss writes to `out`.
+  void answer(Lookup& lookup) noexcept { answer_alone(lookup, nullptr); }
   // The same, several times faster for each when the arena is larger than the CPU's caches.
   void answer(std::span<Lookup> lookups, Time now) noexcept;
   // For when the upstream has failed: like answer(), but an expired entry within the policy's stale time serves too.
@@ -93,11 +93,13 @@ class AnswerCache {
     Time discard_at = 0;
   };
 
-  void begin(Lookup& lookup) noexcept;
-  void finish(Lookup& lookup, Time now) noexcept;
-  bool search(Lookup& lookup, Time now, Staleness staleness) noexcept;
-  bool search_subnets(Lookup& lookup, Time now, Staleness staleness) noexcept;
-  bool serve(Lookup& lookup, std::uint8_t scope, Time now, Staleness staleness) noexcept;
+  [[gnu::noinline]] void answer_alone(Lookup& lookup, const Time* given_time) noexcept;
+  [[nodiscard]] arena::Scout begin(Lookup& lookup) noexcept;
+  void finish(Lookup& lookup, const arena::Scout& scout, const PlainReply& reply, Time now) noexcept;
+  [[gnu::noinline]] bool search(Lookup& lookup, Time now, Staleness staleness) noexcept;
+  bool serve_plain(Lookup& lookup, const arena::Blob& blob, const PlainReply& reply, Time now) noexcept;
+  [[gnu::noinline]] bool serve(Lookup& lookup, const arena::Blob& blob, std::uint8_t scope, Time now,
+                               Staleness staleness) noexcept;
   Stored place(const Ticket& ticket, const Encoded& encoded, Time now);
   [[nodiscard]] Variant variant_for(const Ticket& ticket, std::uint8_t scope) const noexcept;
   bool list_scope(const Encoded& encoded, const Variant& variant, arena::Epoch epoch, Time now);
@@ -112,6 +114,7 @@ class AnswerCache {
   cache::Handle handle_;
   Encoder encoder_;
   FastRandom random_;
+  std::array<arena::Scout, arena::kMaxScouts> scouts_;
   std::map<std::string, QueuedList> queued_lists_;  // By key.
 };
 

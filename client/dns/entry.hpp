@@ -31,6 +31,10 @@ struct Entry {
   // Empty if the leading fields are malformed. The records are checked as a reply is written.
   [[nodiscard]] static std::optional<Entry> parse(Bytes value, Time discard_at) noexcept;
 
+  [[nodiscard]] static bool is_plain(Bytes value) noexcept {
+    return !value.empty() && (value[0] & format::kHasSets) == 0;
+  }
+
   // Writes all but the records, in at most kMaxFieldBytes and the errors' size. Returns the end.
   static constexpr std::size_t kMaxFieldBytes = 16;
   std::uint8_t* write_fields(std::uint8_t* to) const noexcept;

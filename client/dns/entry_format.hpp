@@ -80,6 +80,8 @@ class Cursor {
     return {at_ - size, size};
   }
   std::uint32_t number() noexcept {
+    if (at_ != end_ && *at_ < 0x80) [[likely]]
+      return *at_++;
     std::uint32_t number = 0;
     for (unsigned shift = 0; shift < 28; shift += 7) {
       const std::uint8_t next = byte();

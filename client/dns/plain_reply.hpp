@@ -46,7 +46,7 @@ class PlainRecords {
       std::memcpy(write_start(to, kAddressBytes), &data_[next], kAddressBytes);
       to += kStartBytes + kAddressBytes;
       next += kAddressBytes;
-      next *= next != data_.size() ? 1 : 0;
+      next = std::min(next, next - data_.size());  // Wraps round, with no branch.
     };
     // Records too many cost less than a loop whose end the CPU guesses wrong.
     constexpr std::uint32_t kAlwaysWritten = 4;
@@ -75,29 +75,49 @@ class PlainRecords {
 };
 
 // How long this client's reply may be.
-[[nodiscard]] inline std::size_t reply_room(const Query& query, const ReplyOptions& options,
+[[nodiscard]] inline std::size_t reply_room(const Query& query, Transport transport, std::uint16_t max_udp_bytes,
                                             MutableBytes out) noexcept {
-  const std::size_t udp_bytes = std::max(std::min(query.udp_bytes, options.max_udp_bytes), kClassicUdpBytes);
-  return std::min(out.size(), options.transport == Transport::udp ? udp_bytes : kMaxMessageBytes);
+  const std::size_t udp_bytes = std::max(std::min(query.udp_bytes, max_udp_bytes), kClassicUdpBytes);
+  return std::min(out.size(), transport == Transport::udp ? udp_bytes : kMaxMessageBytes);
 }
 
 inline constexpr std::uint16_t kEchoedFlags = flag::kOpcode | flag::kRecursionDesired | flag::kCheckingDisabled;
 
-// Returns 0 for anything but the usual case, which write_reply() then takes.
-[[nodiscard]] inline std::size_t write_plain_reply(const Query& query, const Entry& entry, Time now,
-                                                   const ReplyOptions& options, MutableBytes out) noexcept {
-  if (entry.plain_count == 0 || options.stale || options.error || (options.scope && query.subnet)) return 0;
-  const PlainRecords records(query.type, entry.records, entry.plain_count, std::min(entry.expires_at - now, entry.ttl));
-  const std::size_t size = kHeaderBytes + query.question_bytes() + records.size() + (query.has_edns ? kOptBytes : 0);
-  if (!entry.fresh_at(now) || out.size() < kClassicUdpBytes || size > reply_room(query, options, out)) return 0;
+// In two steps, so that all that depends on the query alone can be written while the entry is on its way from memory.
+class PlainReply {
+ public:
+  // `out` has at least kClassicUdpBytes.
+  void start(const Query& query, Transport transport, std::uint16_t max_udp_bytes, MutableBytes out) noexcept {
+    const std::uint32_t flags = flag::kResponse | flag::kRecursionAvailable | (query.flags & kEchoedFlags);
+    std::uint8_t* to = write32(out.data(), std::uint32_t{query.id} << 16 | flags);
+    to = write32(write32(to, 1U << 16), query.has_edns ? 1 : 0);
+    start_ = out.data();
+    records_ = copy_in_chunks(to, {query.question.data(), query.name_bytes + 4U});
+    opt_bytes_ = query.has_edns ? kOptBytes : 0;
+    room_ = start_ + reply_room(query, transport, max_udp_bytes, out) - opt_bytes_ - records_;
+    max_udp_bytes_ = max_udp_bytes;
+  }
 
-  std::uint8_t* to = write16(out.data(), query.id);
-  to = write16(to, flag::kResponse | flag::kRecursionAvailable | (query.flags & kEchoedFlags));
-  to = write32(write32(to, 1U << 16 | entry.plain_count), query.has_edns ? 1 : 0);
-  to = records.write(copy_in_chunks(to, {query.question.data(), query.question_bytes()}), options.rotation);
-  if (to == nullptr) return 0;
-  if (query.has_edns) write_opt(to, options.max_udp_bytes, Rcode::noerror, query.dnssec_ok, 0);
-  return size;
-}
+  // The entry is plain and fresh. Returns the reply's size; 0 if it does not fit or the entry is malformed.
+  [[nodiscard]] std::size_t finish(const Query& query, const Entry& entry, Time now,
+                                   std::uint32_t rotation) const noexcept {
+    const Seconds ttl = std::min(entry.expires_at - now, entry.ttl);
+    const PlainRecords records(query.type, entry.records, entry.plain_count, ttl);
+    std::uint8_t* const end = records.size() <= room_ ? records.write(records_, rotation) : nullptr;
+    if (end == nullptr) return 0;
+    write16(start_ + kAnswerCountAt, entry.plain_count);
+    if (opt_bytes_ != 0) write_opt(end, max_udp_bytes_, Rcode::noerror, query.dnssec_ok, 0);
+    return end + opt_bytes_ - start_;
+  }
+
+ private:
+  static constexpr std::size_t kAnswerCountAt = 6;
+
+  std::uint8_t* start_;
+  std::uint8_t* records_;
+  std::size_t room_;  // For the records.
+  std::size_t opt_bytes_;
+  std::uint16_t max_udp_bytes_;
+};
 
 }  // namespace larder::dns

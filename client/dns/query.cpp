@@ -104,12 +104,14 @@ Rcode judge_question(const Query& query) noexcept {
   return query.type >= Type{128} && query.type < Type::any ? Rcode::notimp : Rcode::noerror;
 }
 
-[[gnu::flatten]] std::optional<Rcode> parse_query(Bytes message, Query& query) noexcept {
+[[gnu::flatten]] bool parse_usual_query(Bytes message, Query& query) noexcept {
   const std::size_t question_end = parse_question(message, query);
-  if (question_end != 0 && (query.flags & (flag::kResponse | flag::kOpcode)) == 0 &&
-      parse_usual_ending(message, question_end, query)) [[likely]] {
-    return judge_question(query);
-  }
+  return question_end != 0 && (query.flags & (flag::kResponse | flag::kOpcode)) == 0 &&
+         parse_usual_ending(message, question_end, query) && judge_question(query) == Rcode::noerror;
+}
+
+std::optional<Rcode> parse_any_query(Bytes message, Query& query) noexcept {
+  const std::size_t question_end = parse_question(message, query);
   if (message.size() < kHeaderBytes || (query.flags & flag::kResponse) != 0) return std::nullopt;
   // Even a message with no question may have an OPT record, which its reply must then have too.
   const bool readable = question_end != 0 || read16(&message[4]) == 0;

@@ -39,10 +39,19 @@ struct Query {
 // Whether a cache can hold an answer to such a question: noerror if so, else the rcode for a client.
 [[nodiscard]] Rcode judge_question(const Query& query) noexcept;
 
+// The two halves of parse_query(). The first is true only for a cacheable question with at most a bare OPT record.
+[[nodiscard]] bool parse_usual_query(Bytes message, Query& query) noexcept;
+[[nodiscard]] std::optional<Rcode> parse_any_query(Bytes message, Query& query) noexcept;
+
 // Reads a client's message. Returns noerror for a question that a cache may answer; another rcode for write_error():
 // formerr, badvers, notimp (another opcode, or a type that is no data) or refused (another class, a zone transfer, a
 // signed query); or nothing for what must get no reply (a response, or less than a header).
-[[nodiscard]] std::optional<Rcode> parse_query(Bytes message, Query& query) noexcept;
+// Inline, because GCC returns an optional by way of the stack, in stores that the CPU cannot forward.
+[[nodiscard]] inline std::optional<Rcode> parse_query(Bytes message, Query& query) noexcept {
+  if (parse_usual_query(message, query)) [[likely]]
+    return Rcode::noerror;
+  return parse_any_query(message, query);
+}
 
 inline constexpr std::size_t kMaxQueryBytes = kHeaderBytes + kMaxNameBytes + 4 + kOptBytes + SubnetOption::kMaxBytes;
 

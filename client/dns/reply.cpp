@@ -208,7 +208,7 @@ std::uint16_t reply_flags(const Query& query, const Entry& entry) noexcept {
 std::size_t write_reply(const Query& query, const Entry& entry, Time now, const ReplyOptions& options,
                         MutableBytes out) noexcept {
   if (out.size() < kClassicUdpBytes) return 0;
-  const std::size_t room = reply_room(query, options, out);
+  const std::size_t room = reply_room(query, options.transport, options.max_udp_bytes, out);
   const ReplyEdns edns(query, entry, options, options.stale && !entry.fresh_at(now));
   const Seconds age = now - std::min(now, entry.stored_at());
   const Frame frame{query, entry, options, age, out.data(), out.data() + room - edns.required_bytes()};

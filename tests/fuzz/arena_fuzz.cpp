@@ -1,6 +1,7 @@
 // An arena that has seen use, and then any damage, with or without a server at work on it. Readers must stay within
 // bounds, and recovery must leave an arena that is sound and goes on working.
 #include "arena/error.hpp"
+#include "arena/scout.hpp"
 #include "arena/verify.hpp"
 #include "fuzz/fuzz.hpp"
 #include "reliability/specimens.hpp"
@@ -86,7 +87,12 @@ void damage(Memory& memory, fuzz::Script& script) {
 bool holds(const arena::Arena& arena, std::uint32_t id) {
   static arena::BlobBuffer buffer;
   const std::string key = specimens::key(id);
-  return arena::find(arena, text_bytes(key), arena.hash(text_bytes(key)), buffer);
+  arena::Scout scout(arena.hash(text_bytes(key)));
+  arena::scout_together(arena, {&scout, 1});
+  const bool fetched = scout.fetch(arena, text_bytes(key), buffer);
+  const bool found = arena::find(arena, text_bytes(key), scout.hash(), buffer);
+  insist(found || !fetched, "a scout finds nothing that a search does not");
+  return found;
 }
 
 void insist_sound(const Store& store) {

@@ -10,3 +10,13 @@ add_executable(specimen_client specimen_client.cpp)
 set_target_properties(specimen_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_include_directories(specimen_client PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(specimen_client PRIVATE larder_dns)
+
+# The reader's tests, built from the edited headers that tests/soak/mutants puts in mutant/.
+add_executable(mutant_test EXCLUDE_FROM_ALL race_test.cpp tripwire.cpp ../arena/scout_test.cpp ../../arena/walk.cpp)
+set_target_properties(mutant_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin
+                                             EXPORT_COMPILE_COMMANDS OFF)
+target_include_directories(mutant_test PRIVATE ${PROJECT_BINARY_DIR}/mutant ${PROJECT_SOURCE_DIR}/tests
+                                               ${PROJECT_SOURCE_DIR})
+target_compile_options(mutant_test PRIVATE -O0 -w)
+target_link_options(mutant_test PRIVATE LINKER:--allow-multiple-definition) # This walk.cpp wins over the library's.
+target_link_libraries(mutant_test PRIVATE larder_test_main larder_server)

@@ -168,7 +168,7 @@ class Flood {
     for (unsigned i = 0; i < 12; ++i) name[1 + i] = static_cast<char>('a' + (number >> 4 * i & 15));
     lookup_.query = dns::Query::about(text_bytes(name), dns::Type::a);
     lookup_.out = message_;
-    cache_.answer(lookup_, current_time());
+    cache_.answer(lookup_);
   }
 
   // Stores an address for the last question. Returns the size of its blob.

@@ -53,7 +53,8 @@ typedef uint64_t larder_ticket;
 
 /* One query and what came of it. */
 typedef struct larder_lookup {
-  /* Set by the caller. `reply` may be the query's own buffer; only a hit writes to it. */
+  /* Set by the caller. `reply` may be the query's own buffer, which only a hit changes. A separate one holds garbage
+   * after a miss. */
   const uint8_t* query;
   size_t query_size;
   uint8_t* reply;

@@ -32,7 +32,9 @@ int check_every_value(const arena::Directory& directory, Scoreboard& board) {
   while (!board.done) {
     const std::uint32_t key = random.next() % (random.next() % 2 == 0 ? kKeys : 100);
     const arena::KeyHash hash = handle.hash(object_bytes(key));
-    const arena::Blob* blob = handle.find(object_bytes(key), hash, 0);
+    arena::Scout scout(hash);
+    if (key % 2 == 0) handle.scout({&scout, 1});
+    const arena::Blob* blob = handle.find(object_bytes(key), scout, 0);
     if (!blob) continue;
     const Bytes value = blob->value();
     if (value.size() < 8 || !same_bytes(value, value_for(key, load_unaligned<std::uint32_t>(value.data())))) return 1;

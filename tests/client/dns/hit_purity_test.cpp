@@ -66,7 +66,7 @@ class Hits {
     for (int round = 0; round < 10000; ++round) {
       for (std::size_t i = 0; i < lookups_.size(); ++i) {
         all_hit &= dns::parse_query(queries_[i], lookups_[i].query) == dns::Rcode::noerror;
-        cache.answers().answer(lookups_[i], now_);
+        cache.answers().answer({&lookups_[i], 1}, now_);
         all_hit &= lookups_[i].reply_bytes != 0;
       }
       cache.answers().answer(lookups_, now_);

@@ -157,7 +157,9 @@ TEST_CASE("the short way to write a plain reply gives the same bytes as the long
       const dns::ReplyOptions options{.rotation = 0xb0000000};
       Wire short_way(512);
       Wire long_way(512);
-      short_way.resize(dns::write_plain_reply(query, entry, kBootTime + 7, options, short_way));
+      dns::PlainReply reply;
+      reply.start(query, options.transport, options.max_udp_bytes, short_way);
+      short_way.resize(reply.finish(query, entry, kBootTime + 7, options.rotation));
       long_way.resize(dns::write_reply(query, entry, kBootTime + 7, options, long_way));
       CHECK(short_way == long_way);
       CHECK(parse(short_way).answer.size() == response.answer.size());

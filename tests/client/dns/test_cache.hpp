@@ -47,7 +47,7 @@ class TestCache {
     if (stale) {
       answers_.answer_stale(lookup, start_ + at);
     } else {
-      answers_.answer(lookup, start_ + at);
+      answers_.answer({&lookup, 1}, start_ + at);
     }
     out.resize(lookup.reply_bytes);
     return out;

@@ -1,0 +1,102 @@
+// The short way to most hits: a scout goes ahead of the lookup, asks for the memory that it will read, and leads it to
+// the slot.
+#pragma once
+
+#include "arena/lookup.hpp"
+
+namespace larder::arena {
+
+// How many cache lines to ask for.
+inline constexpr std::size_t kShortBlobLines = 4;
+inline constexpr std::size_t kLongBlobLines = 12;
+
+// One key's way from its first bucket to its blob. Each step reads only what the one before asked for, and checks only
+// bounds: garbage costs a useless prefetch. Any step may be left out, and the arena may be another at the next.
+class Scout {
+ public:
+  Scout() = default;
+  explicit Scout(KeyHash hash) noexcept : hash_(hash) {}
+
+  [[nodiscard]] KeyHash hash() const noexcept { return hash_; }
+
+  void start(const Arena& arena) noexcept {
+    place_ = arena.place_of(arena.shard_of(hash_));
+    ask_for_bucket(arena, 0);
+  }
+  void guess_second_bucket(const Arena& arena) const noexcept {
+    prefetch_lines(arena.at(0), bucket_position(place_, hash_, 1), 1);
+  }
+
+  // Asks for the blob, or else for the next bucket.
+  void read_bucket(const Arena& arena, std::size_t blob_lines) noexcept {
+    const Bucket* bucket = bucket_at(arena, bucket_);
+    if (bucket == nullptr) return;
+    const BucketHints hints = bucket->hints();
+    if (const unsigned slots = hints.slots_tagged(hash_.tag()); slots != 0) {
+      slot_ = static_cast<std::uint8_t>(std::countr_zero(slots));
+      blob_ = bucket->slots[slot_].load(std::memory_order_relaxed);
+      prefetch_blob_at(arena, blob_, blob_lines);
+    } else if (hints.overflow(hash_.lane()) != 0) {
+      ask_for_bucket(arena, probe_ + 1U);
+    }
+  }
+  [[nodiscard]] bool has_blob() const noexcept { return blob_ != kNoOffset; }
+
+  void ask_for_rest_of_long_blob(const Arena& arena) const noexcept {
+    const std::size_t position = arena.position_of(blob_);
+    if (position >= arena.geometry().arena_bytes) return;
+    const auto& first = *reinterpret_cast<const std::atomic<std::uint8_t>*>(arena.at(position));
+    if ((first.load(std::memory_order_relaxed) & BlobHeader::kLongBit) == 0) return;
+    prefetch_lines(&first, kShortBlobLines * kCacheLineBytes, kLongBlobLines - kShortBlobLines);
+  }
+
+  // Copies the blob in the slot that it found, with every check that find() makes. False proves nothing: ask find().
+  [[nodiscard]] bool fetch(const Arena& arena, Bytes key, BlobBuffer& out) const noexcept {
+    const Bucket* bucket = bucket_at(arena, bucket_);
+    return has_blob() && bucket != nullptr && copy_blob(arena, bucket->slots[slot_], out) == Copy::whole &&
+           same_in_chunks(out.blob().key(), key) && still_at(arena, arena.shard_of(hash_), place_);
+  }
+
+ private:
+  void ask_for_bucket(const Arena& arena, unsigned probe) noexcept {
+    probe_ = static_cast<std::uint8_t>(probe);
+    bucket_ = bucket_position(place_, hash_, probe);
+    prefetch_lines(arena.at(0), bucket_, 1);
+  }
+
+  KeyHash hash_{};
+  ShardPlace place_;
+  std::size_t bucket_ = SIZE_MAX;
+  Offset blob_ = kNoOffset;
+  std::uint8_t slot_ = 0;
+  std::uint8_t probe_ = 0;
+};
+
+inline constexpr std::size_t kMaxScouts = 32;
+
+// A prefetch that misses the TLB holds up the CPU until the page walk ends, and only those that lie close together in
+// the program walk at the same time. So each step is a tight loop over the whole batch.
+inline void scout_together(const Arena& arena, std::span<Scout> scouts) noexcept {
+  for (Scout& scout : scouts) scout.start(arena);
+  for (Scout& scout : scouts) scout.read_bucket(arena, kShortBlobLines);
+  for (Scout& scout : scouts) {
+    scout.has_blob() ? scout.ask_for_rest_of_long_blob(arena) : scout.read_bucket(arena, kShortBlobLines);
+  }
+}
+
+enum class Expect : bool { short_blob, long_blob };
+
+// A lone lookup has no others to overlap its waits with, so it spends bandwidth on guesses instead.
+template <typename Work>
+void scout_alone(const Arena& arena, Scout& scout, Expect expect, const Work& meanwhile) noexcept {
+  const auto read_buckets = [&](std::size_t blob_lines) {
+    scout.read_bucket(arena, blob_lines);
+    if (!scout.has_blob()) scout.read_bucket(arena, blob_lines);
+  };
+  scout.start(arena);
+  scout.guess_second_bucket(arena);
+  meanwhile();
+  expect == Expect::short_blob ? read_buckets(kShortBlobLines) : read_buckets(kLongBlobLines);
+}
+
+}  // namespace larder::arena

@@ -51,14 +51,16 @@ void Cache::fence(arena::KeyRange range) {
   store().arena().header().purge_epoch.store(fences_.epoch());
 }
 
-void Cache::switch_to_successor() {
+void Cache::switch_to_successor(std::uint64_t expired) {
   arena::Header& old_header = store().arena().header();
   arena::Header& new_header = successor_->store.arena().header();
   for (std::size_t i = 0; i < old_header.counters.size(); ++i)
     new_header.counters[i].store(old_header.counters[i].load());
   new_header.purge_epoch.store(fences_.epoch());
-  successor_->store.count(arena::Counter::evictions,
-                          store().entries() - std::min(store().entries(), successor()->entries()));
+  const std::uint64_t left_behind = store().entries() - std::min(store().entries(), successor()->entries());
+  expired = std::min(expired, left_behind);
+  successor_->store.count(arena::Counter::expirations, expired);
+  successor_->store.count(arena::Counter::evictions, left_behind - expired);
 
   // Before the rename: a crash in between then costs readers a stat() for each lookup, where the other order would
   // leave them on the old arena for good.

@@ -33,7 +33,8 @@ class Cache {
   // The successor has the same hash seed. It gets every insert and erase until it takes over or is dropped.
   void set_successor(std::unique_ptr<Generation> successor) noexcept { successor_ = std::move(successor); }
   [[nodiscard]] Store* successor() const noexcept { return successor_ ? &successor_->store : nullptr; }
-  void switch_to_successor();
+  // Of the entries that the successor lacks, `expired` had expired. The rest count as evicted.
+  void switch_to_successor(std::uint64_t expired);
 
  private:
   void apply(const Message& message, Time now);

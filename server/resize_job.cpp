@@ -20,7 +20,7 @@ Job::State ResizeJob::step(Time now) {
   if (!planned_ || !copy(now)) return State::working;
 
   const std::uint64_t entries_before = cache_.store().entries();
-  cache_.switch_to_successor();
+  cache_.switch_to_successor(expired_);
   has_successor_ = false;
   program::log("resized from {} to {}, keeping {} of {} entries", program::format_size(old_bytes),
                program::format_size(geometry_.arena_bytes), result(), entries_before);
@@ -70,7 +70,10 @@ bool ResizeJob::copy(Time now) {
   const Store& store = cache_.store();
   return copying_.advance(store.arena().geometry().shard_count(), [&](std::uint32_t shard) {
     store.for_each(shard, [&](const arena::Blob& blob) {
-      if (blob.discard_at() <= now) return;
+      if (blob.discard_at() <= now) {
+        ++expired_;
+        return;
+      }
       if (blob.heat() < coldest_kept_whole_ && (bytes_by_heat_[blob.heat()] -= cost_of(blob)) < 0) return;
       cache_.successor()->put(blob, store.arena().hash(blob.key()), Store::IfPresent::keep, now);
     });

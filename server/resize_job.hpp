@@ -32,6 +32,7 @@ class ResizeJob : public Job {
   bool planned_ = false;
   ShardCursor planning_;
   ShardCursor copying_;
+  std::uint64_t expired_ = 0;
   // While planning, the bytes that each heat takes. Then, those that it may take.
   std::array<double, arena::kMaxHeat + 1> bytes_by_heat_{};
   arena::Heat coldest_kept_whole_ = 0;

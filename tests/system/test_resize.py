@@ -37,6 +37,15 @@ def test_growing_a_full_arena_by_the_least_step_keeps_everything(lab, resize):
     lab.cli("verify")
 
 
+def test_expired_entries_that_are_left_behind_do_not_count_as_evicted(lab):
+    lab.larderd()
+    load(lab, numbered(address("000000.example.", ttl=3600), 30) + numbered(address("000000.test.", ttl=2), 20))
+    wait_until(lambda: lab.cli("get", "000019.test", check=False).returncode == 1, "the short TTLs to run out")
+    lab.cli("resize", "10M")
+    stats = lab.stats()
+    assert (stats["entries"], stats["expirations"], stats["evictions"]) == (30, stats["inserts"] - 30, 0)
+
+
 @each_way
 def test_shrinking_keeps_the_hottest(lab, resize):
     server = lab.larderd(size="24M")

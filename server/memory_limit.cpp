@@ -9,6 +9,7 @@
 
 #include "arena/error.hpp"
 #include "arena/format.hpp"
+#include "arena/program/cgroups.hpp"
 #include "arena/program/units.hpp"
 
 namespace larder::server {
@@ -28,19 +29,12 @@ std::optional<std::uint64_t> read_number(const std::string& path, const std::str
 // The least that any of our cgroups leaves, counting its page cache as free.
 std::uint64_t cgroup_memory_left() {
   std::uint64_t left = UINT64_MAX;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find(":memory:") == std::string::npos) continue;
-    const std::string root = unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
-    for (std::string group = root + line.substr(line.find(':', line.find(':') + 1) + 1); group.starts_with(root);
-         group.resize(group.rfind('/'))) {
-      const auto limit = read_number(group + (unified ? "/memory.max" : "/memory.limit_in_bytes"));
-      if (!limit) continue;
-      const auto stat = [&](const char* label) { return read_number(group + "/memory.stat", label).value_or(0); };
-      const std::uint64_t used = unified ? stat("anon") + stat("shmem") : stat("total_rss") + stat("total_shmem");
-      left = std::min(left, *limit - std::min(*limit, used));
-    }
+  for (const program::Cgroup& group : program::cgroups_of("/proc/self/cgroup", "memory")) {
+    const auto limit = read_number(group.folder + (group.unified ? "/memory.max" : "/memory.limit_in_bytes"));
+    if (!limit) continue;
+    const auto stat = [&](const char* label) { return read_number(group.folder + "/memory.stat", label).value_or(0); };
+    const std::uint64_t used = group.unified ? stat("anon") + stat("shmem") : stat("total_rss") + stat("total_shmem");
+    left = std::min(left, *limit - std::min(*limit, used));
   }
   return left;
 }

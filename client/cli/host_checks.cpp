@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "arena/format.hpp"
+#include "arena/program/cgroups.hpp"
 #include "arena/program/units.hpp"
 #include "client/cli/text/words.hpp"
 
@@ -107,19 +108,11 @@ struct CgroupLimit {
 CgroupLimit least_limit(const Site& site, const std::string& controller, const std::string& v2_file,
                         const std::string& v1_file) {
   CgroupLimit least;
-  for (const std::string& line : lines_of(site.root + "/proc/" + site.process + "/cgroup")) {
-    const std::size_t first = line.find(':');
-    const std::size_t second = line.find(':', first + 1);
-    if (second == std::string::npos) continue;
-    const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && controllers != controller) continue;
-    for (std::string group = line.substr(second + 1);; group.erase(std::min(group.size() - 1, group.rfind('/')))) {
-      const std::string file = controllers.empty() ? fmt::format("/sys/fs/cgroup{}/{}", group, v2_file)
-                                                   : fmt::format("/sys/fs/cgroup/{}{}/{}", controller, group, v1_file);
-      const auto bytes = as_number(first_line_of(site.root + file));
-      if (bytes && *bytes <= least.bytes) least = {*bytes, file};
-      if (group.empty()) break;
-    }
+  const std::string membership = site.root + "/proc/" + site.process + "/cgroup";
+  for (const program::Cgroup& group : program::cgroups_of(membership, controller)) {
+    const std::string file = group.folder + '/' + (group.unified ? v2_file : v1_file);
+    const auto bytes = as_number(first_line_of(site.root + file));
+    if (bytes && *bytes <= least.bytes) least = {*bytes, file};
   }
   return least;
 }

@@ -163,8 +163,7 @@ class ReplyEdns {
   [[nodiscard]] std::size_t required_bytes() const noexcept { return query_.has_edns ? kOptBytes + subnet_bytes() : 0; }
   [[nodiscard]] std::size_t error_bytes() const noexcept {
     if (!query_.has_edns) return 0;
-    return entry_.errors.size() + (stale_ ? size_of(kStaleAnswer) : 0) +
-           (options_.error ? size_of(*options_.error) : 0);
+    return entry_.errors.size() + (stale_ ? kStaleAnswer.size() : 0) + (options_.error ? options_.error->size() : 0);
   }
 
   std::uint8_t* write(std::uint8_t* to, bool with_errors) const noexcept {
@@ -174,18 +173,13 @@ class ReplyEdns {
     if (subnet_bytes() != 0) to = SubnetOption{*query_.subnet, *options_.scope}.write(to);
     if (!with_errors) return to;
     to = copy_bytes(to, entry_.errors);
-    if (stale_) to = write_error_option(to, kStaleAnswer);
-    return options_.error ? write_error_option(to, *options_.error) : to;
+    if (stale_) to = kStaleAnswer.write(to);
+    return options_.error ? options_.error->write(to) : to;
   }
 
  private:
   [[nodiscard]] std::size_t subnet_bytes() const noexcept {
     return options_.scope && query_.subnet ? SubnetOption{*query_.subnet}.size() : 0;
-  }
-  static std::size_t size_of(const ExtendedError& error) noexcept { return 6 + error.text.size(); }
-  static std::uint8_t* write_error_option(std::uint8_t* to, const ExtendedError& error) noexcept {
-    to = write16(write16(write16(to, kExtendedErrorOption), size_of(error) - 4), error.code);
-    return copy_bytes(to, text_bytes(error.text));
   }
 
   const Query& query_;

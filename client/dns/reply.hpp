@@ -15,6 +15,12 @@ inline constexpr Seconds kStaleTtl = 30;  // RFC 8767 section 4.
 struct ExtendedError {
   std::uint16_t code = 0;
   std::string_view text;
+
+  // As an EDNS option.
+  [[nodiscard]] std::size_t size() const noexcept { return 6 + text.size(); }
+  std::uint8_t* write(std::uint8_t* to) const noexcept {
+    return copy_bytes(write16(write16(write16(to, kExtendedErrorOption), size() - 4), code), text_bytes(text));
+  }
 };
 
 struct ReplyOptions {

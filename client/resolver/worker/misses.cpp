@@ -27,13 +27,6 @@ dns::Query upstream_query(const dns::Lookup& lookup) {
   return query;
 }
 
-std::vector<std::uint8_t> error_option(const dns::ExtendedError& error) {
-  std::vector<std::uint8_t> option(6 + error.text.size());
-  std::uint8_t* to = dns::write16(dns::write16(option.data(), dns::kExtendedErrorOption), 2 + error.text.size());
-  copy_bytes(dns::write16(to, error.code), text_bytes(error.text));
-  return option;
-}
-
 }  // namespace
 
 struct Misses::Miss final : Fetch::Owner, fleet::SecondLevel::Asker {
@@ -192,7 +185,10 @@ void Misses::on_failure(Miss& miss, const dns::ExtendedError& error, Bytes refus
     const Bytes given = encoded.has_entry() ? encoded.entry().errors : Bytes{};
     errors.assign(given.begin(), given.end());
   }
-  if (errors.empty()) errors = error_option(error);
+  if (errors.empty()) {
+    errors.resize(error.size());
+    error.write(errors.data());
+  }
 
   setup_.failures.add(text_bytes(miss.key), errors, Clock::now());
   for (const Waiter& waiter : miss.waiters) reply_failure(waiter, miss.query.subnet, errors, std::nullopt);

@@ -10,6 +10,7 @@ from harness import free_port, rdata, require, wait_until
 from resolver_support import start
 
 LOG_KEY = "larder:purges"
+ACL = "~larder:* +ping +mget +set +zrange +zadd +zremrangebylex +eval +scan +unlink +asking +cluster|slots".split()
 
 
 class ValkeyError(Exception):
@@ -66,12 +67,21 @@ class Valkey:
             self("SET", key, value)
 
 
-def start_cluster(lab):
-    """Three primaries, and a replica of each."""
-    bus_ports = [free_port() for _ in range(6)]
+def certify(lab, name):
+    """A self-signed certificate, and a file with both that and its key."""
+    key, certificate, both = (lab.path / f"{name}.{kind}" for kind in ("key", "crt", "pem"))
+    lab.run(require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+            "-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}", "-keyout", key, "-out", certificate)
+    both.write_text(certificate.read_text() + key.read_text())
+    return certificate, both
+
+
+def start_cluster(lab, replica_count=3, more_flags=lambda: ()):
+    """Three primaries, and replicas of them. `more_flags` is called for each node."""
+    bus_ports = [free_port() for _ in range(3 + replica_count)]
     nodes = [Valkey(lab, "--cluster-enabled", "yes", "--cluster-port", port, "--cluster-node-timeout", 1500,
                     "--repl-diskless-sync-delay", 0, "--cluster-replica-validity-factor", 0,
-                    "--repl-ping-replica-period", 1) for port in bus_ports]
+                    "--repl-ping-replica-period", 1, *more_flags()) for port in bus_ports]
     primaries, replicas = nodes[:3], nodes[3:]
     for number, node in enumerate(nodes):
         node("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
@@ -86,7 +96,8 @@ def start_cluster(lab):
         replica("CLUSTER", "REPLICATE", identity)
 
     def is_whole(node):
-        return b"cluster_state:ok" in node("CLUSTER", "INFO") and node("CLUSTER", "NODES").count(b"slave") == 3
+        has_replicas = node("CLUSTER", "NODES").count(b"slave") == replica_count
+        return has_replicas and b"cluster_state:ok" in node("CLUSTER", "INFO")
     wait_until(lambda: all(map(is_whole, nodes)), "the cluster to form")
     wait_until(lambda: all(b"master_link_status:up" in node("INFO", "replication") for node in replicas), "replicas")
     return primaries, replicas

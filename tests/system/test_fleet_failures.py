@@ -7,12 +7,11 @@ import threading
 import pytest
 
 from cli_support import one_line_error
-from fleet_support import Host, Valkey
-from harness import free_port, require, wait_until
+from fleet_support import ACL, Host, Valkey, certify, start_cluster
+from harness import free_port, wait_until
 from resolver_support import WWW, nobody, refusal, start
 
 PASSWORD = "correct horse #1"
-ACL = "~larder:* +ping +mget +set +zrange +zadd +zremrangebylex +eval +scan +unlink +asking +cluster|slots".split()
 NAMES = (f"n{number}.example.com." for number in itertools.count())
 
 
@@ -113,13 +112,7 @@ def test_an_acl_user_with_the_documented_rights_gets_in_and_no_password_is_logge
 
 
 def test_tls_checks_the_server_and_shows_a_certificate(lab):
-    def certify(name):
-        key, certificate, both = (lab.path / f"{name}.{kind}" for kind in ("key", "crt", "pem"))
-        lab.run(require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-                "-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}", "-keyout", key, "-out", certificate)
-        both.write_text(certificate.read_text() + key.read_text())
-        return certificate, both
-    (server, server_pem), (client, client_pem) = certify("valkey.example"), certify("host.example")
+    (server, server_pem), (client, client_pem) = certify(lab, "valkey.example"), certify(lab, "host.example")
     port, upstream = free_port(), lab.upstream()
     Valkey(lab, "--tls-port", port, "--tls-cert-file", server, "--tls-key-file", server_pem,
            "--tls-ca-cert-file", client)
@@ -137,6 +130,29 @@ def test_tls_checks_the_server_and_shows_a_certificate(lab):
         host = Host(lab, upstream, *arguments, up=False)
         host.resolver.wait_for_log("doing without Valkey.*" + reason)
         assert_answers(host)
+
+
+def test_every_node_of_a_cluster_is_reached_over_tls_as_the_acl_user(lab):
+    certificate, pem = certify(lab, "valkey.example")
+    primaries, _ = start_cluster(lab, 0, lambda: (
+        "--tls-port", free_port(), "--tls-cluster", "yes", "--tls-auth-clients", "no", "--tls-cert-file", certificate,
+        "--tls-key-file", pem, "--tls-ca-cert-file", certificate))
+    for node in primaries:
+        node("ACL", "SETUSER", "larder", "on", ">" + PASSWORD, *ACL)
+    ports = [node("CONFIG", "GET", "tls-port")[1].decode() for node in primaries]
+    upstream, trust = lab.upstream(), ("--valkey-ca-file", certificate)
+    first, second = (Host(lab, upstream, f"tls://larder@127.0.0.1:{port}#valkey.example", *trust,
+                          env={"LARDER_VALKEY_PASSWORD": PASSWORD}) for port in ports[:2])
+
+    names = [f"n{number}.example.net" for number in range(20)]
+    for name in names:
+        first.share(name)
+        second.ask(name)
+    assert upstream.count() == len(names)
+    assert all(node.answer_keys() and b"user=larder" in node("CLIENT", "LIST") for node in primaries)
+    assert "20 in Valkey" in first.cli("purge", "--all", "--fleet", *trust).stdout
+    second.wait_for_purges(1)
+    assert second.names() == []
 
 
 @pytest.mark.parametrize("flags, remedy", [

@@ -45,9 +45,4 @@ Identity read_identity(Bytes file, const std::string& path) {
   return identity;
 }
 
-bool is_from_this_boot(const Identity& identity) noexcept {
-  const BootId current = current_boot_id();
-  return identity.boot_id == current || identity.boot_id == BootId{} || current == BootId{};
-}
-
 }  // namespace larder::arena

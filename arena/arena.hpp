@@ -79,6 +79,4 @@ class Arena {
 // truncated or of a newer format; `path` is for the message.
 [[nodiscard]] Identity read_identity(Bytes file, const std::string& path);
 
-[[nodiscard]] bool is_from_this_boot(const Identity& identity) noexcept;
-
 }  // namespace larder::arena

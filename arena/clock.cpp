@@ -1,5 +1,8 @@
 #include "arena/clock.hpp"
 
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
 #include <charconv>
 #include <ctime>
 #include <fstream>
@@ -29,11 +32,14 @@ Time current_time() noexcept {
 }
 
 BootId current_boot_id() noexcept {
+  constexpr const char* kPath = "/proc/sys/kernel/random/boot_id";
+  struct statfs filesystem {};
+  if (statfs(kPath, &filesystem) != 0 || filesystem.f_type != PROC_SUPER_MAGIC) return kUnknownBoot;
   std::string text;
-  std::ifstream("/proc/sys/kernel/random/boot_id") >> text;
+  std::ifstream(kPath) >> text;
   std::erase(text, '-');
   BootId id{};
-  if (text.size() != 2 * id.size()) return id;
+  if (text.size() != 2 * id.size()) return kUnknownBoot;
   for (std::size_t i = 0; i < id.size(); ++i) std::from_chars(&text[2 * i], &text[2 * i + 2], id[i], 16);
   return id;
 }

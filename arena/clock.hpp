@@ -21,7 +21,9 @@ using BootId = std::array<std::uint8_t, 16>;
 // Makes no system call after the first, where the kernel's clock source works through the vDSO.
 [[nodiscard]] Time current_time() noexcept;
 
-// All zeroes where /proc is not mounted.
+inline constexpr BootId kUnknownBoot{};
+
+// The kernel's own, or else unknown: without /proc, and where LXC or systemd-nspawn has made one up for a container.
 [[nodiscard]] BootId current_boot_id() noexcept;
 
 // One instant on the arena's clock and the wall clock, to carry times to another boot or host.

@@ -1,7 +1,9 @@
 #include "arena/mapping.hpp"
 
+#include <linux/magic.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 
 #include <boost/interprocess/file_mapping.hpp>
 #include <boost/interprocess/mapped_region.hpp>
@@ -110,11 +112,24 @@ std::size_t Mapping::hugepage_bytes() const {
   return total;
 }
 
+bool is_from_this_boot(const Mapping& file, const Identity& identity) noexcept {
+  const BootId current = current_boot_id();
+  if (current != kUnknownBoot && identity.boot_id != kUnknownBoot) return identity.boot_id == current;
+
+  struct statfs filesystem {};
+  struct stat status {};
+  if (fstatfs(file.fd(), &filesystem) != 0 || fstat(file.fd(), &status) != 0) return false;
+  const auto kind = static_cast<std::uint32_t>(filesystem.f_type);
+  if (kind == TMPFS_MAGIC || kind == HUGETLBFS_MAGIC) return true;  // These start each boot empty.
+  const Instant now = Instant::now();
+  return status.st_mtime >= now.unix_seconds - (now.time - kBootTime);
+}
+
 MappedArena MappedArena::open(const Directory& directory) {
   directory.check_safe();
   Mapping mapping(directory.arena(), Access::read_only);
   const Arena arena(mapping.memory(), read_identity(mapping.memory(), directory.arena()));
-  if (!is_from_this_boot(arena.identity())) {
+  if (!is_from_this_boot(mapping, arena.identity())) {
     throw Error("'" + directory.arena() + "' is from before the last boot; start larderd to replace it");
   }
   return {std::move(mapping), arena};

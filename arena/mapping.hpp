@@ -33,6 +33,9 @@ class Mapping {
   std::unique_ptr<State> state_;
 };
 
+// If not, its times mean nothing.
+[[nodiscard]] bool is_from_this_boot(const Mapping& file, const Identity& identity) noexcept;
+
 struct MappedArena {
   Mapping mapping;
   Arena arena;

@@ -136,7 +136,7 @@ class SnapshotReader {
     constexpr std::int64_t kRounding = 2;  // Each of the four readings was cut to whole seconds.
     constexpr std::int64_t kHostSkew = 60;
     const std::int64_t by_wall = now.unix_seconds - std::clamp<std::int64_t>(cover_.written_at_unix, 0, INT64_MAX / 2);
-    if (cover_.boot_id == current_boot_id() && now.time >= cover_.written_at) {
+    if (cover_.boot_id != kUnknownBoot && cover_.boot_id == current_boot_id() && now.time >= cover_.written_at) {
       return std::max<std::int64_t>(now.time - cover_.written_at, by_wall - kRounding);
     }
     if (by_wall >= -kHostSkew) return std::max<std::int64_t>(by_wall, 0) + kRounding;

@@ -39,7 +39,7 @@ std::unique_ptr<ArenaFile> ArenaFile::open(const arena::Directory& directory, Hu
 
   arena::Mapping mapping(path, arena::Access::read_write);
   const arena::Identity identity = arena::read_identity(mapping.memory(), path);
-  if (!arena::is_from_this_boot(identity)) {
+  if (!arena::is_from_this_boot(mapping, identity)) {
     // Its times mean nothing now, and the disk may have any mix of its old and new pages.
     program::log("'{}' is from before the last boot, and is replaced; --snapshot keeps a cache across boots", path);
     unlink(path.c_str());

@@ -61,7 +61,8 @@ class SnapshotFile {
   std::string path_;
 };
 
-TEST_CASE("within a boot, TTLs age by the time that has passed, whatever the wall clock did") {
+TEST_CASE("within a boot, TTLs age by the time that has passed, whatever the wall clock did" *
+          doctest::skip(current_boot_id() == kUnknownBoot)) {
   SnapshotFile file(1);
   CHECK(file.left_after(kWritten.time, 0) == 1000);
   CHECK(file.left_after(kWritten.time + 300, 300) == 700);

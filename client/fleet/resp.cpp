@@ -9,14 +9,23 @@ namespace larder::fleet {
 namespace {
 
 constexpr std::size_t kMaxListItems = 1 << 18;
+constexpr unsigned kMaxListDepth = 6;
 
-// hiredis allocates for whatever length a list claims, so this refuses the absurd ones first.
+unsigned depth_of(const redisReadTask* task) noexcept {
+  unsigned depth = 0;
+  for (; task != nullptr; task = task->parent) ++depth;
+  return depth;
+}
+
+// hiredis allocates for whatever length a list claims, and from 1.0 nests lists until the stack overflows. This refuses
+// the absurd ones first.
 redisReplyObjectFunctions* bounded_builders(const redisReader& reader) {
   static const redisReplyObjectFunctions standard = *reader.fn;
   static redisReplyObjectFunctions bounded = [] {
     redisReplyObjectFunctions functions = standard;
     functions.createArray = [](const redisReadTask* task, auto count) -> void* {
-      return static_cast<std::size_t>(count) <= kMaxListItems ? standard.createArray(task, count) : nullptr;
+      const bool is_sane = static_cast<std::size_t>(count) <= kMaxListItems && depth_of(task) <= kMaxListDepth;
+      return is_sane ? standard.createArray(task, count) : nullptr;
     };
     return functions;
   }();

@@ -71,7 +71,7 @@ def test_a_host_that_cannot_read_the_purges_takes_no_answers(lab):
 
 
 @pytest.mark.parametrize("noise", [b"HTTP/1.1 400 Bad Request\r\n\r\n", b"*2000000000\r\n",
-                                   b"*1\r\n" * 100, b"+OK\r\n" * 9])
+                                   b"*1\r\n" * 100, b"+OK\r\n" * 9], ids=["http", "long", "deep", "unasked"])
 def test_a_server_that_talks_nonsense_fails_no_query(lab, noise):
     def babble():
         for _ in range(2):  # The worker and its follower.

@@ -56,7 +56,8 @@ def read_items(lines: list[str]) -> list[Item]:
 
 def read_help(*argv: str) -> Help:
     """CLI11 prints the description, the usage line, a list under each heading, and the footer."""
-    description, usage, rest = re.split(r"^(?:Usage: )?(.* \[OPTIONS\].*)$", output_of(*argv, "--help"), 1, re.M)
+    usage_line = re.compile(r"^(?:Usage: )?(.* \[OPTIONS\].*)$", re.M)
+    description, usage, rest = usage_line.split(output_of(*argv, "--help"), maxsplit=1)
     result = Help(description.strip(), usage.replace(argv[0], Path(argv[0]).name).strip())
     for block in filter(str.strip, re.split(r"\n\n+", rest)):
         heading, *lines = block.strip("\n").split("\n")

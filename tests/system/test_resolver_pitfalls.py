@@ -264,14 +264,14 @@ def test_the_ttl_field_of_an_opt_is_not_counted_down(given):
 def test_no_client_sees_anothers_cookie(given):
     def echo_cookie(request):
         response = request.respond(*addresses(1))
-        cookies = [option.data[:8] for option in request.query.options if option.otype == COOKIE] or [b"upstream"]
+        cookies = [option.to_wire()[:8] for option in request.query.options if option.otype == COOKIE] or [b"upstream"]
         response.use_edns(0, options=[dns.edns.GenericOption(COOKIE, cookies[0] + b"server--")])
         return response
     server, _ = given(handler=echo_cookie)
     for cookie in b"client-1", b"client-2", None:
         reply = ask(server, options=[dns.edns.GenericOption(COOKIE, cookie)] if cookie else [])
         assert rdata(reply) == ["192.0.2.1"]
-        assert [option.data[:8] for option in reply.options if option.otype == COOKIE] in ([], [cookie])
+        assert [option.to_wire()[:8] for option in reply.options if option.otype == COOKIE] in ([], [cookie])
 
 
 # Size and transport

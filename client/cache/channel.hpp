@@ -25,6 +25,8 @@ class Channel {
   // Makes no system call. Reports take at most half of the ring, which leaves the rest for inserts.
   void report_hit(arena::KeyHash hash, arena::Offset offset, arena::Heat level) noexcept {
     if (!has_ring() || !holds_at_most(arena::kRingDataBytes / 2)) return;
+    // The server's core read these lines last, and a store that waits for one holds up all that follow.
+    __builtin_prefetch(ring_->at(head_ + 8 * kCacheLineBytes), 1);
     publish({arena::MessageKind::hit, level, 1, offset, hash.bits});
   }
 

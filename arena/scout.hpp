@@ -21,7 +21,7 @@ class Scout {
 
   void start(const Arena& arena) noexcept {
     place_ = arena.place_of(arena.shard_of(hash_));
-    ask_for_bucket(arena, 0);
+    if (place_.bucket_count() != 0) ask_for_bucket(arena, 0);
   }
   void guess_second_bucket(const Arena& arena) const noexcept {
     prefetch_lines(arena.at(0), bucket_position(place_, hash_, 1), 1);

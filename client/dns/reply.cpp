@@ -119,6 +119,7 @@ class SetUnpacker {
   }
 
   void put_name(const format::PackedName& name) noexcept {
+    if (full_) return;  // It may refer to a name that found no room.
     if (name.reference && *name.reference >= label_count_) cursor_.fail();
     std::uint8_t* to = cursor_.ok() ? take(name.labels.size() + (name.reference ? 2 : 1)) : nullptr;
     if (to == nullptr) return;

@@ -46,7 +46,10 @@ void check_reply(const Encoded& encoded, unsigned client, std::uint32_t rotation
   Query query = encoded.query;
   query.has_edns = (client & 1) != 0;
   query.dnssec_ok = (client & 2) != 0;
-  query.udp_bytes = query.has_edns ? kDefaultUdpBytes : kClassicUdpBytes;
+  // The ID chooses where the room runs out.
+  const auto edns_bytes =
+      static_cast<std::uint16_t>(kDefaultUdpBytes - query.id % (kDefaultUdpBytes - kClassicUdpBytes));
+  query.udp_bytes = query.has_edns ? edns_bytes : kClassicUdpBytes;
   const bool tcp = (client & 4) != 0;
   ReplyOptions options{.transport = tcp ? Transport::tcp : Transport::udp, .rotation = rotation};
   std::vector<std::uint8_t>& out = tcp ? large : small;

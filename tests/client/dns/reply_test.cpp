@@ -86,6 +86,26 @@ TEST_CASE("only addresses rotate, and all of them come first in turn") {
   CHECK(firsts.size() == 8);
 }
 
+TEST_CASE("wherever the room runs out, even between two names of a record, the reply is whole or has TC") {
+  const auto long_name = [](char letter, const std::string& zone) {
+    const std::string label = std::string(60, letter) + '.';
+    return label + label + label + zone;
+  };
+  const std::string alias = long_name('a', "example.com.");
+  const std::string target = long_name('t', "example.org.");
+  const std::string server = long_name('s', "example.net.");
+  const std::string soa = "example.org. 300 SOA " + server + " admin." + server + " 1 7200 900 86400 300";
+  TestCache cache;
+  REQUIRE(cache.store({alias + " A", {alias + " 300 CNAME " + target}, {soa}}) == dns::Verdict::cacheable);
+
+  const std::size_t whole_bytes = cache.ask_wire({alias + " A"}).size();
+  REQUIRE(whole_bytes > dns::kClassicUdpBytes + 100);
+  for (std::uint16_t room = dns::kClassicUdpBytes; room <= whole_bytes; ++room) {
+    CAPTURE(room);
+    REQUIRE(cache.ask({.question = alias + " A", .udp_bytes = room}).flags == (room < whole_bytes ? "tc ra" : "ra"));
+  }
+}
+
 TEST_CASE("TC is set only when something required does not fit") {
   TestCache cache;
   const Message small_client{.question = "a. A", .udp_bytes = 0};

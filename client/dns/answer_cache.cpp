@@ -90,8 +90,9 @@ void AnswerCache::set_tag(std::string_view tag) {
 void AnswerCache::answer_stale(Lookup& lookup, Time now) noexcept {
   lookup.reply_bytes = 0;
   lookup.has_stale = false;
-  // Any fresh answer is better than the closest stale one.
-  if (!search(lookup, now, Staleness::refuse)) search(lookup, now, Staleness::accept);
+  // Among several variants, any fresh answer is better than the closest stale one.
+  if (settings_.subnets && search(lookup, now, Staleness::refuse)) return;
+  search(lookup, now, Staleness::accept);
 }
 
 // The first key to try: the scope list for a client with a subnet, else the answer itself.

@@ -7,7 +7,7 @@ import socket
 import threading
 
 from harness import free_port, rdata, require, wait_until
-from resolver_support import start
+from resolver_support import self_sign, start
 
 LOG_KEY = "larder:purges"
 ACL = "~larder:* +ping +mget +set +zrange +zadd +zremrangebylex +eval +scan +unlink +asking +cluster|slots".split()
@@ -70,8 +70,7 @@ class Valkey:
 def certify(lab, name):
     """A self-signed certificate, and a file with both that and its key."""
     key, certificate, both = (lab.path / f"{name}.{kind}" for kind in ("key", "crt", "pem"))
-    lab.run(require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-            "-subj", f"/CN={name}", "-addext", f"subjectAltName=DNS:{name}", "-keyout", key, "-out", certificate)
+    self_sign(lab, name, key, certificate, f"DNS:{name}")
     both.write_text(certificate.read_text() + key.read_text())
     return certificate, both
 

@@ -148,3 +148,10 @@ def own_network(*addresses):
             yield
         finally:
             assert libc.setns(original.fileno(), new_network) == 0
+
+
+def self_sign(lab, common_name, key, certificate, alt_names=None):
+    """Writes a new key and its certificate. Relative paths are in the lab's folder."""
+    extension = ["-addext", f"subjectAltName={alt_names}"] if alt_names else []
+    lab.run(require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+            "-subj", f"/CN={common_name}", *extension, "-keyout", key, "-out", certificate, cwd=lab.path)

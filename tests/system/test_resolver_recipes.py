@@ -4,7 +4,7 @@ import re
 import urllib.request
 
 from harness import ROOT, ask, binary, rdata, require, wait_until
-from resolver_support import WWW, address, own_network, unbound
+from resolver_support import WWW, address, own_network, self_sign, unbound
 
 ANSWER_EVERYTHING = 'local-zone: "." redirect\nlocal-data: ". 1 A 192.0.2.1"'
 
@@ -21,8 +21,7 @@ def run_recipe(lab, text, **options):
 
 
 def test_one_host(lab):
-    lab.run(require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
-            "-subj", "/CN=dns.example.net", "-keyout", "key", "-out", "pem", cwd=lab.path)
+    self_sign(lab, "dns.example.net", "key", "pem")
     with own_network("198.51.100.53"):
         provider = unbound(lab, "interface: 198.51.100.53@853\naccess-control: 0.0.0.0/0 allow\n"
                                 f'tls-service-key: "key"\ntls-service-pem: "pem"\n{ANSWER_EVERYTHING}')

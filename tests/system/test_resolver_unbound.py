@@ -11,7 +11,7 @@ import dns.message
 import pytest
 
 from harness import ask, frame, free_port, make_query, rdata, read_frame, require, respond, wait_until
-from resolver_support import WWW, Client, errors, rcode, start, unbound
+from resolver_support import WWW, Client, errors, rcode, self_sign, start, unbound
 
 APEX = "$TTL 300\n@ SOA ns.secure. hostmaster.secure. 1 3600 600 86400 300\n@ NS ns.secure.\n"
 DATA = ("www A 192.0.2.1\nwww A 192.0.2.2\n*.wild A 192.0.2.3\nalias CNAME www\n*.wildalias CNAME www.hashed.\n"
@@ -96,9 +96,7 @@ def test_delv_validates_through_it(validator, module_lab):
 def certificates(module_lab):
     """A folder with two self-signed certificates for dns.example and 127.0.0.1."""
     for name in "server", "stranger":
-        module_lab.run(require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256",
-                       "-nodes", "-subj", f"/CN={name}", "-addext", "subjectAltName=DNS:dns.example,IP:127.0.0.1",
-                       "-keyout", f"{name}.key", "-out", f"{name}.pem", cwd=module_lab.path)
+        self_sign(module_lab, name, f"{name}.key", f"{name}.pem", "DNS:dns.example,IP:127.0.0.1")
     return module_lab.path
 
 

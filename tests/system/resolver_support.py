@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import itertools
 import os
 import re
 import socket
@@ -90,6 +91,16 @@ class Client(contextlib.closing):
 
     def receive(self):
         return dns.message.from_wire(self.socket.recv(65535))
+
+
+def flood(server, datagrams):
+    """Sends them as fast as a resolver with one worker reads them: the kernel drops what overfills its socket."""
+    datagrams, answered_at_once = iter(datagrams), make_query(WWW, "ANY").to_wire()
+    with Client(server) as client:
+        while burst := list(itertools.islice(datagrams, 200)):
+            for datagram in burst:
+                client.socket.send(datagram)
+            assert ask_raw(server.port, answered_at_once)
 
 
 def dnsperf(lab, server, names, *flags):

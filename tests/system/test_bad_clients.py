@@ -13,17 +13,13 @@ import pytest
 
 from cli_support import address, load
 from harness import binary, unavailable, wait_until
+from harness.control import ATTACH, PURGE, STATUS, WAKE, request
 from reliability_support import CLIENT, Workers, cached, descriptors, fill, rings
 
-ATTACH, WAKE, STATUS, PURGE = 1, 2, 3, 4
 CONTROL_BYTES = 4096
 RING_BYTES = CONTROL_BYTES + (512 << 10)
 SPECIMENS = 5000
 NOBODY = 65534
-
-
-def request(command):
-    return struct.pack("<HHIQ", 1, command, 0, 0)
 
 
 class RawClient(contextlib.closing):

@@ -9,6 +9,7 @@ import dns.rcode
 import pytest
 
 from harness import BUILD, ROOT, free_port, make_query, rdata, require
+from harness.control import let_larderd_catch_up
 from harness.peers import (LIBRARY, PLUGINS, dnsdist_config, dnsdist_program, library_host_environment, setup_line,
                            start_dnsdist)
 from plugin_cases import *  # noqa: F401,F403 (the tests and fixtures that all plug-ins share)
@@ -92,7 +93,7 @@ def test_each_pool_has_its_own_answers(lab, start, setup):
         for source in sources:
             expected = "192.0.2.1" if source == "1" else "10.0.0.1"
             assert rdata(ask_from(f"127.0.0.{source}", dnsdist, name)) == [expected]
-            lab.stats()  # By its reply, larderd has seen the store.
+            let_larderd_catch_up(lab.cache_dir)
         assert (outside.count(name), inside.count(name)) == (1, 1)
     assert "inside" in lab.cli("dump").stdout
 

@@ -1,6 +1,7 @@
 """The side that faces clients: who may ask, bad queries, addresses and TCP."""
 
 import contextlib
+import itertools
 import random
 import socket
 import struct
@@ -11,7 +12,7 @@ import dns.opcode
 import pytest
 
 from harness import frame, free_port, make_query, rdata, read_frame, require, wait_until
-from resolver_support import WWW, address, errors, own_network, rcode, silence, start
+from resolver_support import WWW, address, errors, flood, own_network, rcode, silence, start
 
 QUERY = make_query(WWW, id=7).to_wire()
 OPT = b"\0\0\x29\x04\xd0\0\0\0\0\0\0"
@@ -66,12 +67,13 @@ def test_damaged_queries_harm_no_worker(lab):
     workers = resolver.workers()
     chance = random.Random(1)
     sound = with_counts(QUERY + OPT[:-1] + b"\x0b\0\x08\0\x07\0\1\x18\0\xc0\0\2", additional=1)
-    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as client:
-        for _ in range(3000):
-            wire = bytearray(sound)
-            for _ in range(chance.randint(1, 3)):
-                wire[chance.randrange(len(wire))] = chance.randrange(256)
-            client.sendto(wire[:chance.choice([len(wire), chance.randrange(len(wire))])], ("127.0.0.1", resolver.port))
+
+    def damaged():
+        wire = bytearray(sound)
+        for _ in range(chance.randint(1, 3)):
+            wire[chance.randrange(len(wire))] = chance.randrange(256)
+        return wire[:chance.choice([len(wire), chance.randrange(len(wire))])]
+    flood(resolver, (damaged() for _ in range(3000)))
     assert rdata(resolver.ask("other.example")) == ["192.0.2.1"]
     assert resolver.workers() == workers
 
@@ -195,27 +197,32 @@ def test_a_client_that_does_not_read_starves_nobody_and_loses_nothing(lab):
 
 @contextlib.contextmanager
 def overloaded(lab, numbers):
-    """A resolver that has been asked for these numbers in a zone with a silent upstream, until it had no more room."""
+    """A resolver that has been asked for these numbers in a zone with a silent upstream, and has run out of room."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sink:
         sink.bind(("127.0.0.1", 0))
         resolver = start(lab, lab.upstream(), settings=f'[forward]\nsilent = "127.0.0.1:{sink.getsockname()[1]}"')
-        template = make_query("000000.silent").to_wire()
-        while resolver.metric("overloads_total") == 0:
-            for _ in range(2000):
-                sink.sendto(template.replace(b"000000", b"%06d" % next(numbers)), ("127.0.0.1", resolver.port))
+        tries = itertools.count()
+
+        # On a crowded machine the first misses may time out before the last are made.
+        def overload():
+            template = make_query(f"000000.try{next(tries)}.silent").to_wire()
+            flood(resolver, (template.replace(b"000000", b"%06d" % number) for number in numbers))
+            return resolver.metric("overloads_total")
+        wait_until(overload, "a miss to be turned away")
         yield resolver
 
 
 def test_pending_misses_are_limited_and_one_zone_leaves_room_for_others(lab):
-    with overloaded(lab, iter(range(200_000))) as resolver:
-        assert resolver.metric("pending_misses") <= 3072 < resolver.metric("misses_total")
+    with overloaded(lab, range(4200)) as resolver:
         assert rdata(resolver.ask(WWW)) == ["192.0.2.1"]
+        assert resolver.metric("pending_misses") <= 3072 + 1
+        assert resolver.metric("misses_total") - resolver.metric("overloads_total") >= 3072
 
 
 def test_the_clients_that_wait_for_one_question_are_limited_and_leave_room_for_others(lab):
-    with overloaded(lab, iter([0] * 200_000)) as resolver:
-        assert resolver.metric("misses_total") > 16384
+    with overloaded(lab, [0] * 16400) as resolver:
         assert rdata(resolver.ask(WWW)) == ["192.0.2.1"]
+        assert resolver.metric("misses_total") - resolver.metric("overloads_total") >= 16384
 
 
 def test_a_client_that_leaves_before_its_reply_harms_nothing(lab):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from harness import rdata, wait_until
-from resolver_support import SOA, WWW, Client, address, errors, rcode, silence, start
+from resolver_support import SOA, WWW, address, errors, rcode, silence, start
 
 STALE = (["192.0.2.1"], 30, [3])
 
@@ -23,7 +23,6 @@ def expired(module_lab):
     names = [f"n{i}.example.com." for i in range(20)]
     for name in names:
         resolver.ask(name)
-    wait_until(lambda: module_lab.stats()["inserts"] == len(names))
     time.sleep(1.1)
     return resolver, upstream, names
 
@@ -111,16 +110,14 @@ def test_a_hot_name_never_misses_and_one_worker_refreshes_it(lab):
     without = start(lab, upstream, "--tag", "off", settings="prefetch = false")
     resolver.ask("cold.example.com")
     resolver.ask(WWW)
-    wait_until(lambda: lab.stats()["entries"] == 2)
-    started = time.monotonic()
-    while time.monotonic() - started < 5.5:
-        for _ in range(4):
-            with Client(resolver) as client:
-                client.send(WWW)
-                assert rdata(client.receive()) == ["192.0.2.1"]
+    without.ask("other.example.com")
+
+    def misses_without_prefetch():
+        for _ in range(8):
+            assert rdata(resolver.ask(WWW)) == ["192.0.2.1"]
         without.ask("other.example.com")
-        time.sleep(0.05)
-    assert resolver.metric("misses_total") == 2
-    assert upstream.count(WWW) - 1 == resolver.metric("prefetches_total") in (1, 2)
-    assert upstream.count("cold.example.com") == 1
-    assert (without.metric("prefetches_total"), without.metric("misses_total") >= 2) == (0, True)
+        return without.metric("misses_total")
+    wait_until(lambda: misses_without_prefetch() == 2, "the name that came last to expire")
+    assert (rdata(resolver.ask(WWW)), resolver.metric("misses_total")) == (["192.0.2.1"], 2)
+    wait_until(lambda: upstream.count(WWW) - 1 == resolver.metric("prefetches_total") in (1, 2), "one query each")
+    assert (upstream.count("cold.example.com"), without.metric("prefetches_total")) == (1, 0)

@@ -1,5 +1,6 @@
 """Mistakes that DNS caches make. Each test gets its server from the `serve` fixture, so another can stand in."""
 
+import itertools
 import socket
 import struct
 import time
@@ -12,7 +13,7 @@ import dns.rdataclass
 import dns.rdatatype
 import pytest
 
-from harness import frame, make_query, rdata, read_frame
+from harness import ask_raw, frame, make_query, rdata, read_frame, wait_until
 
 WWW = "www.example.com."
 SOA = "example.com. 300 SOA ns.example.com. hostmaster.example.com. 1 3600 600 86400 300"
@@ -73,6 +74,20 @@ def test_a_hit_has_every_record_and_the_clients_own_id_and_question(given):
     assert rdata(reply) == ["192.0.2.1", "192.0.2.2", "192.0.2.3"]
     assert has(reply, dns.flags.RD) and has(reply, dns.flags.RA)
     assert upstream.count(WWW) == 1
+
+
+def test_a_query_on_the_heels_of_a_miss_is_a_hit(given):
+    server, upstream = given(handler=lambda request: request.respond(*addresses(1, request.name)))
+    queries = (make_query(f"n{number}.example.com").to_wire() for number in itertools.count())
+
+    def second_asks_all_hit():
+        before = upstream.count()
+        for wire in itertools.islice(queries, 30):
+            assert ask_raw(server.port, wire) and ask_raw(server.port, wire)
+        return upstream.count() == before + 30
+
+    # A crowded machine may keep larderd away for longer than a reply will wait, but not from every try.
+    wait_until(second_asks_all_hit, "30 hits in a row")
 
 
 def test_letter_case_shares_an_entry_and_comes_back_as_spelled(given):

@@ -28,6 +28,7 @@ def test_one_host(lab):
         run_recipe(lab, blocks("One host")[0], env={"SSL_CERT_FILE": lab.path / "pem"})
         assert lab.run(require("dig"), "@127.0.0.1", "+short", WWW).stdout == "192.0.2.1\n"
         assert "127.0.0.1" in rdata(ask(53, "localhost", host="::1"))
+        wait_until(lambda: lab.stats()["entries"])
         provider.kill()
         wait_until(lambda: ask(53, WWW).answer[0].ttl == 30, "a stale answer")
 

@@ -58,11 +58,11 @@ def test_a_hung_worker_is_replaced(lab):
 
 def test_a_crash_loop_backs_off_and_is_not_ready_meanwhile(lab):
     resolver = start(lab, lab.upstream())
-    for deaths in range(1, 7):
+    for deaths in range(1, 8):
         os.kill(wait_until(resolver.workers)[0], signal.SIGKILL)
         wait_until(lambda: resolver.log.count("starting another") == deaths)
     assert (resolver.page("/readyz")[0], resolver.page("/healthz")[0]) == (503, 200)
-    assert re.findall(r"another in (\d+) ms", resolver.log) == ["100", "200", "400", "800"]
+    assert re.findall(r"another in (\d+) ms", resolver.log) == ["100", "200", "400", "800", "1600"]
     wait_until(lambda: resolver.page("/readyz")[0] == 200)
 
 

@@ -50,8 +50,7 @@ def validator(module_lab):
     return server
 
 
-def outcome(port, query, tcp):
-    reply = ask(port, query, tcp=tcp)
+def outcome(reply):
     records = [{(rrset.name, record) for rrset in section for record in rrset}
                for section in (reply.answer, reply.authority, reply.additional)]
     return rcode(reply), dns.flags.to_text(reply.flags), reply.edns, reply.ednsflags, records
@@ -71,10 +70,10 @@ def test_replies_agree_with_the_validators_own_on_a_miss_and_on_a_hit(validator,
         for options, tcp in mixes():
             query = make_query(name, rdtype, **options)
             if options["flags"] == dns.flags.RD and "use_edns" not in options:
-                outcome(cached.port, query, tcp)  # Fills both caches, by the plainest query there is.
-            expected = outcome(validator.port, query, tcp)
-            assert outcome(uncached.port, query, tcp) == expected, (name, rdtype, options, tcp)
-            assert outcome(cached.port, query, tcp) == expected, (name, rdtype, options, tcp)
+                cached.ask(query, tcp=tcp)  # Fills both caches, by the plainest query there is.
+            expected = outcome(ask(validator.port, query, tcp=tcp))
+            assert outcome(uncached.ask(query, tcp=tcp)) == expected, (name, rdtype, options, tcp)
+            assert outcome(cached.ask(query, tcp=tcp)) == expected, (name, rdtype, options, tcp)
             seen.add((expected[0], "AD" in expected[1]))
     assert seen == {("SERVFAIL", False), *itertools.product(["NOERROR", "NXDOMAIN"], [False, True])}
     assert cached.metric("hits_total") > 0.85 * 24 * len(QUESTIONS)

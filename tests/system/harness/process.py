@@ -128,7 +128,7 @@ class Process:
 
     def pause(self):
         self.signal(signal.SIGSTOP)
-        wait_until(lambda: _state(self.pid) == "T", f"{self.name} to stop")
+        wait_until(lambda: is_paused(self.pid), f"{self.name} to stop")
 
     def resume(self):
         self.signal(signal.SIGCONT)
@@ -167,6 +167,10 @@ def _stat(pid):
 
 def _state(pid):
     return _stat(pid)[0]
+
+
+def is_paused(pid):
+    return _state(pid) == "T"
 
 
 def _group_lives(group):

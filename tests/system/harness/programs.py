@@ -2,6 +2,7 @@
 
 import re
 
+from .control import let_larderd_catch_up
 from .environment import endpoint, require
 from .messages import ask, ask_raw, make_query
 from .process import Process, run
@@ -15,17 +16,25 @@ class Larderd(Process):
 
 
 class DnsServer(Process):
-    def __init__(self, argv, log_path, host, port, **options):
-        super().__init__(argv, log_path, **options)
+    """What a reply stored is in the cache by the time that ask() returns, however late larderd is."""
+
+    def __init__(self, argv, log_path, host, port, env=None, **options):
+        super().__init__(argv, log_path, env, **options)
+        self._cache_dir = env and env["LARDER_DIR"]
         self.host = host
         self.port = port
         self.address = endpoint(host, port)
 
     def ask(self, question, rdtype="A", **options):
-        return ask(self.port, question, rdtype, **{"host": self.host, **options})
+        return self._once_stored(ask(self.port, question, rdtype, **{"host": self.host, **options}))
 
     def ask_raw(self, wire, **options):
-        return ask_raw(self.port, wire, **{"host": self.host, **options})
+        return self._once_stored(ask_raw(self.port, wire, **{"host": self.host, **options}))
+
+    def _once_stored(self, reply):
+        if self._cache_dir:
+            let_larderd_catch_up(self._cache_dir)
+        return reply
 
 
 class Resolver(DnsServer):

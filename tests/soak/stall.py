@@ -1,12 +1,12 @@
-"""Runs a command, and holds its processes up at random, as a crowded machine would.
+#!/usr/bin/python3
+"""Runs a command, and holds its threads up at random, as a crowded machine would.
 
-A test that passes only while every process is punctual fails here in a few runs, and not once in a hundred elsewhere.
+A test that passes only while every thread is punctual fails here in a few runs, and not once in a hundred elsewhere.
 """
 
 import argparse
 import contextlib
 import ctypes
-import math
 import os
 import random
 import subprocess
@@ -23,71 +23,54 @@ _libc = ctypes.CDLL(None)
 _libc.ptrace.argtypes = [ctypes.c_long] * 4
 
 
-def threads_of(pid):
-    try:
-        return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
-    except OSError:
-        return []
-
-
-def descendants(pid):
-    """Less strace and what it runs, since a process can have only one tracer."""
-    for thread in threads_of(pid):
-        with contextlib.suppress(OSError):
-            for child in map(int, Path(f"/proc/{pid}/task/{thread}/children").read_text().split()):
-                if Path(f"/proc/{child}/comm").read_text() != "strace\n":
-                    yield child
-                    yield from descendants(child)
-
-
-def is_paused(pid):
+def threads_below(pid):
+    """Less those that a test has paused, and less strace and what it runs: a thread can have only one tracer."""
     with contextlib.suppress(OSError):
-        return b"\nState:\tT" in Path(f"/proc/{pid}/status").read_bytes()
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            status = (task / "status").read_bytes()
+            if status.startswith(b"Name:\tstrace\n"):
+                return
+            if b"\nState:\tT" not in status:
+                yield int(task.name)
+            for child in (task / "children").read_text().split():
+                yield from threads_below(child)
 
 
-class Stall:
+def hold(thread):
     """By ptrace and not by SIGSTOP, which the tests use themselves."""
+    return _libc.ptrace(PTRACE_SEIZE, thread, 0, 0) == 0 and _libc.ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0
 
-    def __init__(self, pid, seconds):
-        self.ends_at = time.monotonic() + seconds
-        self._threads = [thread for thread in threads_of(pid) if _libc.ptrace(PTRACE_SEIZE, thread, 0, 0) == 0]
-        for thread in self._threads:
-            _libc.ptrace(PTRACE_INTERRUPT, thread, 0, 0)
 
-    def end(self):
-        """False while a thread has yet to stop, since only a stopped one can be let go."""
-        self._threads = [thread for thread in self._threads if not self._release(thread)]
-        return not self._threads
-
-    @staticmethod
-    def _release(thread):
-        try:
-            changed, status = os.waitpid(thread, os.WNOHANG | WAIT_FOR_THREADS)
-        except ChildProcessError:
-            return True
-        if not changed or not os.WIFSTOPPED(status):
-            return bool(changed)
-        signal_on_its_way = 0 if status >> 16 else os.WSTOPSIG(status)
-        return _libc.ptrace(PTRACE_DETACH, thread, 0, signal_on_its_way) == 0
+def release(thread):
+    """False while it has yet to stop, since only a stopped thread can be let go."""
+    try:
+        changed, status = os.waitpid(thread, os.WNOHANG | WAIT_FOR_THREADS)
+    except ChildProcessError:
+        return True
+    if not changed or not os.WIFSTOPPED(status):
+        return bool(changed)
+    signal_on_its_way = 0 if status >> 16 else os.WSTOPSIG(status)
+    return _libc.ptrace(PTRACE_DETACH, thread, 0, signal_on_its_way) == 0
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--longest", type=float, default=0.3, help="the longest stall, in seconds")
-    parser.add_argument("--rate", type=float, default=2, help="stalls a second for each process")
+    parser.add_argument("--longest", type=float, default=0.5, help="the longest stall, in seconds [0.5]")
+    parser.add_argument("--rate", type=float, default=4, help="stalls a second for each thread [4]")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     options = parser.parse_args()
+    if not options.command:
+        parser.error("name a command, such as: ./dev test -L system")
 
-    stalls = {}
+    held_until = {}
     with subprocess.Popen(options.command) as command:
         while command.poll() is None:
             time.sleep(TICK)
             now = time.monotonic()
-            for pid in descendants(command.pid):
-                if pid not in stalls and random.random() < options.rate * TICK and not is_paused(pid):
-                    seconds = math.exp(random.uniform(math.log(SHORTEST_STALL), math.log(options.longest)))
-                    stalls[pid] = Stall(pid, seconds)
-            stalls = {pid: stall for pid, stall in stalls.items() if now < stall.ends_at or not stall.end()}
+            for thread in set(threads_below(command.pid)) - {command.pid, *held_until}:
+                if random.random() < options.rate * TICK and hold(thread):
+                    held_until[thread] = now + SHORTEST_STALL * (options.longest / SHORTEST_STALL) ** random.random()
+            held_until = {thread: end for thread, end in held_until.items() if now < end or not release(thread)}
     return command.returncode
 
 

@@ -263,7 +263,8 @@ def test_doctor_prints_a_remedy_for_each_problem(lab):
 
     assert checks()["server"]["remedy"] == "start larderd"
     lab.larderd()
-    assert [checks()[name]["verdict"] for name in ("permissions", "arena", "server", "space")] == ["ok"] * 4
+    wait_until(lambda: checks()["server"]["verdict"] == "ok", "larderd to answer in time")
+    assert [checks()[name]["verdict"] for name in ("permissions", "arena", "space")] == ["ok"] * 3
     filesystem = os.statvfs(lab.cache_dir)
     if 0 < filesystem.f_blocks * filesystem.f_bsize < 64 << 30:
         assert "--shm-size" in checks("--size", "64 GiB")["space"]["remedy"]

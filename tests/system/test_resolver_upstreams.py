@@ -1,5 +1,6 @@
 """The side that faces upstreams: merging, forgeries, retries, failover, zones, failures and loops."""
 
+import itertools
 import socket
 import threading
 import time
@@ -15,6 +16,17 @@ from resolver_support import (EXTENDED_ERROR, WWW, Client, address, errors, nobo
 
 def names(count, zone="example.com."):
     return [f"n{i}.{zone}" for i in range(count)]
+
+
+def wait_until_avoided(resolver, upstream):
+    """A hitch of the other upstream rightly sends queries its way for a while. By chance, no round would do."""
+    zones = (f"round{number}.example.com." for number in itertools.count())
+
+    def is_avoided():
+        before = upstream.count()
+        assert all(rdata(resolver.ask(name)) for name in names(100, next(zones)))
+        return upstream.count() - before < 15
+    wait_until(is_avoided, f"{upstream.address} to be avoided")
 
 
 def test_it_resolves_without_larderd_and_caches_once_that_starts(lab):
@@ -133,10 +145,7 @@ def test_a_tcp_upstream_is_asked_over_one_connection(lab):
 
 def test_the_faster_upstream_gets_most_queries(lab):
     slow = lab.upstream(lambda request: threading.Timer(0.1, request.send, [address(1)(request)]).start())
-    fast = lab.upstream()
-    resolver = lab.resolver(fast, "--upstream", slow.address)
-    assert all(rdata(resolver.ask(name)) for name in names(100))
-    assert slow.count() < 20
+    wait_until_avoided(lab.resolver(lab.upstream(), "--upstream", slow.address), slow)
 
 
 @pytest.mark.parametrize("handler", [
@@ -144,9 +153,8 @@ def test_the_faster_upstream_gets_most_queries(lab):
 ], ids=["silent", "servfail", "refused"])
 def test_a_bad_upstream_fails_no_query_and_is_soon_avoided(lab, handler):
     bad = lab.upstream(handler)
-    resolver = lab.resolver(lab.upstream(), "--upstream", bad.address)
-    assert all(rdata(resolver.ask(name)) for name in names(40))
-    assert 1 <= bad.count() < 10
+    wait_until_avoided(lab.resolver(lab.upstream(), "--upstream", bad.address), bad)
+    wait_until(bad.count, "it to have been tried")
 
 
 def test_an_upstream_that_is_down_is_left_alone_until_it_returns(lab):

@@ -15,14 +15,16 @@ def request(command):
 
 
 def let_larderd_catch_up(cache_dir):
-    """Returns once it has read what its clients had just queued, or at once if it is absent or paused."""
+    """Waits until it has read what its clients have just queued. False, at once, if it is absent or paused."""
     with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
         control.settimeout(DEADLINE_SECONDS)
         with contextlib.suppress(FileNotFoundError, ConnectionError, BlockingIOError):
             control.connect(f"{cache_dir}/control")
             (pid,) = struct.unpack("i", control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
             if is_paused(pid):
-                return
+                return False
             for _ in range(2):  # Every ring has a turn between two requests.
                 control.send(request(STATUS))
                 control.recv(1)
+            return True
+    return False

@@ -5,7 +5,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from .environment import binary, endpoint, free_port
+from .control import let_larderd_catch_up
+from .environment import binary, endpoint, free_port, wait_until
 from .fake_upstream import FakeUpstream
 from .process import Process, run
 from .programs import Larderd, Nsd, Resolver
@@ -44,7 +45,11 @@ class Lab:
         return self.run(binary("larder"), *arguments, **options)
 
     def stats(self):
-        return json.loads(self.cli("stats", "--json").stdout)
+        """The command waits only a moment for larderd, so it is run again if a live one was late."""
+        def whole_stats():
+            stats = json.loads(self.cli("stats", "--json").stdout)
+            return (stats["server"] or not let_larderd_catch_up(self.cache_dir)) and stats
+        return wait_until(whole_stats, "larderd to answer `larder stats`")
 
     def larderd(self, *flags, size="8M", wait=True, env=None, **options):
         argv = [binary("larderd"), *(["--size", size] if size else []), *flags]

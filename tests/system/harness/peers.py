@@ -133,6 +133,8 @@ def start_unbound(lab, upstream, listen, server="", cachedb="", anchor=None):
             interface: 127.0.0.1@{port}
             username: "" chroot: "" pidfile: "" directory: "{folder}" use-syslog: no
             num-threads: 2
+            # On a crowded machine it would drop a reply after 1.9 s, and repeat a query after 50 ms.
+            discard-timeout: 0 infra-cache-min-rtt: 2000 unknown-server-time-limit: 2000
             do-not-query-localhost: no
             trust-anchor-signaling: no
             module-config: "validator cachedb iterator"

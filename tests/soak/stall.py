@@ -62,6 +62,7 @@ def main():
     if not options.command:
         parser.error("name a command, such as: ./dev test -L system")
 
+    os.environ["LSAN_OPTIONS"] = "detect_leaks=0"  # LeakSanitizer needs ptrace for itself.
     held_until = {}
     with subprocess.Popen(options.command) as command:
         while command.poll() is None:

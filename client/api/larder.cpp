@@ -77,11 +77,11 @@ struct larder_cache {
     if (given.status == LARDER_MISS) given.ticket = pack_ticket(answers.ticket(lookup.query), lookup.query);
   }
 
-  void answer_one(dns::Lookup& lookup, larder_lookup& given) noexcept {
+  void answer_one(dns::Lookup& lookup, larder_lookup& given, const Time* now = nullptr) noexcept {
     // A damaged entry turns into a miss halfway through its reply, and a miss must leave the query as it was.
     const bool in_place = replies_in_place(given);
     if (in_place) lookup.out = {spare_reply.data(), std::min(given.reply_capacity, spare_reply.size())};
-    answers.answer(lookup);
+    now != nullptr ? answers.answer({&lookup, 1}, *now) : answers.answer(lookup);
     if (in_place) larder::copy_bytes(given.reply, lookup.out.first(lookup.reply_bytes));
     conclude(lookup, given);
   }
@@ -93,7 +93,7 @@ struct larder_cache {
       given.status = prepare(given, lookups[count]);
       if (given.status != LARDER_MISS) continue;
       if (replies_in_place(given)) {
-        answer_one(lookups[count], given);
+        answer_one(lookups[count], given, &now);
       } else {
         owners[count++] = &given;
       }

@@ -67,7 +67,7 @@ void AnswerCache::set_tag(std::string_view tag) {
   PlainReply reply;
   handle_.scout(scout, expected_blob(lookup.query.type), [&] {
     now = given_time != nullptr ? *given_time : current_time();
-    reply.start(lookup.query, lookup.transport, settings_.max_udp_bytes, lookup.out);
+    reply = start_reply(lookup);
   });
   finish(lookup, scout, reply, now);
 }
@@ -77,11 +77,7 @@ void AnswerCache::set_tag(std::string_view tag) {
     const std::span<Lookup> batch = lookups.first(std::min(lookups.size(), scouts_.size()));
     for (std::size_t i = 0; i < batch.size(); ++i) scouts_[i] = begin(batch[i]);
     handle_.scout({scouts_.data(), batch.size()});
-    for (std::size_t i = 0; i < batch.size(); ++i) {
-      PlainReply reply;
-      reply.start(batch[i].query, batch[i].transport, settings_.max_udp_bytes, batch[i].out);
-      finish(batch[i], scouts_[i], reply, now);
-    }
+    for (std::size_t i = 0; i < batch.size(); ++i) finish(batch[i], scouts_[i], start_reply(batch[i]), now);
     lookups = lookups.subspan(batch.size());
   }
   if (!lookups.empty()) answer_alone(lookups.front(), &now);
@@ -105,6 +101,12 @@ inline arena::Scout AnswerCache::begin(Lookup& lookup) noexcept {
   return arena::Scout(lookup.hash);
 }
 
+inline PlainReply AnswerCache::start_reply(const Lookup& lookup) const noexcept {
+  PlainReply reply;
+  reply.start(lookup.query, lookup.transport, settings_.max_udp_bytes, lookup.out);
+  return reply;
+}
+
 inline void AnswerCache::finish(Lookup& lookup, const arena::Scout& scout, const PlainReply& reply, Time now) noexcept {
   bool hit = false;
   if (settings_.subnets) {
@@ -120,7 +122,10 @@ bool AnswerCache::search(Lookup& lookup, Time now, Staleness staleness) noexcept
     lookup.key.assign(lookup.query, variant);
     lookup.hash = handle_.hash(lookup.key.bytes());
     const arena::Blob* blob = handle_.find(lookup.key.bytes(), lookup.hash, now);
-    return blob != nullptr && serve(lookup, *blob, variant.scope(), now, staleness);
+    if (blob == nullptr) return false;
+    // The reply to a client that sent no subnet has no scope to tell.
+    if (!lookup.query.subnet && serve_plain(lookup, *blob, start_reply(lookup), now)) return true;
+    return serve(lookup, *blob, variant.scope(), now, staleness);
   });
 }
 

@@ -95,6 +95,7 @@ class AnswerCache {
 
   [[gnu::noinline]] void answer_alone(Lookup& lookup, const Time* given_time) noexcept;
   [[nodiscard]] arena::Scout begin(Lookup& lookup) noexcept;
+  [[nodiscard]] PlainReply start_reply(const Lookup& lookup) const noexcept;
   void finish(Lookup& lookup, const arena::Scout& scout, const PlainReply& reply, Time now) noexcept;
   [[gnu::noinline]] bool search(Lookup& lookup, Time now, Staleness staleness) noexcept;
   bool serve_plain(Lookup& lookup, const arena::Blob& blob, const PlainReply& reply, Time now) noexcept;

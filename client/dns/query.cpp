@@ -20,7 +20,7 @@ Rcode parse_client_opt(const std::uint8_t* fixed, Bytes options, Query& query) n
   return whole ? Rcode::noerror : Rcode::formerr;
 }
 
-// Nothing after the question, or a bare OPT record of version 0.
+// Nothing after the question, or a bare OPT record of version 0. If not, `query` is left as it was.
 bool parse_usual_ending(Bytes message, std::size_t position, Query& query) noexcept {
   const std::size_t additional = read16(&message[10]);
   if (read32(&message[6]) != 0 || additional > 1 || message.size() - position != additional * kOptBytes) return false;
@@ -107,11 +107,11 @@ Rcode judge_question(const Query& query) noexcept {
 [[gnu::flatten]] bool parse_usual_query(Bytes message, Query& query) noexcept {
   const std::size_t question_end = parse_question(message, query);
   return question_end != 0 && (query.flags & (flag::kResponse | flag::kOpcode)) == 0 &&
-         parse_usual_ending(message, question_end, query) && judge_question(query) == Rcode::noerror;
+         judge_question(query) == Rcode::noerror && parse_usual_ending(message, question_end, query);
 }
 
-std::optional<Rcode> parse_any_query(Bytes message, Query& query) noexcept {
-  const std::size_t question_end = parse_question(message, query);
+std::optional<Rcode> finish_unusual_query(Bytes message, Query& query) noexcept {
+  const std::size_t question_end = query.name_bytes != 0 ? kHeaderBytes + query.question_bytes() : 0;
   if (message.size() < kHeaderBytes || (query.flags & flag::kResponse) != 0) return std::nullopt;
   // Even a message with no question may have an OPT record, which its reply must then have too.
   const bool readable = question_end != 0 || read16(&message[4]) == 0;

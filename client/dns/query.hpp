@@ -39,9 +39,10 @@ struct Query {
 // Whether a cache can hold an answer to such a question: noerror if so, else the rcode for a client.
 [[nodiscard]] Rcode judge_question(const Query& query) noexcept;
 
-// The two halves of parse_query(). The first is true only for a cacheable question with at most a bare OPT record.
+// The two halves of parse_query(). The first is true only for a cacheable question with at most a bare OPT record;
+// otherwise the second goes on from the question that it has read.
 [[nodiscard]] bool parse_usual_query(Bytes message, Query& query) noexcept;
-[[nodiscard]] std::optional<Rcode> parse_any_query(Bytes message, Query& query) noexcept;
+[[nodiscard]] std::optional<Rcode> finish_unusual_query(Bytes message, Query& query) noexcept;
 
 // Reads a client's message. Returns noerror for a question that a cache may answer; another rcode for write_error():
 // formerr, badvers, notimp (another opcode, or a type that is no data) or refused (another class, a zone transfer, a
@@ -50,7 +51,7 @@ struct Query {
 [[nodiscard]] inline std::optional<Rcode> parse_query(Bytes message, Query& query) noexcept {
   if (parse_usual_query(message, query)) [[likely]]
     return Rcode::noerror;
-  return parse_any_query(message, query);
+  return finish_unusual_query(message, query);
 }
 
 inline constexpr std::size_t kMaxQueryBytes = kHeaderBytes + kMaxNameBytes + 4 + kOptBytes + SubnetOption::kMaxBytes;

@@ -52,6 +52,24 @@ TEST_CASE("an answer serves its whole scope and nothing outside it, the longest 
   CHECK(cache.seen_from(subnet(18, 5)) == "narrow");
 }
 
+TEST_CASE("a client that is known by its address gets its subnet's answer, and no option") {
+  SubnetCache cache;
+  cache.learn(subnet(18, 0), 20, "near");
+  cache.learn(subnet(19, 0), 0, "all");
+  for (const auto& [source, text] : {std::pair(subnet(18, 1), "near"), std::pair(subnet(20, 0), "all")}) {
+    const Message told = cache.ask({.question = "a. TXT", .options = option(source)}, 7);
+    REQUIRE(told.answer.at(0).find(text) != std::string::npos);
+
+    Wire out(dns::kDefaultUdpBytes);
+    cache.lookup.query.subnet.reset();
+    cache.lookup.out = out;
+    cache.answers().answer({&cache.lookup, 1}, cache.lookup.expires_at - 293);
+    out.resize(cache.lookup.reply_bytes);
+    CHECK(parse(out).answer == told.answer);
+    CHECK(parse(out).options.empty());
+  }
+}
+
 TEST_CASE("an answer for source /0 goes to no subnet") {
   SubnetCache cache;
   cache.learn(subnet(0, 0, 0), 0, "private");

@@ -1,8 +1,6 @@
 // The C API: a thin layer over dns::AnswerCache that lets no exception out.
 #include <larder/larder.h>
 
-#include <functional>
-
 #include "arena/error.hpp"
 #include "client/dns/answer_cache.hpp"
 
@@ -60,9 +58,15 @@ larder_status without_exceptions(const Body& body) noexcept {
   return LARDER_MISS;
 }
 
-bool replies_in_place(const larder_lookup& given) noexcept {
-  const std::less<> before;
-  return before(given.query, given.reply + given.reply_capacity) && before(given.reply, given.query + given.query_size);
+// The part of the query that a reply could overwrite. Even a miss writes some of one, and must then put this back.
+[[gnu::always_inline]] inline larder::MutableBytes query_at_risk(const larder_lookup& given) noexcept {
+  const auto query = reinterpret_cast<std::uintptr_t>(given.query);
+  const auto reply = reinterpret_cast<std::uintptr_t>(given.reply);
+  const std::uintptr_t begin = std::max(query, reply);
+  const std::uintptr_t end =
+      std::min(query + given.query_size, reply + std::min(given.reply_capacity, dns::kMaxMessageBytes));
+  if (begin >= end) return {};
+  return {given.reply + (begin - reply), end - begin};
 }
 
 }  // namespace
@@ -71,40 +75,49 @@ bool replies_in_place(const larder_lookup& given) noexcept {
 struct larder_cache {
   explicit larder_cache(const char* directory) : answers(larder::arena::Directory(directory), {}) {}
 
-  void conclude(const dns::Lookup& lookup, larder_lookup& given) noexcept {
+  void conclude(const dns::Lookup& lookup, larder_lookup& given, const std::uint8_t* saved_query) noexcept {
     given.reply_size = lookup.reply_bytes;
     given.status = lookup.reply_bytes != 0 ? LARDER_OK : LARDER_MISS;
-    if (given.status == LARDER_MISS) given.ticket = pack_ticket(answers.ticket(lookup.query), lookup.query);
+    if (given.status == LARDER_OK) return;
+    const larder::MutableBytes query = query_at_risk(given);
+    larder::copy_bytes(query.data(), {saved_query, query.size()});
+    given.ticket = pack_ticket(answers.ticket(lookup.query), lookup.query);
   }
 
-  void answer_one(dns::Lookup& lookup, larder_lookup& given, const Time* now = nullptr) noexcept {
-    // A damaged entry turns into a miss halfway through its reply, and a miss must leave the query as it was.
-    const bool in_place = replies_in_place(given);
-    if (in_place) lookup.out = {spare_reply.data(), std::min(given.reply_capacity, spare_reply.size())};
-    now != nullptr ? answers.answer({&lookup, 1}, *now) : answers.answer(lookup);
-    if (in_place) larder::copy_bytes(given.reply, lookup.out.first(lookup.reply_bytes));
-    conclude(lookup, given);
+  void answer_one(larder_lookup& given) noexcept {
+    given.status = prepare(given, lookups[0]);
+    if (given.status != LARDER_MISS) return;
+    larder::copy_bytes(saved_queries.data(), query_at_risk(given));
+    answers.answer(lookups[0]);
+    conclude(lookups[0], given, saved_queries.data());
   }
 
-  void answer_batch(std::span<larder_lookup> batch, Time now) noexcept {
+  // Takes as many as there is room for, and at least one. Returns the rest.
+  std::span<larder_lookup> answer_some(std::span<larder_lookup> all, Time now) noexcept {
     std::array<larder_lookup*, kBatchSize> owners;
+    std::array<const std::uint8_t*, kBatchSize> saved;
+    larder::MutableBytes room = saved_queries;
     std::size_t count = 0;
-    for (larder_lookup& given : batch) {
-      given.status = prepare(given, lookups[count]);
-      if (given.status != LARDER_MISS) continue;
-      if (replies_in_place(given)) {
-        answer_one(lookups[count], given, &now);
-      } else {
-        owners[count++] = &given;
+    auto given = all.begin();
+    for (; given != all.end() && count < kBatchSize; ++given) {
+      given->status = prepare(*given, lookups[count]);
+      if (given->status != LARDER_MISS) continue;
+      saved[count] = room.data();
+      if (const Bytes query = query_at_risk(*given); !query.empty()) {
+        if (query.size() > room.size()) break;
+        larder::copy_bytes(room.data(), query);
+        room = room.subspan(query.size());
       }
+      owners[count++] = &*given;
     }
     answers.answer({lookups.data(), count}, now);
-    for (std::size_t i = 0; i < count; ++i) conclude(lookups[i], *owners[i]);
+    for (std::size_t i = 0; i < count; ++i) conclude(lookups[i], *owners[i], saved[i]);
+    return {given, all.end()};
   }
 
   dns::AnswerCache answers;
   std::array<dns::Lookup, kBatchSize> lookups;
-  std::array<std::uint8_t, LARDER_MAX_REPLY_SIZE> spare_reply;
+  std::array<std::uint8_t, dns::kMaxMessageBytes> saved_queries;
 };
 
 larder_status larder_open(const char* directory, larder_cache** cache) {
@@ -147,8 +160,8 @@ larder_status larder_set_option(larder_cache* cache, larder_option option, uint3
 
 larder_status larder_answer(larder_cache* cache, larder_lookup* lookup) {
   if (lookup == nullptr) return LARDER_BAD_ARGUMENT;
-  lookup->status = cache != nullptr ? prepare(*lookup, cache->lookups[0]) : LARDER_BAD_ARGUMENT;
-  if (lookup->status == LARDER_MISS) cache->answer_one(cache->lookups[0], *lookup);
+  if (cache == nullptr) return lookup->status = LARDER_BAD_ARGUMENT;
+  cache->answer_one(*lookup);
   return lookup->status;
 }
 
@@ -160,9 +173,7 @@ size_t larder_answer_batch(larder_cache* cache, larder_lookup* lookups, size_t c
     return 0;
   }
   const Time now = larder::current_time();
-  for (std::size_t done = 0; done < count; done += kBatchSize) {
-    cache->answer_batch(all.subspan(done, std::min(kBatchSize, count - done)), now);
-  }
+  for (std::span rest = all; !rest.empty();) rest = cache->answer_some(rest, now);
   return std::ranges::count(all, LARDER_OK, &larder_lookup::status);
 }
 

@@ -1,5 +1,6 @@
 #include <larder/larder.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 
@@ -42,6 +43,18 @@ struct Unattached {
 struct Attached : Unattached {
   Attached() { start_server(); }
 };
+
+// With an OPT record whose one option is that many bytes of padding.
+Message padded(Message query, std::size_t bytes) {
+  query.at(11) = 1;
+  query.push_back(0);
+  for (const std::size_t word : std::array<std::size_t, 7>{41, 1232, 0, 0, 4 + bytes, 12, bytes}) {
+    query.push_back(static_cast<std::uint8_t>(word >> 8));
+    query.push_back(static_cast<std::uint8_t>(word));
+  }
+  query.resize(query.size() + bytes);
+  return query;
+}
 
 TEST_CASE_FIXTURE(Attached, "a miss, once stored, is a hit with the next client's ID and letter case") {
   REQUIRE(ask(query_for("www")) == LARDER_MISS);
@@ -123,6 +136,31 @@ TEST_CASE_FIXTURE(Attached, "a batch gives each lookup its own outcome, in its q
     CHECK(lookups[i].status == std::array{LARDER_OK, LARDER_MISS, LARDER_MALFORMED}[i % 3]);
     if (i % 3 == 0) CHECK(is_reply_to({lookups[i].reply, lookups[i].reply_size}, query(i)));
     if (i % 3 == 1) CHECK(Message(lookups[i].query, lookups[i].query + lookups[i].query_size) == query(i));
+  }
+}
+
+TEST_CASE_FIXTURE(Attached, "a miss leaves a query of any size as it was, wherever its reply would overlap it") {
+  fill(response_to(query_for("www")));
+  for (const std::size_t padding : {0, 700, 30'000, 65'000}) {
+    for (const std::size_t reply_at : {0, 90, 100, 110}) {
+      constexpr std::size_t kQueryAt = 100;
+      std::vector<Message> buffers;
+      std::vector<larder_lookup> lookups;
+      for (const char* label : {"one", "www", "two", "three", "www", "four"}) {
+        const Message query = padded(query_for(label), padding);
+        Message& buffer = buffers.emplace_back(70'000);
+        std::ranges::copy(query, &buffer[kQueryAt]);
+        lookups.push_back({&buffer[kQueryAt], query.size(), &buffer[reply_at], buffer.size() - reply_at, LARDER_TCP});
+      }
+      const std::vector<Message> before = buffers;
+      CHECK(larder_answer(cache, &lookups.back()) == LARDER_MISS);
+      CHECK(larder_answer_batch(cache, lookups.data(), lookups.size()) == 2);
+      for (const std::size_t miss : {0, 2, 3, 5}) {
+        CHECK(lookups[miss].status == LARDER_MISS);
+        CHECK(std::ranges::equal(std::span(lookups[miss].query, lookups[miss].query_size),
+                                 std::span(&before[miss][kQueryAt], lookups[miss].query_size)));
+      }
+    }
   }
 }
 

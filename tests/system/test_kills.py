@@ -77,7 +77,7 @@ def test_no_kill_or_stop_gives_a_wrong_answer_loses_an_entry_or_leaks(lab, speci
     server = lab.larderd(size=None)
     idle_descriptors = descriptors(server)
     workers = Workers(lab, specimens, seats=3, has_room=has_room)
-    wait_until(lambda: workers.stored() > 200_000, "the arena to turn over", timeout=120)
+    wait_until(lambda: workers.stored() > 200_000, "the arena to turn over")
     chaos = Chaos(lab, server, workers)
     strikes = 20 * SOAK_FACTOR
     for _ in range(strikes):

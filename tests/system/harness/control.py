@@ -1,10 +1,11 @@
 """larderd's control socket."""
 
 import contextlib
+import select
 import socket
 import struct
 
-from .environment import DEADLINE_SECONDS
+from .environment import wait_until
 from .process import is_paused
 
 ATTACH, WAKE, STATUS, PURGE = 1, 2, 3, 4
@@ -16,15 +17,13 @@ def request(command):
 
 def let_larderd_catch_up(cache_dir):
     """Waits until it has read what its clients have just queued. False, at once, if it is absent or paused."""
-    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as control:
-        control.settimeout(DEADLINE_SECONDS)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET | socket.SOCK_NONBLOCK) as control:
         with contextlib.suppress(FileNotFoundError, ConnectionError, BlockingIOError):
             control.connect(f"{cache_dir}/control")
             (pid,) = struct.unpack("i", control.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 4))
-            if is_paused(pid):
-                return False
             for _ in range(2):  # Every ring has a turn between two requests.
                 control.send(request(STATUS))
-                control.recv(1)
+                wait_until(lambda: is_paused(pid) or select.select([control], [], [], 0.1)[0], "larderd to reply")
+                control.recv(1)  # BlockingIOError if it is paused.
             return True
     return False

@@ -15,7 +15,7 @@ _CMAKE_CACHE = BUILD / "CMakeCache.txt"
 SANITIZED = _CMAKE_CACHE.exists() and "LARDER_SANITIZE:BOOL=ON" in _CMAKE_CACHE.read_text()
 
 # Long enough for a sanitized build on a loaded machine. Only a failing test waits this long.
-DEADLINE_SECONDS = 30
+DEADLINE_SECONDS = 120
 
 _port_claims = []
 

@@ -22,7 +22,7 @@ def _check_sanitizers(name, log):
         raise AssertionError(f"a sanitizer stopped {name}:\n{log[max(0, found.start() - 200):][:8000]}")
 
 
-def run(*argv, check=True, env=None, text=True, timeout=4 * DEADLINE_SECONDS, **options):
+def run(*argv, check=True, env=None, text=True, timeout=2 * DEADLINE_SECONDS, **options):
     """subprocess.run with captured output. `env` adds to the environment; `check` demands exit code 0."""
     argv = [str(word) for word in argv]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}

@@ -28,6 +28,13 @@ endif()
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
+# Instrumented code is slow to optimise, so only the targets that the tests spend their time in get that.
+function(larder_optimize_under_sanitizers target)
+  if(LARDER_SANITIZE)
+    target_compile_options(${target} PRIVATE -O1)
+  endif()
+endfunction()
+
 # Makes the current folder a static library. Its headers are reached through a private tree that links to this folder
 # alone, so including a folder that the target does not depend on fails to compile.
 function(larder_folder target)
@@ -40,9 +47,8 @@ function(larder_folder target)
   add_library(${target} STATIC ${arg_SOURCES})
   target_include_directories(${target} PUBLIC ${root})
   target_link_libraries(${target} PUBLIC ${arg_USES})
-  # Instrumented code is slow to optimise, so only the folders that the tests spend their time in get that.
-  if(LARDER_SANITIZE AND folder MATCHES "^(arena|server|client/cache|client/dns|bench/.*)$")
-    target_compile_options(${target} PRIVATE -O1)
+  if(folder MATCHES "^(arena|server|client/cache|client/dns|bench/.*)$")
+    larder_optimize_under_sanitizers(${target})
   endif()
 endfunction()
 
@@ -50,7 +56,9 @@ endfunction()
 function(larder_program target)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
   add_executable(${target} ${arg_SOURCES})
-  if(NOT LARDER_SANITIZE)
+  if(LARDER_SANITIZE)
+    target_link_options(${target} PRIVATE -no-pie) # Relocating UBSan's tables would slow every start.
+  else()
     find_library(LARDER_MIMALLOC mimalloc REQUIRED)
     target_link_libraries(${target} PRIVATE -Wl,--push-state,--no-as-needed ${LARDER_MIMALLOC} -Wl,--pop-state)
   endif()

@@ -1,6 +1,7 @@
 larder_test(reliability_test
   SOURCES crash_test.cpp damage_test.cpp fixture_test.cpp race_test.cpp snapshot_test.cpp tripwire.cpp
   USES larder_dns larder_server)
+larder_optimize_under_sanitizers(reliability_test)
 file(ARCHIVE_EXTRACT INPUT ${PROJECT_SOURCE_DIR}/tests/fixtures/format-1.tar.xz
      DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/format-1)
 target_compile_definitions(reliability_test PRIVATE LARDER_FIXTURES="${CMAKE_CURRENT_BINARY_DIR}")
@@ -10,6 +11,7 @@ add_executable(specimen_client specimen_client.cpp)
 set_target_properties(specimen_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_include_directories(specimen_client PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(specimen_client PRIVATE larder_dns)
+larder_optimize_under_sanitizers(specimen_client)
 
 # The reader's tests, built from the edited headers that tests/soak/mutants puts in mutant/.
 add_executable(mutant_test EXCLUDE_FROM_ALL race_test.cpp tripwire.cpp ../arena/scout_test.cpp ../../arena/walk.cpp)

@@ -2,6 +2,7 @@
 // reader can tell a whole answer from a mix, with no record of what was stored.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -16,22 +17,29 @@ namespace larder::specimens {
 // The value of a version with this bit is the version alone.
 inline constexpr std::uint32_t kBare = 1U << 31;
 
+using ValueBuffer = std::array<std::uint8_t, 300>;
+
 // One in sixteen is a long blob.
-[[nodiscard]] inline std::string value(std::string_view key, std::uint32_t version) {
-  FastRandom random(hash_bytes(text_bytes(key), version));
-  std::string bytes(as_text(object_bytes(version)));
-  if ((version & kBare) != 0) return bytes;
+[[nodiscard]] inline Bytes write_value(Bytes key, std::uint32_t version, ValueBuffer& buffer) {
+  std::uint8_t* to = copy_bytes(buffer.data(), object_bytes(version));
+  if ((version & kBare) != 0) return {buffer.data(), to};
+  FastRandom random(hash_bytes(key, version));
   const std::size_t size = random.next() % 16 == 0 ? 260 + random.next() % 32 : 8 + random.next() % 64;
-  while (bytes.size() < size) bytes += as_text(object_bytes(random.next()));
-  bytes.resize(size);
-  return bytes;
+  while (to < buffer.data() + size) to = copy_bytes(to, object_bytes(random.next()));
+  return {buffer.data(), size};
+}
+
+[[nodiscard]] inline std::string value(std::string_view key, std::uint32_t version) {
+  ValueBuffer buffer;
+  return std::string(as_text(write_value(text_bytes(key), version, buffer)));
 }
 
 // Empty unless the item is a specimen, whole.
 [[nodiscard]] inline std::optional<std::uint32_t> version_of(const arena::Item& item) {
   if (item.value.size() < sizeof(std::uint32_t)) return std::nullopt;
   const auto version = load_unaligned<std::uint32_t>(item.value.data());
-  return as_text(item.value) == value(as_text(item.key), version) ? std::optional(version) : std::nullopt;
+  ValueBuffer buffer;
+  return as_text(item.value) == as_text(write_value(item.key, version, buffer)) ? std::optional(version) : std::nullopt;
 }
 
 // Puts a specimen into a server::Store.

@@ -18,7 +18,7 @@ inline constexpr Time kStart = kBootTime + 100;
 // How many times longer than in CI the seeded tests run.
 [[nodiscard]] inline unsigned soak_factor() {
   const char* factor = std::getenv("LARDER_SOAK_FACTOR");
-  return factor != nullptr ? std::max(std::atoi(factor), 1) : 1;
+  return factor != nullptr ? std::max(std::stoi(factor), 1) : 1;
 }
 
 using Image = std::vector<std::uint8_t>;
@@ -59,11 +59,13 @@ class TinyArena {
   // Fails the test if an answer is not whole.
   [[nodiscard]] Contents contents() const {
     static arena::BlobBuffer buffer;
+    static std::vector<std::string> keys;
+    while (keys.size() < kIds) keys.push_back(specimens::key(static_cast<std::uint32_t>(keys.size())));
     const arena::Arena arena = reader_arena();
     Contents found(kIds);
     for (std::uint32_t id = 0; id < kIds; ++id) {
-      const std::string key = specimens::key(id);
-      if (!arena::find(arena, text_bytes(key), arena.hash(text_bytes(key)), buffer)) continue;
+      const Bytes key = text_bytes(keys[id]);
+      if (!arena::find(arena, key, arena.hash(key), buffer)) continue;
       found[id] = specimens::version_of(buffer.blob().item());
       if (!found[id]) FAIL("a reader got a wrong answer for specimen ", id);
     }

@@ -47,14 +47,19 @@ static void serve_one(larder_cache* cache, int listener, const struct sockaddr_i
   sendto(listener, reply, reply_size, 0, (struct sockaddr*)&client, client_size);
 }
 
+static int parse_address(const char* host, const char* port, struct sockaddr_in* address) {
+  char* end;
+  const long number = strtol(port, &end, 10);
+  *address = (struct sockaddr_in){AF_INET, htons((uint16_t)number)};
+  return *end == '\0' && number > 0 && number <= UINT16_MAX && inet_pton(AF_INET, host, &address->sin_addr) == 1;
+}
+
 int main(int argc, char** argv) {
-  struct sockaddr_in local = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}, upstream = {AF_INET};
-  if (argc != 4 || inet_pton(AF_INET, argv[2], &upstream.sin_addr) != 1) {
+  struct sockaddr_in local, upstream;
+  if (argc != 4 || !parse_address("127.0.0.1", argv[1], &local) || !parse_address(argv[2], argv[3], &upstream)) {
     fprintf(stderr, "usage: %s PORT UPSTREAM_IPV4 UPSTREAM_PORT\n", argv[0]);
     return 2;
   }
-  local.sin_port = htons((uint16_t)atoi(argv[1]));
-  upstream.sin_port = htons((uint16_t)atoi(argv[3]));
 
   larder_cache* cache;
   struct pollfd listener = {.fd = socket(AF_INET, SOCK_DGRAM, 0), .events = POLLIN};

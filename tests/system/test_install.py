@@ -54,6 +54,8 @@ def test_the_example_builds_with_pkg_config_and_resolves(lab, prefix, libdir, li
     run("cc", prefix / "share/doc/larder/examples/resolver.c", *flags, "-o", lab.path / "resolver")
     lab.larderd()
     check_example_resolver(lab, lab.path / "resolver")
+    for port in "", "dns", "5300x", "70000":
+        assert "usage" in lab.run(lab.path / "resolver", port, "127.0.0.1", 5300, check=False).stderr
 
 
 def test_a_cmake_project_finds_the_package(lab, prefix):

@@ -22,7 +22,7 @@ std::string parent_of(const std::string& path) {
 
 AtomicFile::AtomicFile(std::string path)
     : path_(std::move(path)), draft_path_(path_ + ".draft" + std::to_string(random_seed() % 1'000'000)) {
-  struct stat status {};
+  struct stat status = {};
   if (stat(path_.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
     throw Error("cannot write '" + path_ + "': it is not a regular file; choose another path");
   }

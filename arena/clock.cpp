@@ -33,7 +33,7 @@ Time current_time() noexcept {
 
 BootId current_boot_id() noexcept {
   constexpr const char* kPath = "/proc/sys/kernel/random/boot_id";
-  struct statfs filesystem {};
+  struct statfs filesystem = {};
   if (statfs(kPath, &filesystem) != 0 || filesystem.f_type != PROC_SUPER_MAGIC) return kUnknownBoot;
   std::string text;
   std::ifstream(kPath) >> text;

@@ -46,7 +46,7 @@ Directory::Directory(const std::string& path) : path_(path) {
 }
 
 void Directory::check_safe() const {
-  struct stat status {};
+  struct stat status = {};
   if (lstat(path_.c_str(), &status) != 0) {
     if (errno != ENOENT) throw os_error("cannot use '" + path_ + "'");
     throw Error("there is no cache in '" + path_ + "'; start larderd, or give the --dir that it uses");

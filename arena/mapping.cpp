@@ -42,7 +42,7 @@ Error open_error(const std::string& path, int code) {
 struct Mapping::State {
   ipc::file_mapping file;
   ipc::mapped_region region;
-  struct stat status {};
+  struct stat status = {};
 };
 
 Mapping::Mapping(const std::string& path, Access access) : state_(std::make_unique<State>()) {
@@ -84,7 +84,7 @@ MutableBytes Mapping::memory() const noexcept {
 int Mapping::fd() const noexcept { return state_->file.get_mapping_handle().handle; }
 
 bool Mapping::is_at(const std::string& path) const noexcept {
-  struct stat status {};
+  struct stat status = {};
   return lstat(path.c_str(), &status) == 0 && status.st_dev == state_->status.st_dev &&
          status.st_ino == state_->status.st_ino;
 }
@@ -116,8 +116,8 @@ bool is_from_this_boot(const Mapping& file, const Identity& identity) noexcept {
   const BootId current = current_boot_id();
   if (current != kUnknownBoot && identity.boot_id != kUnknownBoot) return identity.boot_id == current;
 
-  struct statfs filesystem {};
-  struct stat status {};
+  struct statfs filesystem = {};
+  struct stat status = {};
   if (fstatfs(file.fd(), &filesystem) != 0 || fstat(file.fd(), &status) != 0) return false;
   const auto kind = static_cast<std::uint32_t>(filesystem.f_type);
   if (kind == TMPFS_MAGIC || kind == HUGETLBFS_MAGIC) return true;  // These start each boot empty.

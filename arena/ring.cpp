@@ -24,8 +24,8 @@ Fd Ring::create() {
 Ring::Ring(int fd) {
   // Anything else could raise SIGBUS: a file that shrinks, or a hole in one on hugetlbfs.
   const int seals = fcntl(fd, F_GET_SEALS);
-  struct stat status {};
-  struct statfs filesystem {};
+  struct stat status = {};
+  struct statfs filesystem = {};
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(fd, &status) != 0 || status.st_size != kRingBytes ||
       fstatfs(fd, &filesystem) != 0 || filesystem.f_type != TMPFS_MAGIC) {
     throw Error("its ring is not a sealed memfd of " + std::to_string(kRingBytes) + " bytes");

@@ -73,7 +73,7 @@ class SnapshotReader {
   // Non-blocking, so that a FIFO is an error and not a hang.
   explicit SnapshotReader(const std::string& path)
       : path_(path), fd_(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
-    struct stat status {};
+    struct stat status = {};
     if (!fd_ || fstat(fd_.get(), &status) != 0) throw os_error("cannot read '" + path + "'");
     if (!S_ISREG(status.st_mode)) throw Error("'" + path + "' is not a regular file, so not a larder snapshot");
     end_ = status.st_size;

@@ -29,7 +29,7 @@ void take_directory(const arena::Directory& directory, std::optional<gid_t> grou
   const std::string& path = directory.path();
   make_directory(path);
   directory.check_safe();
-  struct stat status {};
+  struct stat status = {};
   if (lstat(path.c_str(), &status) != 0) throw os_error("cannot use '" + path + "'");
   if (status.st_uid != geteuid()) {
     throw Error("'" + path + "' belongs to user " + std::to_string(status.st_uid) +
@@ -45,7 +45,7 @@ void take_directory(const arena::Directory& directory, std::optional<gid_t> grou
 }
 
 std::string holder_of(int fd) {
-  struct flock probe {};
+  struct flock probe = {};
   probe.l_type = F_WRLCK;
   const bool known = fcntl(fd, F_GETLK, &probe) == 0 && probe.l_type != F_UNLCK && probe.l_pid > 0;
   return known ? " (process " + std::to_string(probe.l_pid) + ")" : "";
@@ -79,7 +79,7 @@ CacheLock::CacheLock(const arena::Directory& directory, std::optional<gid_t> gro
 CacheLock::~CacheLock() = default;
 
 void share_with_group(const arena::Directory& directory, const std::string& path, mode_t mode) {
-  struct stat parent {};
+  struct stat parent = {};
   if (stat(directory.path().c_str(), &parent) != 0 || chmod(path.c_str(), mode) != 0) {
     throw os_error("cannot set the mode of '" + path + "'");
   }

@@ -56,7 +56,7 @@ std::string explain_shortfall(bool on_tmpfs, int collapse_failure) {
 Backing reserve_memory(const arena::Mapping& mapping, const std::string& path, HugePages policy) {
   const MutableBytes memory = mapping.memory();
   const std::string size = program::format_size(memory.size());
-  struct statfs filesystem {};
+  struct statfs filesystem = {};
   fstatfs(mapping.fd(), &filesystem);
   const bool on_tmpfs = filesystem.f_type == TMPFS_MAGIC;
 

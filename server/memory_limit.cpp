@@ -43,7 +43,7 @@ std::uint64_t cgroup_memory_left() {
 
 void check_room_for_arena(const std::string& directory, std::size_t bytes) {
   const std::string wanted = fmt::format("cannot make an arena of {} in '{}'", format_size(bytes), directory);
-  struct statfs filesystem {};
+  struct statfs filesystem = {};
   if (statfs(directory.c_str(), &filesystem) != 0) throw os_error(wanted);
 
   if (filesystem.f_type == HUGETLBFS_MAGIC) {

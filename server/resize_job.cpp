@@ -74,7 +74,10 @@ bool ResizeJob::copy(Time now) {
         ++expired_;
         return;
       }
-      if (blob.heat() < coldest_kept_whole_ && (bytes_by_heat_[blob.heat()] -= cost_of(blob)) < 0) return;
+      if (blob.heat() < coldest_kept_whole_) {
+        bytes_by_heat_[blob.heat()] -= cost_of(blob);
+        if (bytes_by_heat_[blob.heat()] < 0) return;
+      }
       cache_.successor()->put(blob, store.arena().hash(blob.key()), Store::IfPresent::keep, now);
     });
   });

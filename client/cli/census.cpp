@@ -23,6 +23,7 @@ class Histogram {
 
   [[nodiscard]] std::vector<Bin> bins(const Coverage& coverage) const {
     std::vector<Bin> bins;
+    bins.reserve(limits_.size());
     for (std::size_t i = 0; i < limits_.size(); ++i)
       bins.push_back({std::to_string(limits_[i]), coverage.scale(counts_[i])});
     return bins;

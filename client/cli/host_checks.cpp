@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
+#include <cstring>
 #include <fstream>
 #include <map>
 #include <vector>
@@ -92,9 +92,7 @@ Diagnosis check_transparent_huge_pages(const Site& site) {
     return {ok, mount.point + " is mounted with huge pages"};
   }
   const std::string release = first_line_of(site.root + "/proc/sys/kernel/osrelease");
-  std::pair version(0, 0);
-  std::sscanf(release.c_str(), "%d.%d", &version.first, &version.second);
-  if (version >= std::pair(6, 1)) return {ok, fmt::format("Linux {} gives them with no set-up", release)};
+  if (strverscmp(release.c_str(), "6.1") >= 0) return {ok, fmt::format("Linux {} gives them with no set-up", release)};
   return {warning, fmt::format("Linux {} is older than 6.1, and needs them turned on", release),
           "mount -o remount,huge=within_size " + mount.point};
 }

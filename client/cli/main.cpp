@@ -70,10 +70,8 @@ Exit codes:
 
   static CLI::Option* add_text(CLI::App& app, const std::string& name, std::optional<std::string>& value,
                                const std::string& type, const std::string& help) {
-    return app
-        .add_option_function<std::string>(
-            name, [&value](const std::string& text) { value = text; }, help)
-        ->type_name(type);
+    const auto set = [&value](const std::string& text) { value = text; };
+    return app.add_option_function<std::string>(name, set, help)->type_name(type);
   }
 
   static void add_number(CLI::App& app, const std::string& name, std::optional<std::uint32_t>& value,

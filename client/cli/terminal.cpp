@@ -56,7 +56,7 @@ void Output::flush() {
 }
 
 bool Output::is_file() noexcept {
-  struct stat status {};
+  struct stat status = {};
   return fstat(STDOUT_FILENO, &status) == 0 && S_ISREG(status.st_mode);
 }
 

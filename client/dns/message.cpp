@@ -142,8 +142,9 @@ std::optional<Bytes> Message::expand_data(Type type, Bytes data) {
 }
 
 std::uint32_t Message::set_for(const RecordSet& wanted) {
-  for (std::size_t i = sets_.size(); i-- > 0 && sets_[i].section == wanted.section;) {
+  for (std::size_t i = sets_.size(); i-- > 0;) {
     RecordSet& set = sets_[i];
+    if (set.section != wanted.section) break;
     if (set.type != wanted.type || set.covered != wanted.covered || !same_name(set.owner, wanted.owner)) continue;
     set.ttl = std::min(set.ttl, wanted.ttl);
     return static_cast<std::uint32_t>(i);

@@ -23,7 +23,7 @@ std::string purges_path(const arena::Directory& directory, const Address& listen
 }
 
 std::vector<std::string> read_note(const arena::Directory& directory, const std::string& path) {
-  struct stat status {};
+  struct stat status = {};
   if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   std::vector<std::string> lines;
   try {

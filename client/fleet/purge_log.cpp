@@ -14,8 +14,9 @@ constexpr std::string_view kAddWhenFull = "#!lua flags=allow-oom\nreturn redis.c
 }  // namespace
 
 std::vector<std::string> read_log(Session& session, std::size_t first) {
-  std::vector<std::string> lines;
   Reply reply = session.call(slot_of(kLogKey), {"ZRANGE", kLogKey, std::to_string(first), "-1"});
+  std::vector<std::string> lines;
+  lines.reserve(reply.items.size());
   for (Reply& item : reply.items) lines.push_back(std::move(item.text));
   return lines;
 }

@@ -74,7 +74,8 @@ ReplyReader::ReplyReader() : reader_(redisReaderCreate(), redisReaderFree) {
 std::vector<Reply> ReplyReader::feed(Bytes bytes) {
   unfinished_bytes_ += bytes.size();
   if (unfinished_bytes_ > kMaxReplyBytes) throw Error("a reply is too large");
-  redisReaderFeed(reader_.get(), as_text(bytes).data(), bytes.size());
+  const std::string_view text = as_text(bytes);
+  redisReaderFeed(reader_.get(), text.data(), text.size());
   for (std::vector<Reply> replies;;) {
     void* raw = nullptr;
     if (redisReaderGetReply(reader_.get(), &raw) != REDIS_OK) throw Error("it does not speak Valkey's protocol");

@@ -8,7 +8,7 @@
 
 #include "arena/bytes.hpp"
 
-struct redisReader;
+struct redisReader;  // NOLINT(readability-identifier-naming)
 
 namespace larder::fleet {
 

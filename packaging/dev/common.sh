@@ -21,7 +21,7 @@ need() {
   (($#)) || fail "name a list in packaging/packages/, such as build"
   for list; do
     [[ -f packaging/packages/$list.txt ]] || fail "there is no list '$list' in packaging/packages/"
-    mapfile -t -O ${#wanted[@]} wanted < <(awk '{ sub(/[#\r].*/, "") } NF { print $1 }' "packaging/packages/$list.txt")
+    mapfile -t -O ${#wanted[@]} wanted < <(packages_in "packaging/packages/$list.txt")
   done
   if ! command -v apt-get >/dev/null; then
     say "this is not Debian or Ubuntu; if what follows fails, install your equivalents of: ${wanted[*]}"
@@ -36,6 +36,15 @@ need() {
   fi
   say "installing with ${as_root[*]:+sudo }apt-get, and starting no service: ${missing[*]}"
   "${as_root[@]}" packaging/dev/install-packages "${missing[@]}" >&2
+}
+
+# packages_in FILE: a line "A | B" gives A if apt knows it, and else B.
+packages_in() {
+  local package fallback
+  sed 's/[#\r].*//; s/|/ /' "$1" | while read -r package fallback || [[ $package ]]; do
+    if [[ $fallback ]] && ! apt-cache show "$package" &>/dev/null; then package=$fallback; fi
+    if [[ $package ]]; then echo "$package"; fi
+  done
 }
 
 installed_packages() {

@@ -42,7 +42,7 @@ void check_value(fuzz::Script& script) {
 void check_replies(fuzz::Script& script) {
   ReplyReader reader;
   try {
-    while (!script.done()) [[maybe_unused]] const std::vector<Reply> replies = reader.feed(script.piece());
+    while (!script.done()) static_cast<void>(reader.feed(script.piece()));
   } catch (const Error&) {
     return;  // The resolver hangs up.
   }

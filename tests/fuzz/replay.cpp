@@ -1,8 +1,8 @@
 // Stands in for libFuzzer where there is none: runs each file, and then variations of it that are the same every time.
 #include <cstdio>
-#include <cstdlib>
 #include <fstream>
 #include <iterator>
+#include <string>
 #include <vector>
 
 #include "arena/random.hpp"
@@ -23,7 +23,7 @@ int main(int argc, char** argv) {
     LLVMFuzzerTestOneInput(seed.data(), seed.size());
 
     larder::FastRandom random(seed.size());
-    for (int left = std::atoi(argv[1]); left > 0; --left) {
+    for (int left = std::stoi(argv[1]); left > 0; --left) {
       const std::size_t size = left % 8 == 0 ? 1 + random.next() % seed.size() : seed.size();
       std::vector<std::uint8_t> input(seed.data(), seed.data() + size);
       for (int i = 0; i <= left % 3; ++i) input[random.next() % size] = static_cast<std::uint8_t>(random.next());

@@ -58,7 +58,8 @@ class DamageTrial {
 
 TEST_CASE("a flipped bit costs at most the entry that it is in") {
   DamageTrial trial;
-  for (std::size_t position = 0; position<TinyArena::kBytes; position += soak_factor()> 1 ? 1 : 13) {
+  const std::size_t stride = soak_factor() > 1 ? 1 : 13;
+  for (std::size_t position = 0; position < TinyArena::kBytes; position += stride) {
     // A higher version number has to be taken at its word.
     if (position / 4 == offsetof(arena::Identity, version) / 4) continue;
     trial.check(position, 1, [&](std::uint8_t byte) { return byte ^ 1 << position / 3 % 8; });

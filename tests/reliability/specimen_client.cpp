@@ -85,7 +85,7 @@ class Worker {
   Worker(cache::Handle& handle, const std::string& ledger, std::uint32_t seat, std::uint32_t seats, bool has_room)
       : handle_(handle), seat_(seat), seats_(seats), has_room_(has_room) {
     const Fd fd(open(ledger.c_str(), O_RDWR));
-    struct stat status {};
+    struct stat status = {};
     expect(fd && fstat(fd.get(), &status) == 0, "there is no ledger");
     void* memory = mmap(nullptr, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
     const std::span words(static_cast<std::atomic<std::uint64_t>*>(memory), status.st_size / sizeof(std::uint64_t));

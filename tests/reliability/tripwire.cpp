@@ -21,7 +21,7 @@ void set_single_step([[maybe_unused]] void* context, [[maybe_unused]] bool on) {
 Tripwire::Tripwire(MutableBytes pages, On on, std::function<void()> function)
     : pages_(pages), protection_(on == On::store ? PROT_READ : PROT_NONE), function_(std::move(function)) {
   armed_wire = this;
-  struct sigaction action {};
+  struct sigaction action = {};
   action.sa_sigaction = on_signal;
   action.sa_flags = SA_SIGINFO;
   sigaction(SIGSEGV, &action, &old_fault_action_);

@@ -32,8 +32,8 @@ class Tripwire {
   MutableBytes pages_;
   int protection_;
   std::function<void()> function_;
-  struct sigaction old_fault_action_ {};
-  struct sigaction old_trap_action_ {};
+  struct sigaction old_fault_action_ = {};
+  struct sigaction old_trap_action_ = {};
 };
 
 }  // namespace larder::reliability

@@ -50,7 +50,8 @@ def test_installing_says_what_it_adds_and_lets_no_service_start_now_or_at_boot(l
     machine = Machine(lab)
     shutil.copytree(ROOT / "packaging", machine.path("/tmp/packaging"))
     shutil.copy(ROOT / "dev", machine.path("/tmp"))
-    machine.path("/tmp/packaging/packages/some.txt").write_text("# A comment\r\nbash\r\n\r\npeer  # Not installed\r\n")
+    machine.path("/tmp/packaging/packages/some.txt").write_text(
+        "# A comment\r\nbash | spare\r\n\r\nunknown-to-apt | peer  # Not installed\r\ndpkg")
     machine.replace_program("/usr/sbin/policy-rc.d", "exit 0 # The owner's own.")
     # It does what a daemon's postinst does.
     machine.replace_program("/usr/bin/apt-get", """

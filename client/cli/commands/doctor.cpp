@@ -24,7 +24,7 @@ using Verdict = Diagnosis::Verdict;
 constexpr std::uint64_t kDefaultArenaBytes = 256 * kMiB;
 
 std::optional<struct stat> status_of(const std::string& path) {
-  struct stat status {};
+  struct stat status = {};
   return lstat(path.c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
 }
 
@@ -48,7 +48,7 @@ std::string nearest_folder(std::string path) {
 
 Site describe_site(const arena::Directory& directory) {
   Site site{.directory = nearest_folder(directory.path())};
-  struct statfs filesystem {};
+  struct statfs filesystem = {};
   if (statfs(site.directory.c_str(), &filesystem) != 0) throw os_error("cannot look at " + site.directory);
   const auto magic = static_cast<std::uint32_t>(filesystem.f_type);
   site.filesystem = magic == TMPFS_MAGIC       ? Filesystem::tmpfs

@@ -140,7 +140,7 @@ class Utf16Source final : public Input::Source {
 
 Input::Input(const std::string& path) : name_(path == "-" ? "standard input" : path) {
   Fd fd(path == "-" ? dup(STDIN_FILENO) : open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  struct stat status {};
+  struct stat status = {};
   if (!fd || fstat(fd.get(), &status) != 0) throw os_error("cannot read " + name_);
   if (S_ISREG(status.st_mode)) file_bytes_ = status.st_size;
   source_ = std::make_unique<FileSource>(std::move(fd), name_, bytes_read_);

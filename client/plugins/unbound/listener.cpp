@@ -34,7 +34,7 @@ Fd listen_on_loopback(const std::string& where) {
 
 // A process that was killed leaves its socket's file behind. Anything else at the path stays.
 void remove_abandoned_socket(const std::string& path, const sockaddr_un& address) {
-  struct stat status {};
+  struct stat status = {};
   if (::lstat(path.c_str(), &status) != 0) return;
   if (!S_ISSOCK(status.st_mode)) {
     throw Error(fmt::format("cannot listen on '{}': it exists and is not a socket; choose another path", path));

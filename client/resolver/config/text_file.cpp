@@ -24,7 +24,7 @@ Error unreadable(const std::string& path) {
 std::string read_file(const std::string& path, std::size_t max_bytes) {
   // Not blocking in open(), so that a pipe with no writer cannot hang the supervisor.
   const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  struct stat status {};
+  struct stat status = {};
   if (!file || ::fstat(file.get(), &status) != 0 || ::fcntl(file.get(), F_SETFL, 0) != 0) throw unreadable(path);
 
   std::string bytes;

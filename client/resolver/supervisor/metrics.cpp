@@ -130,8 +130,8 @@ class MetricsPage {
     for (const WorkerStatus& worker : workers_) total += std::invoke(pick, worker).get();
     return static_cast<double>(total);
   }
-  template <typename Counters>
-  [[nodiscard]] double sum(Counters WorkerStatus::*counters, std::size_t index) const {
+  template <typename Member>
+  [[nodiscard]] double sum(Member counters, std::size_t index) const {
     return sum([&](const WorkerStatus& worker) -> const Counter& { return (worker.*counters)[index]; });
   }
   [[nodiscard]] double sum(Source source) const {

@@ -100,10 +100,11 @@ std::optional<unsigned> Fetch::tries_if_usable(const Path& path, Clock::time_poi
 }
 
 bool Fetch::worth_waiting(Clock::time_point now) const {
-  return now < deadline_ && std::ranges::any_of(attempts_, [&](const Attempt& attempt) {
-           return attempt.state == Attempt::State::waiting && now >= attempt.path.loop->looping_until.get() &&
-                  (refusal_.empty() || !attempt.health().is_down());
-         });
+  const auto may_answer = [&](const Attempt& attempt) {
+    return attempt.state == Attempt::State::waiting && now >= attempt.path.loop->looping_until.get() &&
+           (refusal_.empty() || !attempt.health().is_down());
+  };
+  return now < deadline_ && std::ranges::any_of(attempts_, may_answer);
 }
 
 bool Fetch::ask(const Path& path, Manner manner, Clock::time_point now) {

@@ -47,10 +47,14 @@ TEST_CASE_FIXTURE(FakeHost, "transparent huge pages need Linux 6.1 or a mount op
   const std::string policy = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
   CHECK(check_huge_pages(site).remedy == "use a --dir on hugetlbfs");
   write(policy, "always within_size advise [never] deny force\n");
-  write("/proc/sys/kernel/osrelease", "6.1.0-18-amd64\n");
-  CHECK(check_huge_pages(site).verdict == ok);
-  write("/proc/sys/kernel/osrelease", "5.15.0\n");
-  CHECK(check_huge_pages(site).remedy == "mount -o remount,huge=within_size /dev/shm");
+  for (const char* release : {"6.1.0-18-amd64\n", "6.12.3\n", "10.0.1\n"}) {
+    write("/proc/sys/kernel/osrelease", release);
+    CHECK(check_huge_pages(site).verdict == ok);
+  }
+  for (const char* release : {"5.15.0\n", "6.0.19\n"}) {
+    write("/proc/sys/kernel/osrelease", release);
+    CHECK(check_huge_pages(site).remedy == "mount -o remount,huge=within_size /dev/shm");
+  }
   write("/proc/self/mounts", "shm /dev/shm tmpfs rw,huge=within_size 0 0\n");
   CHECK(check_huge_pages(site).verdict == ok);
 

@@ -98,7 +98,7 @@ TEST_CASE("wherever the room runs out, even between two names of a record, the r
   TestCache cache;
   REQUIRE(cache.store({alias + " A", {alias + " 300 CNAME " + target}, {soa}}) == dns::Verdict::cacheable);
 
-  const std::size_t whole_bytes = cache.ask_wire({alias + " A"}).size();
+  const auto whole_bytes = static_cast<std::uint16_t>(cache.ask_wire({alias + " A"}).size());
   REQUIRE(whole_bytes > dns::kClassicUdpBytes + 100);
   for (std::uint16_t room = dns::kClassicUdpBytes; room <= whole_bytes; ++room) {
     CAPTURE(room);

@@ -79,7 +79,11 @@ class Resolver:
         return sum((process.cpu() for process in self.processes), Cpu())
 
     def memory(self) -> int:
-        return sum(process.memory() for process in self.processes)
+        """Read until it holds still: shared pages count wrongly if a process maps or unmaps them meanwhile."""
+        last = None
+        while (shares := [process.memory() for process in self.processes]) != last:
+            last = shares
+        return sum(shares)
 
     def load(self, trace: Trace, *, queries: int | None = None, seconds: float | None = None, first_step: int = 0,
              outstanding: int = 100) -> Round:

@@ -47,10 +47,14 @@ class BlobHeader {
   static constexpr std::uint8_t kHeatMask = 0x1f;
   static constexpr std::uint8_t kLongBit = 0x20;
 
-  // Reads kLongHeaderBytes, whatever the blob's size. It has no branch, since no CPU can guess which blobs are long.
-  explicit BlobHeader(const std::uint8_t* blob) noexcept : word_(load_unaligned<std::uint64_t>(blob)) {
+  // Reads kLongHeaderBytes, whatever the blob's size.
+  explicit BlobHeader(const std::uint8_t* blob) noexcept
+      : BlobHeader(load_unaligned<std::uint64_t>(blob), load_unaligned<std::uint16_t>(blob + kShortHeaderBytes)) {}
+
+  // It has no branch, since no CPU can guess which blobs are long.
+  BlobHeader(std::uint64_t word, std::uint16_t next_bytes) noexcept : word_(word) {
     const std::size_t is_long = (word_ & kLongBit) / kLongBit;
-    const std::size_t extension = load_unaligned<std::uint16_t>(blob + kShortHeaderBytes) * is_long;
+    const std::size_t extension = next_bytes * is_long;
     header_bytes_ = kShortHeaderBytes + (kLongHeaderBytes - kShortHeaderBytes) * is_long;
     key_bytes_ = (word_ >> 6 & 0x3f) | (extension & 0xf) << 6;
     value_bytes_ = (word_ >> 12 & 0xff) | (extension >> 4) << 8;

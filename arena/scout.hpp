@@ -6,9 +6,9 @@
 
 namespace larder::arena {
 
-// How many cache lines to ask for.
-inline constexpr std::size_t kShortBlobLines = 4;
-inline constexpr std::size_t kLongBlobLines = 12;
+// The most cache lines of one blob to ask for. In a batch, each line that goes unused delays another lookup's.
+inline constexpr std::size_t kMaxLinesInBatch = 8;
+inline constexpr std::size_t kMaxLinesAlone = 12;
 
 // One key's way from its first bucket to its blob. Each step reads only what the one before asked for, and checks only
 // bounds: garbage costs a useless prefetch. Any step may be left out, and the arena may be another at the next.
@@ -42,12 +42,15 @@ class Scout {
   }
   [[nodiscard]] bool has_blob() const noexcept { return blob_ != kNoOffset; }
 
-  void ask_for_rest_of_long_blob(const Arena& arena) const noexcept {
+  // No CPU can guess a blob's size, so this has no branch on it: a short blob's last line is asked for again and again.
+  void ask_for_rest_of_blob(const Arena& arena) const noexcept {
     const std::size_t position = arena.position_of(blob_);
-    if (position >= arena.geometry().arena_bytes) return;
-    const auto& first = *reinterpret_cast<const std::atomic<std::uint8_t>*>(arena.at(position));
-    if ((first.load(std::memory_order_relaxed) & BlobHeader::kLongBit) == 0) return;
-    prefetch_lines(&first, kShortBlobLines * kCacheLineBytes, kLongBlobLines - kShortBlobLines);
+    if (arena.geometry().room_at(position) == 0) return;
+    const std::size_t copied_bytes = round_up(unchecked_blob_size(arena, position), kCacheLineBytes);
+#pragma GCC unroll 8
+    for (std::size_t line = kUsualBlobLines; line < kMaxLinesInBatch; ++line) {
+      prefetch_lines(arena.at(position), std::min(line * kCacheLineBytes, copied_bytes), 1);
+    }
   }
 
   // Copies the blob in the slot that it found, with every check that find() makes. False proves nothing: ask find().
@@ -58,6 +61,17 @@ class Scout {
   }
 
  private:
+  [[nodiscard]] static std::size_t unchecked_blob_size(const Arena& arena, std::size_t position) noexcept {
+    const auto* words = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - position % 8));
+    // In registers, since a load that spans two recent stores would stall.
+    const auto unaligned_word = [words, shift = position % 8 * 8](std::size_t i) {
+      const std::uint64_t low = words[i].load(std::memory_order_relaxed);
+      const std::uint64_t high = words[i + 1].load(std::memory_order_relaxed);
+      return low >> shift | high << 1 << (63 - shift);
+    };
+    return BlobHeader(unaligned_word(0), static_cast<std::uint16_t>(unaligned_word(1))).blob_bytes();
+  }
+
   void ask_for_bucket(const Arena& arena, unsigned probe) noexcept {
     probe_ = static_cast<std::uint8_t>(probe);
     bucket_ = bucket_position(place_, hash_, probe);
@@ -78,9 +92,9 @@ inline constexpr std::size_t kMaxScouts = 32;
 // the program walk at the same time. So each step is a tight loop over the whole batch.
 inline void scout_together(const Arena& arena, std::span<Scout> scouts) noexcept {
   for (Scout& scout : scouts) scout.start(arena);
-  for (Scout& scout : scouts) scout.read_bucket(arena, kShortBlobLines);
+  for (Scout& scout : scouts) scout.read_bucket(arena, kUsualBlobLines);
   for (Scout& scout : scouts) {
-    scout.has_blob() ? scout.ask_for_rest_of_long_blob(arena) : scout.read_bucket(arena, kShortBlobLines);
+    scout.has_blob() ? scout.ask_for_rest_of_blob(arena) : scout.read_bucket(arena, kUsualBlobLines);
   }
 }
 
@@ -96,7 +110,7 @@ void scout_alone(const Arena& arena, Scout& scout, Expect expect, const Work& me
   scout.start(arena);
   scout.guess_second_bucket(arena);
   meanwhile();
-  expect == Expect::short_blob ? read_buckets(kShortBlobLines) : read_buckets(kLongBlobLines);
+  expect == Expect::short_blob ? read_buckets(kUsualBlobLines) : read_buckets(kMaxLinesAlone);
 }
 
 }  // namespace larder::arena

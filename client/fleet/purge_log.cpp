@@ -1,6 +1,9 @@
 #include "client/fleet/purge_log.hpp"
 
+#include <algorithm>
+
 #include "arena/error.hpp"
+#include "arena/range_set.hpp"
 
 namespace larder::fleet {
 namespace {
@@ -10,6 +13,16 @@ constexpr std::size_t kLinesPerCommand = 512;
 constexpr unsigned kAnnounceAttempts = 3;
 // A server that is full and may not evict refuses ZADD. A purge must get through all the same, and the log is small.
 constexpr std::string_view kAddWhenFull = "#!lua flags=allow-oom\nreturn redis.call('ZADD', KEYS[1], unpack(ARGV))";
+
+// The bytes that the labels of all the targets start with. Requires at least one target.
+std::string common_prefix(std::span<const Target> targets) {
+  std::string prefix = targets.front().labels();
+  for (const Target& target : targets) {
+    const std::string labels = target.labels();
+    prefix.erase(std::ranges::mismatch(prefix, labels).in1, prefix.end());
+  }
+  return prefix;
+}
 
 }  // namespace
 
@@ -44,20 +57,33 @@ void trim_log(Session& session, const std::string& horizon) {
   session.call(slot_of(kLogKey), {"ZREMRANGEBYLEX", kLogKey, "-", "(" + horizon});
 }
 
-void announce_purge(Session& session, PurgeSet earlier, const Target& target) {
-  for (unsigned attempt = 0; attempt < kAnnounceAttempts; ++attempt) {
-    const std::vector<std::string> lines = earlier.lines_for(target);
+void announce_purge(Session& session, PurgeSet earlier, std::span<const Target> targets) {
+  // Other purges may have come since `earlier` was read, and the new serials must follow theirs.
+  for (const std::string& line : read_log(session)) earlier.add(line);
+  std::vector<Target> unrecorded(targets.begin(), targets.end());
+  for (unsigned attempt = 0; !unrecorded.empty(); ++attempt) {
+    if (attempt == kAnnounceAttempts) {
+      throw Error(
+          "Valkey keeps losing the record of the purge; set its maxmemory-policy to volatile-lfu, and try again");
+    }
+    const std::vector<std::string> lines = earlier.lines_for(unrecorded);
     add_to_log(session, lines);
     session.wait(2 * kPollInterval);
     earlier = read_purges(session);
-    if (earlier.lines().contains(lines.front())) return;
+    std::vector<Target> lost;
+    for (std::size_t i = 0; i < unrecorded.size(); ++i) {
+      if (!earlier.lines().contains(lines[i])) lost.push_back(unrecorded[i]);
+    }
+    unrecorded = std::move(lost);
   }
-  throw Error("Valkey keeps losing the record of the purge; set its maxmemory-policy to volatile-lfu, and try again");
 }
 
-std::uint64_t sweep_values(Session& session, const Target& target, Sweep sweep) {
-  const std::string pattern = key_pattern(target.labels());
-  const arena::KeyRange range = target.range();
+std::uint64_t sweep_values(Session& session, std::span<const Target> targets, Sweep sweep) {
+  if (targets.empty()) return 0;
+  const std::string pattern = key_pattern(common_prefix(targets));
+  std::vector<arena::KeyRange> ranges;
+  std::ranges::transform(targets, std::back_inserter(ranges), &Target::range);
+  const arena::RangeSet purged(std::move(ranges));
   std::uint64_t count = 0;
   for (const Slot slot : session.cluster().slot_of_each_primary()) {
     std::string cursor = "0";
@@ -65,7 +91,7 @@ std::uint64_t sweep_values(Session& session, const Target& target, Sweep sweep) 
       const Reply page = session.call(slot, {"SCAN", cursor, "MATCH", pattern, "COUNT", "1000"});
       std::vector<Session::Call> removals;
       for (const Reply& key : page[1].items) {
-        if (range.contains(arena_key(key.text))) removals.push_back({slot_of(key.text), {"UNLINK", key.text}});
+        if (purged.contains(arena_key(key.text))) removals.push_back({slot_of(key.text), {"UNLINK", key.text}});
       }
       if (sweep == Sweep::remove) session.call_all(removals);
       count += removals.size();

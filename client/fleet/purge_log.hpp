@@ -16,12 +16,13 @@ inline constexpr Milliseconds kPollInterval{200};
 void add_to_log(Session& session, std::span<const std::string> lines);
 void trim_log(Session& session, const std::string& horizon);
 
-// Records a purge, and returns once it has lain there for long enough that every connected host has a copy.
-void announce_purge(Session& session, PurgeSet earlier, const Target& target);
+// Records a purge of all the targets, and returns once it has lain there for long enough that every connected host has
+// a copy. `earlier` is the log as it was read before. Call check_fits_in_log() before anything is purged.
+void announce_purge(Session& session, PurgeSet earlier, std::span<const Target> targets);
 
-// Goes through all of Valkey for the target's values, and returns how many there were. No host takes them once a purge
-// is announced, so deleting them only frees their memory.
+// Goes once through all of Valkey for the targets' values, and returns how many there were. No host takes them once a
+// purge is announced, so deleting them only frees their memory.
 enum class Sweep : bool { count, remove };
-std::uint64_t sweep_values(Session& session, const Target& target, Sweep sweep);
+std::uint64_t sweep_values(Session& session, std::span<const Target> targets, Sweep sweep);
 
 }  // namespace larder::fleet

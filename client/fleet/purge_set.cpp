@@ -77,14 +77,20 @@ std::uint64_t PurgeSet::weight_before(const std::string& line) const {
   return sum;
 }
 
-std::vector<std::string> PurgeSet::lines_for(const Target& target) const {
+std::vector<std::string> PurgeSet::lines_for(std::span<const Target> targets) const {
+  check_fits_in_log(targets.size());
   // The time is a hint, for a set that Valkey has just lost: it keeps the line clear of the horizon that will be back.
   auto serial = static_cast<std::uint64_t>(unix_now());
   for (const std::string& line : lines_) serial = std::max(serial, read_purge_line(line).serial + 1);
-  std::vector<std::string> added{fmt::format("{:016x} {} {:016x} {}", serial, target.subtree ? "subtree" : "name",
-                                             random_seed(), dns::name_text(text_bytes(target.name)))};
-  if (lines_.size() >= kMaxLines) {
-    const std::string& first_kept = *std::prev(lines_.end(), kMaxLines / 2);
+  std::vector<std::string> added;
+  added.reserve(targets.size() + 1);
+  for (const Target& target : targets) {
+    added.push_back(fmt::format("{:016x} {} {:016x} {}", serial++, target.subtree ? "subtree" : "name", random_seed(),
+                                dns::name_text(text_bytes(target.name))));
+  }
+  if (lines_.size() + targets.size() > kMaxLines) {
+    // The new lines do not count among the kept ones, so the horizon hides only lines that hosts have had time to read.
+    const std::string& first_kept = *std::prev(lines_.end(), kKeptLines);
     const std::string start = fmt::format("{:016x} horizon ", read_purge_line(first_kept).serial);
     added.push_back(fmt::format("{}{:016x}", start, weight_before(start)));
   }
@@ -99,6 +105,14 @@ std::vector<Target> PurgeSet::targets_since(const PurgeSet& applied) const {
     if (!line.is_horizon || applied.weight_before(text) != line.weight) targets.push_back(std::move(line.target));
   }
   return targets;
+}
+
+void check_fits_in_log(std::size_t target_count) {
+  if (target_count <= PurgeSet::kMaxTargets) return;
+  throw Error(
+      fmt::format("the fleet's purge log takes at most {} names at once, and the list has {}; split the list, or "
+                  "purge a domain that holds the names with --subtree",
+                  PurgeSet::kMaxTargets, target_count));
 }
 
 std::size_t Stamps::cell_of(std::string_view labels, bool subtree) noexcept {

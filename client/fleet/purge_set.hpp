@@ -13,6 +13,7 @@
 #include <array>
 #include <atomic>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -30,15 +31,20 @@ struct Target {
 
 class PurgeSet {
  public:
-  // At this size, a horizon takes the place of the older half.
+  // When the set would grow past kMaxLines, a horizon takes the place of all but the last kKeptLines.
   static constexpr std::size_t kMaxLines = 4096;
+  static constexpr std::size_t kKeptLines = kMaxLines / 2;
+  // The most names in one purge. They fit beside the kept lines, and the next purge's horizon keeps them all.
+  static constexpr std::size_t kMaxTargets = 2000;
+  static_assert(kMaxTargets <= kKeptLines && 1 + kKeptLines + kMaxTargets <= kMaxLines);
 
   // Returns whether the set changed.
   bool add(const std::string& line);
   [[nodiscard]] const std::set<std::string>& lines() const noexcept { return lines_; }
 
-  // The lines that record a new purge: its own, then a horizon if one is due.
-  [[nodiscard]] std::vector<std::string> lines_for(const Target& target) const;
+  // The lines that record a new purge: one for each target, in order, and then a horizon if one is due. Throws if there
+  // are more than kMaxTargets.
+  [[nodiscard]] std::vector<std::string> lines_for(std::span<const Target> targets) const;
 
   // What a cache must lose that has had only the purges in `applied`. That is everything, if it missed some that lie
   // behind the horizon.
@@ -49,6 +55,9 @@ class PurgeSet {
 
   std::set<std::string> lines_;
 };
+
+// Throws if one purge of this many names does not fit in the log, which is to say more than PurgeSet::kMaxTargets.
+void check_fits_in_log(std::size_t target_count);
 
 // Gives each name a stamp: the sum of the hashes of the lines that cover it. A value in Valkey bears the stamp that
 // its writer saw at the miss, and serves only a host that sees the same. So one purge disowns any number of values at

@@ -104,11 +104,11 @@ void purge_fleet(const Context& context, const Filter& filter, const PurgeOption
   } catch (const Error& error) {
     if (!options.dry_run) program::log("leaving this host's cache to its resolver: {}", error.what());
   }
-  if (!options.dry_run) fleet::announce_purge(session, earlier, target);
+  if (!options.dry_run) fleet::announce_purge(session, earlier, {&target, 1});
 
   std::uint64_t values = 0;
   try {
-    values = fleet::sweep_values(session, target, options.dry_run ? fleet::Sweep::count : fleet::Sweep::remove);
+    values = fleet::sweep_values(session, {&target, 1}, options.dry_run ? fleet::Sweep::count : fleet::Sweep::remove);
   } catch (const Error& error) {
     if (options.dry_run) throw;
     program::log("the purge is in force, but some of its answers take up room until they expire: {}", error.what());

@@ -7,6 +7,7 @@
 #include <memory>
 #include <random>
 
+#include "arena/error.hpp"
 #include "client/dns/name.hpp"
 #include "client/fleet/cluster.hpp"
 
@@ -16,8 +17,16 @@ namespace {
 Target name(std::string_view text) { return {dns::parse_name(text), false}; }
 Target subtree(std::string_view text) { return {dns::parse_name(text), true}; }
 
-void purge(PurgeSet& purges, const Target& target) {
-  for (const std::string& line : purges.lines_for(target)) purges.add(line);
+void purge(PurgeSet& purges, std::span<const Target> targets) {
+  for (const std::string& line : purges.lines_for(targets)) purges.add(line);
+}
+
+void purge(PurgeSet& purges, const Target& target) { purge(purges, {&target, 1}); }
+
+std::vector<Target> names_under(std::string_view zone, std::size_t count) {
+  std::vector<Target> targets;
+  for (std::size_t i = 0; i < count; ++i) targets.push_back(name(fmt::format("n{}.{}", i, zone)));
+  return targets;
 }
 
 Stamp stamp_of(const PurgeSet& purges, std::string_view text) {
@@ -61,7 +70,7 @@ TEST_CASE("stamps are a format: hosts of every version must agree on them") {
 TEST_CASE("copies of a set agree in whatever order their lines arrive") {
   PurgeSet purges = full_set();
   std::vector<std::string> lines(purges.lines().begin(), purges.lines().end());
-  for (const std::string& line : purges.lines_for(name("last.example"))) {
+  for (const std::string& line : purges.lines_for(names_under("last.example", 1))) {
     lines.push_back(line);
     purges.add(line);
   }
@@ -87,6 +96,39 @@ TEST_CASE("a horizon brings no purged value back, and empties only a cache that 
   PurgeSet missed_one;
   std::for_each(std::next(before.lines().begin()), before.lines().end(), [&](auto& line) { missed_one.add(line); });
   CHECK(after.targets_since(missed_one).front().range().contains(text_bytes("\3orgA")));
+}
+
+TEST_CASE("lists of any allowed length keep the log short, and cost a host that is one list behind only their names") {
+  constexpr std::size_t kMost = PurgeSet::kMaxTargets;
+  PurgeSet log;
+  PurgeSet one_behind;
+  std::vector<Target> previous;
+  for (const std::size_t count : std::to_array<std::size_t>({kMost, kMost, 96, 1, kMost, kMost, 47, kMost, 3})) {
+    const std::vector<Target> list = names_under(fmt::format("z{}.example", log.lines().size()), count);
+    const PurgeSet before = log;
+    purge(log, list);
+    CHECK(log.lines().size() <= PurgeSet::kMaxLines);
+    CHECK(std::ranges::equal(log.targets_since(before), list, {}, &Target::name, &Target::name));
+    previous.insert(previous.end(), list.begin(), list.end());
+    CHECK(std::ranges::equal(log.targets_since(one_behind), previous, {}, &Target::name, &Target::name));
+    one_behind = before;
+    previous = list;
+  }
+}
+
+TEST_CASE("each name of a list has a serial of its own") {
+  std::set<std::string> serials;
+  for (const std::string& line : PurgeSet().lines_for(names_under("example", 100))) serials.insert(line.substr(0, 16));
+  CHECK(serials.size() == 100);
+}
+
+TEST_CASE("a list that is too long for the log is refused, with the limit and the remedy") {
+  CHECK_NOTHROW(check_fits_in_log(2000));
+  CHECK_THROWS_WITH_AS(check_fits_in_log(2001),
+                       "the fleet's purge log takes at most 2000 names at once, and the list has 2001; split the list, "
+                       "or purge a domain that holds the names with --subtree",
+                       Error);
+  CHECK_THROWS_AS(std::ignore = PurgeSet().lines_for(names_under("example", 2001)), Error);
 }
 
 TEST_CASE("a line that cannot be read purges everything") {

@@ -50,7 +50,7 @@ Geometry Geometry::for_size(std::size_t bytes) {
   if (bytes < kMinArenaBytes || bytes > kMaxArenaBytes) {
     throw Error("an arena cannot have " + std::to_string(bytes) + " bytes; choose a size from 8M to 64G");
   }
-  bytes -= bytes % kHugePageBytes;
+  bytes -= bytes % kArenaStepBytes;
   unsigned shift = kDefaultSegmentShift;
   while (shift < kMaxSegmentShift && bytes >> shift > kPreferredSegments) ++shift;
   return {bytes, shift};

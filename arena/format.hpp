@@ -19,7 +19,7 @@ namespace larder::arena {
 inline constexpr std::uint32_t kFormatVersion = 1;
 inline constexpr std::array<char, 8> kMagic = {'L', 'A', 'R', 'D', 'E', 'R', '\0', 'A'};
 
-inline constexpr std::size_t kHugePageBytes = 2 * kMiB;
+inline constexpr std::size_t kArenaStepBytes = 2 * kMiB;  // An arena's size is a multiple of this on every host.
 inline constexpr std::size_t kMinArenaBytes = 8 * kMiB;
 inline constexpr std::size_t kMaxArenaBytes = 64 * kGiB;
 inline constexpr std::size_t kHeaderBytes = 4 * kKiB;
@@ -112,7 +112,7 @@ struct Geometry {
 
   Geometry() = default;
   Geometry(std::size_t bytes, unsigned shift) noexcept;
-  // Rounds down to whole huge pages. Throws if the size is out of range.
+  // Rounds down to a multiple of kArenaStepBytes. Throws if the size is out of range.
   [[nodiscard]] static Geometry for_size(std::size_t bytes);
   [[nodiscard]] static bool is_possible(std::size_t bytes, unsigned shift) noexcept;
 

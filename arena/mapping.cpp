@@ -11,22 +11,22 @@
 #include <sstream>
 
 #include "arena/error.hpp"
+#include "arena/page_size.hpp"
 
 namespace larder::arena {
 namespace ipc = boost::interprocess;
 namespace {
 
 // Huge pages need an aligned address, and Boost takes whichever mmap gives.
-void* reserve_aligned(std::size_t bytes, const std::string& path) {
+void* reserve_aligned(std::size_t bytes, std::size_t alignment, const std::string& path) {
   const std::size_t wanted = round_up(bytes, ipc::mapped_region::get_page_size());
-  void* reserved =
-      mmap(nullptr, wanted + kHugePageBytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  void* reserved = mmap(nullptr, wanted + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (reserved == MAP_FAILED) throw os_error("no address space to map '" + path + "'");
   const auto address = reinterpret_cast<std::uintptr_t>(reserved);
-  const std::size_t lead = round_up(address, kHugePageBytes) - address;
+  const std::size_t lead = round_up(address, alignment) - address;
   auto* aligned = static_cast<std::uint8_t*>(reserved) + lead;
   if (lead != 0) munmap(reserved, lead);
-  munmap(aligned + wanted, kHugePageBytes - lead);
+  munmap(aligned + wanted, alignment - lead);
   return aligned;
 }
 
@@ -43,6 +43,7 @@ struct Mapping::State {
   ipc::file_mapping file;
   ipc::mapped_region region;
   struct stat status = {};
+  std::size_t huge_page_size = 0;
 };
 
 Mapping::Mapping(const std::string& path, Access access) : state_(std::make_unique<State>()) {
@@ -58,11 +59,13 @@ Mapping::Mapping(const std::string& path, Access access) : state_(std::make_uniq
     throw open_error(path, error.get_native_error());
   }
   fcntl(fd(), F_SETFD, FD_CLOEXEC);
-  if (fstat(fd(), &state_->status) != 0) throw open_error(path, errno);
+  struct statfs filesystem = {};
+  if (fstat(fd(), &state_->status) != 0 || fstatfs(fd(), &filesystem) != 0) throw open_error(path, errno);
+  state_->huge_page_size = arena::huge_page_size(filesystem);
 
   const auto bytes = static_cast<std::size_t>(state_->status.st_size);
   if (bytes == 0) return;
-  void* address = reserve_aligned(bytes, path);
+  void* address = reserve_aligned(bytes, huge_page_size(), path);
   try {
     state_->region = ipc::mapped_region(state_->file, mode, 0, bytes, address, MAP_FIXED);
   } catch (const ipc::interprocess_exception& error) {
@@ -83,6 +86,8 @@ MutableBytes Mapping::memory() const noexcept {
 
 int Mapping::fd() const noexcept { return state_->file.get_mapping_handle().handle; }
 
+std::size_t Mapping::huge_page_size() const noexcept { return state_->huge_page_size; }
+
 bool Mapping::is_at(const std::string& path) const noexcept {
   struct stat status = {};
   return lstat(path.c_str(), &status) == 0 && status.st_dev == state_->status.st_dev &&
@@ -91,7 +96,7 @@ bool Mapping::is_at(const std::string& path) const noexcept {
 
 std::size_t Mapping::hugepage_bytes() const {
   const MutableBytes bytes = memory();
-  for (std::size_t position = 0; position < bytes.size(); position += kHugePageBytes) {
+  for (std::size_t position = 0; position < bytes.size(); position += huge_page_size()) {
     [[maybe_unused]] const std::uint8_t touched = *static_cast<volatile std::uint8_t*>(&bytes[position]);
   }
   const auto start = reinterpret_cast<std::uintptr_t>(bytes.data());

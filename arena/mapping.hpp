@@ -23,6 +23,8 @@ class Mapping {
 
   [[nodiscard]] MutableBytes memory() const noexcept;
   [[nodiscard]] int fd() const noexcept;
+  // The size of one huge page on the file's file system.
+  [[nodiscard]] std::size_t huge_page_size() const noexcept;
   // Whether `path` still names the mapped file.
   [[nodiscard]] bool is_at(const std::string& path) const noexcept;
   // How much of it is on huge pages, by /proc/self/smaps. Touches each huge page first, as smaps shows only those.

@@ -29,12 +29,13 @@ int collapse_to_huge_pages(const arena::Mapping& mapping) noexcept {
   const MutableBytes memory = mapping.memory();
   int failure = 0;
   unsigned failures_in_a_row = 0;
-  for (std::size_t at = 0; at < memory.size() && failures_in_a_row < kMaxFailures; at += arena::kHugePageBytes) {
+  const std::size_t page = mapping.huge_page_size();
+  for (std::size_t at = 0; at + page <= memory.size() && failures_in_a_row < kMaxFailures; at += page) {
     // The kernel wants one small page to start from. More would only be copied.
     if (const int code = allocate(mapping.fd(), at, 1); code != 0) return code;
     int code = EAGAIN;
     for (unsigned attempt = 0; attempt < kAttempts && code == EAGAIN; ++attempt) {
-      code = madvise(&memory[at], arena::kHugePageBytes, kMadviseCollapse) == 0 ? 0 : errno;
+      code = madvise(&memory[at], page, kMadviseCollapse) == 0 ? 0 : errno;
     }
     failures_in_a_row = code != 0 ? failures_in_a_row + 1 : 0;
     if (code != 0) failure = code;
@@ -42,9 +43,16 @@ int collapse_to_huge_pages(const arena::Mapping& mapping) noexcept {
   return failure;
 }
 
-std::string explain_shortfall(bool on_tmpfs, int collapse_failure) {
-  if (!on_tmpfs) return "the directory is not on tmpfs or hugetlbfs; choose a --dir under /dev/shm";
-  if (collapse_failure == EINVAL) {
+std::string cause_of_shortfall(const HugePageOutcome& outcome) {
+  if (!outcome.on_tmpfs) return "the directory is not on tmpfs or hugetlbfs; choose a --dir under /dev/shm";
+  if (outcome.arena_bytes - outcome.hugepage_bytes < outcome.huge_page_size &&
+      outcome.arena_bytes % outcome.huge_page_size != 0) {
+    return fmt::format(
+        "a huge page has {} here; choose a --size that is a multiple of that, or a --dir on hugetlbfs mounted with "
+        "pagesize=2M",
+        program::format_size(outcome.huge_page_size));
+  }
+  if (outcome.collapse_failure == EINVAL) {
     return "the kernel does not collapse shared memory (it needs Linux 6.1, and transparent huge pages not denied); "
            "use a --dir on hugetlbfs, or on a tmpfs mounted with huge=always";
   }
@@ -52,6 +60,12 @@ std::string explain_shortfall(bool on_tmpfs, int collapse_failure) {
 }
 
 }  // namespace
+
+std::string describe_shortfall(const HugePageOutcome& outcome) {
+  if (outcome.hugepage_bytes >= outcome.arena_bytes) return {};
+  return fmt::format("{} of the arena's {} is on huge pages: {}", program::format_size(outcome.hugepage_bytes),
+                     program::format_size(outcome.arena_bytes), cause_of_shortfall(outcome));
+}
 
 Backing reserve_memory(const arena::Mapping& mapping, const std::string& path, HugePages policy) {
   const MutableBytes memory = mapping.memory();
@@ -73,11 +87,15 @@ Backing reserve_memory(const arena::Mapping& mapping, const std::string& path, H
   }
 
   Backing backing{mapping.hugepage_bytes()};
-  if (backing.hugepage_bytes == memory.size() || policy == HugePages::off) return backing;
-  backing.shortfall =
-      fmt::format("{} of the arena's {} is on huge pages: {}", program::format_size(backing.hugepage_bytes), size,
-                  explain_shortfall(on_tmpfs, collapse_failure));
-  if (policy == HugePages::require) throw Error("--hugepages require, but " + backing.shortfall);
+  if (policy == HugePages::off) return backing;
+  backing.shortfall = describe_shortfall({.arena_bytes = memory.size(),
+                                          .hugepage_bytes = backing.hugepage_bytes,
+                                          .huge_page_size = mapping.huge_page_size(),
+                                          .on_tmpfs = on_tmpfs,
+                                          .collapse_failure = collapse_failure});
+  if (policy == HugePages::require && !backing.shortfall.empty()) {
+    throw Error("--hugepages require, but " + backing.shortfall);
+  }
   return backing;
 }
 

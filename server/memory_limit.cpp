@@ -8,8 +8,9 @@
 #include <optional>
 
 #include "arena/error.hpp"
-#include "arena/format.hpp"
+#include "arena/page_size.hpp"
 #include "arena/program/cgroups.hpp"
+#include "arena/program/huge_page_pool.hpp"
 #include "arena/program/units.hpp"
 
 namespace larder::server {
@@ -41,26 +42,27 @@ std::uint64_t cgroup_memory_left() {
 
 }  // namespace
 
+std::string hugetlbfs_obstacle(std::size_t bytes, std::size_t page_size, const std::string& root) {
+  if (bytes % page_size != 0) {
+    return fmt::format("its pages have {}; choose a --size that is a multiple of that, or mount it with pagesize=2M",
+                       format_size(page_size));
+  }
+  const program::HugePagePool pool(page_size, root);
+  const std::uint64_t needed = bytes / page_size;
+  const std::uint64_t free = pool.free_pages().value_or(needed);
+  if (free >= needed || pool.may_overcommit()) return {};
+  return fmt::format("it needs {} huge pages and the host has {} free; raise {}, or choose a smaller --size", needed,
+                     free, pool.is_default() ? "vm.nr_hugepages" : pool.size_file());
+}
+
 void check_room_for_arena(const std::string& directory, std::size_t bytes) {
   const std::string wanted = fmt::format("cannot make an arena of {} in '{}'", format_size(bytes), directory);
   struct statfs filesystem = {};
   if (statfs(directory.c_str(), &filesystem) != 0) throw os_error(wanted);
 
   if (filesystem.f_type == HUGETLBFS_MAGIC) {
-    if (filesystem.f_bsize != arena::kHugePageBytes) {
-      throw Error(wanted + ": its pages have " + format_size(filesystem.f_bsize) + "; mount it with pagesize=2M");
-    }
-    const auto pool = [](const std::string& name) {
-      return read_number("/sys/kernel/mm/hugepages/hugepages-2048kB/" + name + "_hugepages");
-    };
-    const std::uint64_t needed = bytes / arena::kHugePageBytes;
-    const std::uint64_t free = pool("free").value_or(needed) - pool("resv").value_or(0);
-    if (free < needed && pool("nr_overcommit").value_or(0) == 0) {
-      throw Error(
-          fmt::format("{}: it needs {} huge pages and the host has {} free; raise vm.nr_hugepages, or choose a "
-                      "smaller --size",
-                      wanted, needed, free));
-    }
+    const std::string obstacle = hugetlbfs_obstacle(bytes, arena::huge_page_size(filesystem));
+    if (!obstacle.empty()) throw Error(wanted + ": " + obstacle);
   }
   if (const std::uint64_t free = filesystem.f_bavail * filesystem.f_bsize; filesystem.f_blocks != 0 && free < bytes) {
     throw Error(wanted + ": its file system has " + format_size(free) +

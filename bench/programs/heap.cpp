@@ -6,7 +6,8 @@
 
 #include <new>
 
-#include "arena/format.hpp"
+#include "arena/bytes.hpp"
+#include "arena/page_size.hpp"
 
 namespace larder::bench {
 namespace {
@@ -19,8 +20,9 @@ void* allocate(std::size_t size) {
   auto* block = static_cast<std::uint8_t*>(mi_new(size));
   // mimalloc leaves a block of over a gibibyte on small pages, which would handicap the larger tables.
   if (size >= kGiB) {
-    const std::size_t lead = -reinterpret_cast<std::uintptr_t>(block) % arena::kHugePageBytes;
-    ::madvise(block + lead, size - arena::kHugePageBytes, MADV_HUGEPAGE);
+    const std::size_t huge_page = arena::transparent_huge_page_size();
+    const std::size_t lead = -reinterpret_cast<std::uintptr_t>(block) % huge_page;
+    ::madvise(block + lead, (size - lead) / huge_page * huge_page, MADV_HUGEPAGE);
   }
   return block;
 }

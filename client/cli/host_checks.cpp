@@ -10,8 +10,9 @@
 #include <map>
 #include <vector>
 
-#include "arena/format.hpp"
+#include "arena/bytes.hpp"
 #include "arena/program/cgroups.hpp"
+#include "arena/program/huge_page_pool.hpp"
 #include "arena/program/units.hpp"
 #include "client/cli/text/words.hpp"
 
@@ -69,14 +70,32 @@ std::uint64_t bytes_to_find(const Site& site) noexcept {
 // In whole mebibytes, as mount, Docker and systemd all take it.
 std::string setting_text(std::uint64_t bytes) { return fmt::format("{}M", (bytes + kMiB - 1) / kMiB); }
 
+// The finding and the remedy for an arena of `bytes`, which is not a whole number of huge pages.
+Diagnosis size_mismatch(Diagnosis::Verdict verdict, const Site& site, std::uint64_t bytes) {
+  return {verdict,
+          fmt::format("a huge page has {} here, and {} is not a multiple of that", format_size(site.huge_page_size),
+                      format_size(bytes)),
+          fmt::format("use --size {}, or a --dir on hugetlbfs mounted with pagesize=2M",
+                      setting_text(round_up(bytes, site.huge_page_size)))};
+}
+
 Diagnosis check_huge_page_pool(const Site& site) {
-  const std::string pool = site.root + "/sys/kernel/mm/hugepages/hugepages-2048kB/";
-  const auto count = [&](const char* name) { return as_number(first_line_of(pool + name)).value_or(0); };
-  const std::uint64_t free = count("free_hugepages") - std::min(count("free_hugepages"), count("resv_hugepages"));
-  const std::uint64_t needed = bytes_to_find(site) / arena::kHugePageBytes;
+  if (site.wanted_bytes % site.huge_page_size != 0) return size_mismatch(problem, site, site.wanted_bytes);
+  const program::HugePagePool pool(site.huge_page_size, site.root);
+  const std::uint64_t free = pool.free_pages().value_or(0);
+  const std::uint64_t needed = bytes_to_find(site) / site.huge_page_size;
   if (free >= needed) return {ok, fmt::format("hugetlbfs, with {} huge pages free", free)};
+  const std::uint64_t total = pool.total_pages() + needed - free;
   return {problem, fmt::format("the arena needs {} huge pages and the host has {} free", needed, free),
-          fmt::format("sysctl vm.nr_hugepages={}", count("nr_hugepages") + needed - free)};
+          pool.is_default() ? fmt::format("sysctl vm.nr_hugepages={}", total)
+                            : fmt::format("echo {} > {}", total, pool.size_file())};
+}
+
+// As the hugetlb controller names its files: "hugetlb.64KB", "hugetlb.2MB", "hugetlb.1GB".
+std::string hugetlb_file_prefix(std::uint64_t page_size) {
+  if (page_size >= kGiB) return fmt::format("hugetlb.{}GB", page_size / kGiB);
+  if (page_size >= kMiB) return fmt::format("hugetlb.{}MB", page_size / kMiB);
+  return fmt::format("hugetlb.{}KB", page_size / kKiB);
 }
 
 Diagnosis check_transparent_huge_pages(const Site& site) {
@@ -155,7 +174,7 @@ Diagnosis check_space(const Site& site) {
   const std::string state =
       fmt::format("{} has {} free of {}", mount, format_size(site.free_bytes), format_size(site.total_bytes));
   if (site.total_bytes != 0 && site.free_bytes < needed) {
-    const std::string size = setting_text(site.total_bytes - site.free_bytes + needed + arena::kHugePageBytes);
+    const std::string size = setting_text(site.total_bytes - site.free_bytes + needed + site.huge_page_size);
     return {
         problem, fmt::format("{}, and the arena needs {}", state, format_size(needed)),
         site.filesystem == Filesystem::tmpfs
@@ -172,18 +191,25 @@ Diagnosis check_space(const Site& site) {
 Diagnosis check_huge_pages(const Site& site) {
   if (site.filesystem == Filesystem::hugetlbfs) return check_huge_page_pool(site);
   Diagnosis host = check_transparent_huge_pages(site);
+  // With a shortfall of a whole huge page or more, the size is not the main cause.
+  const bool lacks_whole_page = site.hugepage_bytes && *site.hugepage_bytes + site.huge_page_size <= site.arena_bytes;
+  if (host.verdict == ok && !lacks_whole_page && site.wanted_bytes % site.huge_page_size != 0) {
+    return size_mismatch(warning, site, site.wanted_bytes);
+  }
   if (!site.hugepage_bytes) return host;
   const std::string state = fmt::format("{} of the arena's {} are on huge pages", format_size(*site.hugepage_bytes),
                                         format_size(site.arena_bytes));
   if (*site.hugepage_bytes >= site.arena_bytes) return {ok, state};
   if (host.verdict != ok) return {warning, state + ": " + host.finding, host.remedy};
+  if (!lacks_whole_page) return size_mismatch(warning, site, site.arena_bytes);
   return {warning, state,
           "restart larderd without '--hugepages off'; if memory is fragmented, first run 'sysctl vm.compact_memory=1'"};
 }
 
 Diagnosis check_cgroup(const Site& site) {
   const bool is_hugetlb = site.filesystem == Filesystem::hugetlbfs;
-  const CgroupLimit limit = is_hugetlb ? least_limit(site, "hugetlb", "hugetlb.2MB.max", "hugetlb.2MB.limit_in_bytes")
+  const std::string prefix = hugetlb_file_prefix(site.huge_page_size);
+  const CgroupLimit limit = is_hugetlb ? least_limit(site, "hugetlb", prefix + ".max", prefix + ".limit_in_bytes")
                                        : least_limit(site, "memory", "memory.max", "memory.limit_in_bytes");
   const std::string whose = site.process == "self" ? "this shell's" : "larderd's";
   // Version 1 writes "no limit" as a huge number.

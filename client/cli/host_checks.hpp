@@ -24,6 +24,7 @@ struct Site {
   Filesystem filesystem = Filesystem::tmpfs;
   std::uint64_t total_bytes = 0;  // Of the filesystem; 0 if it has no limit of its own.
   std::uint64_t free_bytes = 0;
+  std::uint64_t huge_page_size = 0;  // Of one huge page on the filesystem. The checks need it set.
   std::uint32_t owner_id = 0;
   std::string owner_name;
   std::string process = "self";  // In /proc: the server, if it runs.

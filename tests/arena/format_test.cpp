@@ -53,7 +53,7 @@ TEST_CASE("a blob of any size reads back, and any changed bit but its heat's fai
 TEST_CASE("every size of arena has offsets that reach its end and segments that hold any blob") {
   for (const std::size_t bytes : {8 * kMiB, 64 * kMiB, 1001 * kMiB, 4 * kGiB, 4 * kGiB + 2 * kMiB, 64 * kGiB}) {
     const Geometry geometry = Geometry::for_size(bytes);
-    CHECK(geometry.arena_bytes == bytes / kHugePageBytes * kHugePageBytes);
+    CHECK(geometry.arena_bytes == bytes / (2 * kMiB) * (2 * kMiB));
     CHECK(((geometry.arena_bytes - 1) >> geometry.offset_shift) <= UINT32_MAX);
     CHECK((geometry.offset_shift == 0) == (bytes <= 4 * kGiB));
     CHECK(geometry.segment_capacity() >= kMaxBlobBytes);

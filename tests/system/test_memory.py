@@ -9,7 +9,7 @@ import pytest
 
 from reliability_support import cached, fill, mounted, refusal, soak_only
 
-HUGE_PAGES = Path("/proc/sys/vm/nr_hugepages")
+HUGE_PAGES = Path("/sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages")
 
 
 @pytest.mark.parametrize("mode", ["auto", "off"])
@@ -36,6 +36,20 @@ def test_a_size_past_the_cgroups_memory_limit_is_refused(lab, limit_file, stat):
         assert "the cgroup's memory limit leaves 48 MiB" in refusal(lab, "--size", "64M")
         assert os.listdir(lab.cache_dir) == ["lock"]
         lab.larderd(size="32M")
+
+
+def test_the_size_of_a_huge_page_is_read_from_the_kernel(lab):
+    """The kernel's files are stand-ins for those of arm64 with 64K pages."""
+    with mounted("/sys/kernel/mm", "tmpfs", "size=1M") as root:
+        (root / "transparent_hugepage").mkdir()
+        (root / "transparent_hugepage/hpage_pmd_size").write_text(f"{512 << 20}\n")
+        assert "a huge page has 512 MiB" in refusal(lab, "--size", "8M", "--hugepages", "require")
+        server = lab.larderd()
+        assert "a huge page has 512 MiB" in server.log
+        maps = Path(f"/proc/{server.pid}/maps").read_text().splitlines()
+        assert [int(line.split("-")[0], 16) % (512 << 20) for line in maps if line.endswith("/arena")] == [0]
+        fill(lab, 1000)
+        assert cached(lab, 1000) == 1000
 
 
 @contextlib.contextmanager
@@ -65,7 +79,7 @@ def hugetlbfs(lab):
 
 @soak_only
 def test_on_hugetlbfs_the_cache_survives_a_kill_and_a_resize_and_a_short_pool_is_named(lab, hugetlbfs):
-    assert "raise vm.nr_hugepages" in refusal(lab, "--size", "64G")
+    assert "nr_hugepages, or choose a smaller --size" in refusal(lab, "--size", "64G")
     server = lab.larderd("--hugepages", "require")
     fill(lab, 20_000)
     server.restart()

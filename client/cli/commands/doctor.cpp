@@ -10,6 +10,7 @@
 
 #include "arena/error.hpp"
 #include "arena/mapping.hpp"
+#include "arena/page_size.hpp"
 #include "arena/program/log.hpp"
 #include "arena/program/units.hpp"
 #include "client/cli/commands/commands.hpp"
@@ -56,6 +57,7 @@ Site describe_site(const arena::Directory& directory) {
                                                : Filesystem::other;
   site.total_bytes = filesystem.f_blocks * filesystem.f_bsize;
   site.free_bytes = filesystem.f_bavail * filesystem.f_bsize;
+  site.huge_page_size = arena::huge_page_size(filesystem);
   const auto folder = status_of(directory.path());
   site.owner_id = folder ? folder->st_uid : geteuid();
   site.owner_name = user_name(site.owner_id);

@@ -2,36 +2,27 @@
 
 #include <doctest/doctest.h>
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
-
 #include "arena/bytes.hpp"
+#include "tests/support/fake_root.hpp"
 
 namespace larder::cli {
 namespace {
 
 using enum Diagnosis::Verdict;
 
-// A host whose /proc, /sys and /etc are in a temporary folder.
-struct FakeHost {
-  Site site{.root = "/tmp/larder-test-XXXXXX",
+struct FakeHost : test::FakeRoot {
+  Site site{.root = root(),
             .directory = "/dev/shm/larder",
             .total_bytes = 64 * kMiB,
             .free_bytes = 60 * kMiB,
+            .huge_page_size = 2 * kMiB,
             .owner_id = 1000,
             .owner_name = "ada",
             .wanted_bytes = 256 * kMiB};
 
   FakeHost() {
-    REQUIRE(mkdtemp(site.root.data()) != nullptr);
+    write("/proc/meminfo", "HugePages_Surp:        0\nHugepagesize:       2048 kB\n");
     write("/proc/self/mounts", "disk / ext4 rw 0 0\nshm /dev/shm tmpfs rw 0 0\nx /dev/sh tmpfs huge=always 0 0\n");
-  }
-  ~FakeHost() { std::filesystem::remove_all(site.root); }
-
-  void write(const std::string& path, const std::string& text) const {
-    std::filesystem::create_directories(std::filesystem::path(site.root + path).parent_path());
-    std::ofstream(site.root + path) << text;
   }
 };
 
@@ -72,6 +63,43 @@ TEST_CASE_FIXTURE(FakeHost, "hugetlbfs needs enough pages that are free and not 
   CHECK(check_huge_pages(site).verdict == ok);
   write("/sys/kernel/mm/hugepages/hugepages-2048kB/resv_hugepages", "30\n");
   CHECK(check_huge_pages(site).remedy == "sysctl vm.nr_hugepages=228");
+}
+
+TEST_CASE_FIXTURE(FakeHost, "hugetlbfs is checked against the pool and the cgroup limit of its own page size") {
+  site.filesystem = Filesystem::hugetlbfs;
+  site.huge_page_size = kGiB;
+  CHECK(check_huge_pages(site).verdict == problem);
+  CHECK(check_huge_pages(site).remedy.starts_with("use --size 1024M"));
+
+  site.wanted_bytes = 3 * kGiB;
+  const std::string pool = "/sys/kernel/mm/hugepages/hugepages-1048576kB/";
+  write(pool + "nr_hugepages", "4\n");
+  write(pool + "free_hugepages", "2\n");
+  CHECK(check_huge_pages(site).remedy == "echo 5 > " + pool + "nr_hugepages");
+  write(pool + "free_hugepages", "3\n");
+  CHECK(check_huge_pages(site).verdict == ok);
+
+  write("/proc/self/cgroup", "0::/pod\n");
+  write("/sys/fs/cgroup/pod/hugetlb.2MB.max", "0\n");
+  CHECK(check_cgroup(site).verdict == ok);
+  write("/sys/fs/cgroup/pod/hugetlb.1GB.max", "0\n");
+  CHECK(check_cgroup(site).verdict == problem);
+}
+
+TEST_CASE_FIXTURE(FakeHost, "an arena that is not a whole number of transparent huge pages is told the next size") {
+  write("/sys/kernel/mm/transparent_hugepage/shmem_enabled", "[never]\n");
+  write("/proc/sys/kernel/osrelease", "6.12.3\n");
+  site.huge_page_size = 512 * kMiB;
+  CHECK(check_huge_pages(site).verdict == warning);
+  CHECK(check_huge_pages(site).remedy.starts_with("use --size 512M"));
+
+  site.arena_bytes = site.wanted_bytes = 1200 * kMiB;
+  site.hugepage_bytes = 1024 * kMiB;
+  CHECK(check_huge_pages(site).remedy.starts_with("use --size 1536M"));
+  site.hugepage_bytes = 512 * kMiB;
+  CHECK(check_huge_pages(site).remedy.starts_with("restart larderd"));
+  site.arena_bytes = site.wanted_bytes = 512 * kMiB;
+  CHECK(check_huge_pages(site).verdict == ok);
 }
 
 TEST_CASE_FIXTURE(FakeHost, "the tightest cgroup above the server counts, in either version") {

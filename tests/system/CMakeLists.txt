@@ -8,8 +8,18 @@ foreach(file IN LISTS files)
   string(REGEX REPLACE "^.*/test_(.*)\\.py$" "system.\\1" name ${file})
   add_test(NAME ${name} COMMAND ${LARDER_PYTHON} -m pytest ${file})
   set_tests_properties(${name} PROPERTIES LABELS system TIMEOUT 600 ENVIRONMENT LARDER_BUILD=${PROJECT_BINARY_DIR})
+  # pytest exits with 0 when it skips every test of a file, which ctest would report as a pass.
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "\n[0-9]+ skipped in [^\n]*\n$")
+  if(name STREQUAL system.release_build)
+    # It may have to compile, so it starts first, while the other tests mostly wait.
+    set_tests_properties(${name} PROPERTIES FIXTURES_SETUP releases COST 1000)
+  elseif(name MATCHES "^system\\.release_")
+    set_tests_properties(${name} PROPERTIES FIXTURES_REQUIRED releases)
+  endif()
 endforeach()
 
 # The tests build these outside the checkout. Here they get the compiler's warnings and the lint.
 add_library(larder_consumers OBJECT ${PROJECT_SOURCE_DIR}/client/example/resolver.c consumer/answer.cpp)
 target_link_libraries(larder_consumers PRIVATE larder::larder)
+add_library(larder_calls OBJECT consumer/calls.cpp) # Apart, since one unit cannot hold two main functions.
+target_link_libraries(larder_calls PRIVATE larder::larder)

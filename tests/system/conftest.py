@@ -3,6 +3,7 @@ import signal
 import pytest
 
 from harness import Lab
+from harness.releases import RELEASES, build_release
 
 # Unwind on SIGTERM as on Ctrl-C, so that the fixtures end their processes.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -19,6 +20,24 @@ def module_lab():
     """One lab for a whole file, for what is slow to set up."""
     with Lab() as lab:
         yield lab
+
+
+@pytest.fixture(scope="session", params=RELEASES)
+def release(request):
+    """Each released version in turn, built from history."""
+    return build_release(request.param)
+
+
+@pytest.fixture
+def old(lab, release):
+    """The lab with the release's programs in place of today's."""
+    return lab.using(release.prefix)
+
+
+@pytest.fixture(params=["old, new", "new, old"])
+def both_ways(request, lab, old):
+    """The release and today's build, in one order and then in the other."""
+    return (old, lab) if request.param == "old, new" else (lab, old)
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -20,8 +20,8 @@ DEADLINE_SECONDS = 120
 _port_claims = []
 
 
-def binary(name):
-    path = BUILD / "bin" / name
+def binary(name, prefix=BUILD):
+    path = prefix / "bin" / name
     assert path.exists(), f"{path} is missing; build it, or point LARDER_BUILD at another build"
     return path
 
@@ -42,7 +42,7 @@ def require(program):
 def data_file(name):
     folder = os.environ.get("LARDER_TEST_DATA")
     if not folder:
-        pytest.skip(f"set LARDER_TEST_DATA to the folder that holds {name}")
+        unavailable(f"set LARDER_TEST_DATA to the folder that holds {name}")
     return Path(folder) / name
 
 

@@ -1,12 +1,13 @@
 """One test's processes and folders."""
 
 import contextlib
+import copy
 import json
 import tempfile
 from pathlib import Path
 
 from .control import let_larderd_catch_up
-from .environment import binary, endpoint, free_port, wait_until
+from .environment import BUILD, binary, endpoint, free_port, wait_until
 from .fake_upstream import FakeUpstream
 from .process import Process, run
 from .programs import Larderd, Nsd, Resolver
@@ -20,6 +21,7 @@ class Lab:
     def __enter__(self):
         self._cleanup = contextlib.ExitStack()
         self.processes = []
+        self.prefix = BUILD
         self.path = self._temporary_folder("/tmp")  # Short, because sockets live here.
         self.cache_dir = self.new_cache_dir()
         Lab.open_labs.append(self)
@@ -28,6 +30,15 @@ class Lab:
     def __exit__(self, *_):
         Lab.open_labs.remove(self)
         self._cleanup.close()
+
+    def using(self, prefix):
+        """The same lab and cache, but with the programs in the bin/ of another prefix."""
+        view = copy.copy(self)
+        view.prefix = prefix
+        return view
+
+    def binary(self, name):
+        return binary(name, self.prefix)
 
     def new_cache_dir(self):
         """An empty directory in /dev/shm, for a second cache."""
@@ -42,7 +53,7 @@ class Lab:
         return run(*argv, env=self._environment(env), **options)
 
     def cli(self, *arguments, **options):
-        return self.run(binary("larder"), *arguments, **options)
+        return self.run(self.binary("larder"), *arguments, **options)
 
     def stats(self):
         """The command waits only a moment for larderd, so it is run again if a live one was late."""
@@ -52,13 +63,13 @@ class Lab:
         return wait_until(whole_stats, "larderd to answer `larder stats`")
 
     def larderd(self, *flags, size="8M", wait=True, env=None, **options):
-        argv = [binary("larderd"), *(["--size", size] if size else []), *flags]
+        argv = [self.binary("larderd"), *(["--size", size] if size else []), *flags]
         return self._start(Larderd(argv, self._log_path("larderd"), self._environment(env), **options), wait)
 
     def resolver(self, upstream, *flags, workers=1, host="127.0.0.1", port=None, wait=True, env=None, **options):
         """`upstream` is a server or its address. With `upstream` or `workers` None, that flag is left out."""
         port = port or free_port()
-        argv = [binary("larder-resolver"), "--listen", endpoint(host, port), *flags]
+        argv = [self.binary("larder-resolver"), "--listen", endpoint(host, port), *flags]
         if upstream:
             argv += ["--upstream", getattr(upstream, "address", upstream)]
         if workers:

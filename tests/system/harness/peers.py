@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from .environment import BUILD, ROOT, SANITIZED, binary, free_port, require, unavailable
+from .environment import BUILD, ROOT, SANITIZED, free_port, require, unavailable
 from .messages import make_query
 from .process import run
 from .programs import DnsServer, Larderd
@@ -117,7 +117,7 @@ def start_knot(lab, upstream, *lines, anchor=None):
 def start_cachedb(lab, listen=None):
     """larder-cachedb, by default on a Unix socket. Its `listen` says where."""
     listen = str(listen or _folder(lab, "cachedb") / "socket")
-    argv = [binary("larder-cachedb"), "--listen", listen]
+    argv = [lab.binary("larder-cachedb"), "--listen", listen]
     cachedb = lab._start(Larderd(argv, lab._log_path("cachedb"), lab._environment(None)))
     cachedb.listen = listen
     return cachedb

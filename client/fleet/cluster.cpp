@@ -6,23 +6,30 @@
 #include <boost/crc.hpp>
 #include <set>
 
-#include "arena/error.hpp"
-
 namespace larder::fleet {
 namespace {
 
 constexpr unsigned kMaxRedirects = 2;
-constexpr std::size_t kMaxMembers = 1000;
+constexpr std::size_t kMaxMembers = SlotMap::kMaxNodes;
 constexpr Milliseconds kTendInterval{250};
 // Longer than any command can be under way, so that a node that is dropped owes nobody a reply.
 constexpr Milliseconds kTimeToDropUnneeded = 5 * Settings::kMaxTimeout;
 
-// Nodes leave the host out when it is their own, and put no brackets around IPv6.
-std::optional<Address> announced_address(const Node& by, std::string_view host, std::string_view port) {
-  try {
-    return Address::parse(fmt::format("[{}]:{}", host.empty() ? by.address().ip_text() : std::string(host), port));
-  } catch (const Error&) {
-    return std::nullopt;
+void send_asking(Node& node) {
+  node.send(Command{"ASKING"}.wire(), [](const Reply&) {});
+}
+
+// Follows an ASK that may mean any of these nodes. Only the one that imports the slot runs the command, and the others
+// reply MOVED. So the callback gets the first reply that is no error, or else the last.
+void ask_each(const std::vector<Node*>& nodes, const std::string& command, const Node::Callback& callback) {
+  const auto awaited = std::make_shared<std::size_t>(nodes.size());
+  for (Node* node : nodes) {
+    send_asking(*node);
+    node->send(command, [awaited, callback](const Reply& reply) {
+      if (*awaited == 0) return;
+      *awaited = reply.failed() ? *awaited - 1 : 0;
+      if (*awaited == 0) callback(reply);
+    });
   }
 }
 
@@ -65,29 +72,37 @@ void Cluster::send(Slot slot, const Command& command, Node::Callback callback) {
 void Cluster::send_to(Node& node, Slot slot, const std::string& command, Node::Callback callback,
                       unsigned redirects_left) {
   node.send(command, [=, this, &node, callback = std::move(callback)](const Reply& reply) {
-    Node* const next = reply.failed() ? redirect(node, slot, reply) : nullptr;
-    if (next == nullptr || !next->up() || redirects_left == 0) return callback(reply);
-    if (reply.failed_with("ASK ")) next->send(Command{"ASKING"}.wire(), [](const Reply&) {});
-    send_to(*next, slot, command, callback, redirects_left - 1);
+    const std::optional<Redirection> redirection = Redirection::parse(reply);
+    if (reply.failed_with("CLUSTERDOWN") || (redirection && redirection->is_moved)) map_is_stale_ = true;
+    if (!redirection || redirects_left == 0) return callback(reply);
+
+    const auto resend = [=, this, is_ask = !redirection->is_moved](std::vector<Node*> targets) {
+      std::erase_if(targets, [](const Node* target) { return target == nullptr || !target->up(); });
+      if (targets.empty()) return callback(reply);
+      if (targets.size() > 1) return ask_each(targets, command, callback);
+      if (is_ask) send_asking(*targets.front());
+      send_to(*targets.front(), slot, command, callback, redirects_left - 1);
+    };
+    if (!redirection->is_moved || redirection->address()) return resend(redirect(node, slot, *redirection));
+    if (!node.up()) return callback(reply);
+    // Only a new map tells where the slot has gone: the old one may lack the node, or have many with its endpoint.
+    awaiting_map_.emplace_back([=, this] { resend({owners_[slot]}); });
+    if (!asking_) ask_for_map(node);
   });
 }
 
-// The node that "MOVED 3999 192.0.2.1:6379" or "ASK ..." names. Null for any other error.
-Node* Cluster::redirect(const Node& from, Slot slot, const Reply& reply) {
-  const bool moved = reply.failed_with("MOVED ");
-  if (moved || reply.failed_with("CLUSTERDOWN")) map_is_stale_ = true;
-  if (!moved && !reply.failed_with("ASK ")) return nullptr;
-
-  const std::string_view target = std::string_view(reply.text).substr(reply.text.rfind(' ') + 1);
-  const std::size_t colon = target.rfind(':');
-  const std::optional<Address> address = announced_address(from, target.substr(0, colon), target.substr(colon + 1));
-  if (!address || members_.size() >= kMaxMembers) return nullptr;
-  Node& node = node_at(*address);
-  if (moved) {
-    owners_[slot] = &node;
-    members_[address->text()].is_primary = true;
+// The nodes that a redirection may mean. Requires that a MOVED has an IP address.
+std::vector<Node*> Cluster::redirect(const Node& from, Slot slot, const Redirection& redirection) {
+  std::vector<Node*> targets;
+  for (const Address& address : map_.targets_of(redirection, from.address())) {
+    if (members_.size() >= kMaxMembers) break;
+    targets.push_back(&node_at(address));
+    if (redirection.is_moved) {
+      owners_[slot] = targets.back();
+      members_[address.text()].is_primary = true;
+    }
   }
-  return &node;
+  return targets;
 }
 
 void Cluster::tend() {
@@ -115,10 +130,10 @@ void Cluster::ask_for_map(Node& node) {
   node_at(node.address()).send(Command{"CLUSTER", "SLOTS"}.wire(), [this, &node](const Reply& reply) {
     asking_ = false;
     take_map(node, reply);
+    for (const std::function<void()>& resume : std::exchange(awaiting_map_, {})) resume();
   });
 }
 
-// Each item is [first slot, last slot, primary, replica...], and each node [host, port, ...].
 void Cluster::take_map(const Node& from, const Reply& reply) {
   map_trouble_.clear();
   if (reply.failed_with("ERR") || reply.failed_with("NOPERM")) {
@@ -129,22 +144,14 @@ void Cluster::take_map(const Node& from, const Reply& reply) {
   if (reply.items.empty()) map_trouble_ = reply.failed() ? reply.text : "its cluster has no slots; create the cluster";
   if (!map_trouble_.empty()) return;
 
-  contacts_.clear();
-  for (const Reply& range : reply.items) {
-    const std::int64_t first = range[0].number;
-    const std::int64_t last = range[1].number;
-    if (first < 0 || first > last || last >= std::ssize(owners_)) continue;
-    for (std::size_t i = 2; i < range.items.size() && std::max(members_.size(), contacts_.size()) < kMaxMembers; ++i) {
-      const std::optional<Address> address =
-          announced_address(from, range[i][0].text, std::to_string(range[i][1].number));
-      if (!address) {
-        map_trouble_ = "its cluster announces no IP addresses; set cluster-preferred-endpoint-type to ip";
-        continue;
-      }
-      if (i == 2) std::fill(owners_.begin() + first, owners_.begin() + last + 1, &node_at(*address));
-      if (std::ranges::count(contacts_, *address) == 0) contacts_.push_back(*address);
-    }
+  map_ = SlotMap::parse(reply, from.address());
+  if (map_.lacks_addresses) map_trouble_ = "its cluster announces no IP addresses; set cluster-announce-ip to one";
+  for (const SlotMap::Range& range : map_.ranges) {
+    if (members_.size() >= kMaxMembers) break;
+    std::fill(owners_.begin() + range.first, owners_.begin() + range.last + 1, &node_at(range.primary));
   }
+  contacts_.clear();
+  for (const SlotMap::NamedNode& node : map_.nodes) contacts_.push_back(node.address);
   mark_primaries();
 }
 

@@ -3,11 +3,9 @@
 #include <map>
 
 #include "client/fleet/node.hpp"
+#include "client/fleet/slot_map.hpp"
 
 namespace larder::fleet {
-
-using Slot = std::uint16_t;
-inline constexpr std::size_t kSlotCount = 16384;
 
 // By Valkey Cluster's rule: a CRC of the key, or of its {tag} if it has one.
 [[nodiscard]] Slot slot_of(std::string_view key) noexcept;
@@ -48,7 +46,7 @@ class Cluster {
 
   Node& node_at(const Address& address);
   void send_to(Node& node, Slot slot, const std::string& command, Node::Callback callback, unsigned redirects_left);
-  [[nodiscard]] Node* redirect(const Node& from, Slot slot, const Reply& reply);
+  [[nodiscard]] std::vector<Node*> redirect(const Node& from, Slot slot, const Redirection& redirection);
   void tend();
   void ask_for_map(Node& node);
   void take_map(const Node& from, const Reply& reply);
@@ -61,6 +59,8 @@ class Cluster {
   std::map<std::string, Member> members_;  // By address.
   std::vector<Node*> owners_;              // By slot; null where nobody is known to have it.
   std::vector<Address> contacts_;          // Whom to ask for a map when no member is up.
+  SlotMap map_;                            // The latest, which tells what the endpoint in a redirection means.
+  std::vector<std::function<void()>> awaiting_map_;  // Each is called when the request for a map ends, however it ends.
   bool map_is_stale_ = true;
   bool asking_ = false;
   std::string map_trouble_;

@@ -66,6 +66,12 @@ const Reply& Reply::operator[](std::size_t index) const noexcept {
   return index < items.size() ? items[index] : nil;
 }
 
+const Reply& Reply::field(std::string_view name) const noexcept {
+  std::size_t index = 0;
+  while (index < items.size() && items[index].text != name) index += 2;
+  return (*this)[index + 1];
+}
+
 ReplyReader::ReplyReader() : reader_(redisReaderCreate(), redisReaderFree) {
   if (!reader_) throw std::bad_alloc();
   reader_->fn = bounded_builders(*reader_);

@@ -40,6 +40,8 @@ struct Reply {
   [[nodiscard]] bool failed_with(std::string_view code) const noexcept { return failed() && text.starts_with(code); }
   // Nil past the end.
   [[nodiscard]] const Reply& operator[](std::size_t index) const noexcept;
+  // The value of `name` in a map, which RESP2 sends as a list of names and values. Nil if there is none.
+  [[nodiscard]] const Reply& field(std::string_view name) const noexcept;
 };
 
 class ReplyReader {

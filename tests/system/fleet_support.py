@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import socket
 import threading
@@ -10,11 +11,17 @@ from harness import free_port, rdata, require, wait_until
 from resolver_support import self_sign, start
 
 LOG_KEY = "larder:purges"
+# The rights that the first release documented. Users who were given only these must keep working.
 ACL = "~larder:* +ping +mget +set +zrange +zadd +zremrangebylex +eval +scan +unlink +asking +cluster|slots".split()
 
 
 class ValkeyError(Exception):
     pass
+
+
+def _encode(*words):
+    words = [word if isinstance(word, bytes) else str(word).encode() for word in words]
+    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
 
 
 def _read_reply(stream):
@@ -36,25 +43,37 @@ def _read_reply(stream):
 class Valkey:
     """valkey-server where that is installed, else redis-server. Call it to send a command."""
 
-    def __init__(self, lab, *flags):
-        self.port = free_port()
-        self.address = f"127.0.0.1:{self.port}"
-        folder = lab.path / f"valkey-{self.port}"
+    def __init__(self, lab, *flags, ip="127.0.0.1", port=None, config=None, login=None):
+        """`config` is the text of its file, which then says where it listens. `login` is our user and password."""
+        self.ip, self.port, self.login = ip, port or free_port(), login
+        self.address = f"{ip}:{self.port}"
+        folder = lab.path / f"valkey-{self.address}"
         folder.mkdir()
+        file = folder / "valkey.conf"
+        file.write_text(config or f'bind {ip}\nsave ""\n')
         program = shutil.which("valkey-server") or require("redis-server")
-        self.process = lab.start(program, "--bind", "127.0.0.1", "--port", self.port, "--dir", folder, "--save", "",
-                                 *flags)
+        self.process = lab.start(program, file, "--port", self.port, "--dir", folder, *flags)
         self.process.wait_for_log("Ready to accept")
 
     def restart(self):
         self.process.restart().wait_for_log("Ready to accept")
 
     def __call__(self, *words):
-        words = [word if isinstance(word, bytes) else str(word).encode() for word in words]
-        with socket.create_connection(("127.0.0.1", self.port), timeout=30) as connection:
-            connection.sendall(b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(w), w) for w in words))
+        return self.call_as(self.login, *words)
+
+    def call_as(self, login, *words):
+        with socket.create_connection((self.ip, self.port), timeout=30) as connection:
             with connection.makefile("rb") as stream:
+                if login:
+                    connection.sendall(_encode("AUTH", *login))
+                    _read_reply(stream)
+                connection.sendall(_encode(*words))
                 return _read_reply(stream)
+
+    def calls(self, command):
+        """How many times it has run the command."""
+        found = re.search(rf"cmdstat_{command}:calls=(\d+)", self("INFO", "commandstats").decode())
+        return int(found[1]) if found else 0
 
     def answer_keys(self):
         return self("KEYS", "larder:1:*")
@@ -75,12 +94,18 @@ def certify(lab, name):
     return certificate, both
 
 
-def start_cluster(lab, replica_count=3, more_flags=lambda: ()):
-    """Three primaries, and replicas of them. `more_flags` is called for each node."""
+def start_cluster(lab, replica_count=3, more_flags=lambda: (), **options):
+    """Three primaries, and replicas of them. `more_flags` is called for each node, and `options` go to Valkey()."""
     bus_ports = [free_port() for _ in range(3 + replica_count)]
-    nodes = [Valkey(lab, "--cluster-enabled", "yes", "--cluster-port", port, "--cluster-node-timeout", 1500,
+    enable = () if "config" in options else ("--cluster-enabled", "yes")
+    nodes = [Valkey(lab, *enable, "--cluster-port", port, "--cluster-node-timeout", 1500,
                     "--repl-diskless-sync-delay", 0, "--cluster-replica-validity-factor", 0,
-                    "--repl-ping-replica-period", 1, *more_flags()) for port in bus_ports]
+                    "--repl-ping-replica-period", 1, *more_flags(), **options) for port in bus_ports]
+    return form_cluster(nodes, bus_ports)
+
+
+def form_cluster(nodes, bus_ports):
+    """Makes the first three nodes primaries, and the rest their replicas."""
     primaries, replicas = nodes[:3], nodes[3:]
     for number, node in enumerate(nodes):
         node("CLUSTER", "SET-CONFIG-EPOCH", number + 1)
@@ -88,14 +113,14 @@ def start_cluster(lab, replica_count=3, more_flags=lambda: ()):
         node("CLUSTER", "ADDSLOTSRANGE", 16384 * number // 3, 16384 * (number + 1) // 3 - 1)
     for number, node in enumerate(nodes):
         for other, bus_port in zip(nodes[:number], bus_ports):
-            node("CLUSTER", "MEET", "127.0.0.1", other.port, bus_port)
+            node("CLUSTER", "MEET", other.ip, other.port, bus_port)
     for primary, replica in zip(primaries, replicas):
         identity = primary("CLUSTER", "MYID")
         wait_until(lambda: identity in replica("CLUSTER", "NODES"), "the nodes to meet")
         replica("CLUSTER", "REPLICATE", identity)
 
     def is_whole(node):
-        has_replicas = node("CLUSTER", "NODES").count(b"slave") == replica_count
+        has_replicas = node("CLUSTER", "NODES").count(b"slave") == len(replicas)
         return has_replicas and b"cluster_state:ok" in node("CLUSTER", "INFO")
     wait_until(lambda: all(map(is_whole, nodes)), "the cluster to form")
     wait_until(lambda: all(b"master_link_status:up" in node("INFO", "replication") for node in replicas), "replicas")
@@ -103,15 +128,17 @@ def start_cluster(lab, replica_count=3, more_flags=lambda: ()):
 
 
 class Host:
-    """A cache of its own, and a resolver on it that uses `valkey`, which is a server or its address."""
+    """A cache of its own, and a resolver on it that uses `valkey`, which is a server or its address, or None if the
+    resolver's settings name it."""
 
     def __init__(self, lab, upstream, valkey, *flags, timeout_ms=2000, env=None, up=True, cache_dir=None, **options):
         self.lab = lab
         self.cache_dir = cache_dir or lab.new_cache_dir()
         self.env = {"LARDER_DIR": self.cache_dir, **(env or {})}
         self.larderd = lab.larderd(env=self.env)
-        self.resolver = start(lab, upstream, "--valkey", getattr(valkey, "address", valkey), "--valkey-timeout-ms",
-                              timeout_ms, *flags, env=self.env, **options)
+        server = ("--valkey", getattr(valkey, "address", valkey)) if valkey else ()
+        self.resolver = start(lab, upstream, *server, "--valkey-timeout-ms", timeout_ms, *flags, env=self.env,
+                              **options)
         self.ask, self.metric = self.resolver.ask, self.resolver.metric
         if up:
             self.wait_for_valkey()

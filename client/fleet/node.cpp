@@ -21,6 +21,10 @@ std::chrono::microseconds time_until(Clock::time_point then) {
 
 }  // namespace
 
+bool is_lone_replica(const Reply& hello) noexcept {
+  return hello.field("role").text == "replica" && hello.field("mode").text != "cluster";
+}
+
 Node::Node(program::EventLoop& loop, const Access& access, const Address& address, Milliseconds timeout,
            std::function<void(const Node&, bool)> on_change)
     : loop_(loop),
@@ -53,7 +57,7 @@ void Node::attend() {
 
 void Node::connect() {
   reader_ = ReplyReader();
-  greeted_ = false;
+  greeted_ = is_replica_ = false;
   const auto on_data = [this](Bytes bytes) {
     this->on_data(bytes);
     return bytes.size();
@@ -78,6 +82,9 @@ void Node::connect() {
 }
 
 void Node::probe() {
+  send(Command{"HELLO"}.wire(), [this](const Reply& reply) {
+    if (!reply.failed()) is_replica_ = is_lone_replica(reply);
+  });
   send(Command{"PING"}.wire(), [this, sent_at = Clock::now(), is_first = !greeted_](const Reply& reply) {
     on_probe(reply, Clock::now() - sent_at, is_first);
   });
@@ -89,7 +96,9 @@ void Node::on_probe(const Reply& reply, Clock::duration took, bool is_first) {
     return hang_up("it wants a password; give --valkey-password-file, or set $LARDER_VALKEY_PASSWORD");
   }
   greeted_ = true;
-  if (reply.failed()) {
+  if (is_replica_) {
+    open_breaker(std::string(kReplicaError));
+  } else if (reply.failed()) {
     if (!up_) open_breaker(reply.text);
   } else if (took <= timeout_) {
     failed_attempts_ = late_in_a_row_ = 0;
@@ -120,6 +129,9 @@ void Node::on_data(Bytes bytes) {
   }
   for (const Reply& reply : replies) {
     if (hanging_up_) return;
+    if (reply.failed_with("DENIED")) {
+      return hang_up("its protected mode refuses other hosts; give it a user with a password, and `user default off`");
+    }
     if (requests_.empty()) return hang_up("it sent a reply that nothing asked for");
     const Callback callback = std::move(requests_.front().callback);
     requests_.pop_front();

@@ -9,10 +9,16 @@
 
 namespace larder::fleet {
 
+// Whether a reply to HELLO comes from a replica that is not part of a cluster. HELLO is used because no ACL can forbid
+// it, and because a replica answers it even when it is cut off from its primary.
+[[nodiscard]] bool is_lone_replica(const Reply& hello) noexcept;
+inline constexpr std::string_view kReplicaError = "it is a replica, which can miss purges; give the primary's address";
+
 // One pipelined connection to one server, behind a breaker.
 //
-// The breaker opens when the connection ends, or when several replies in a row are late. While it is open no command
-// is sent, so nobody waits. The node reconnects and probes by itself, and closes it once a PING is answered in time.
+// The breaker opens when the connection ends, when several replies in a row are late, or when the server turns out to
+// be a lone replica. While it is open no command is sent, so nobody waits. The node reconnects and probes by itself,
+// and closes it once a PING is answered in time.
 class Node {
  public:
   // Called exactly once, by the deadline, and never from within send(). It must not destroy the node.
@@ -61,6 +67,7 @@ class Node {
   bool up_ = false;
   bool greeted_ = false;     // This connection has answered a PING.
   bool hanging_up_ = false;  // The stream cannot be destroyed from its own callback, so attend() does it.
+  bool is_replica_ = false;  // The last reply to HELLO came from a lone replica.
   bool in_grace_ = false;
   std::string trouble_;
   FastRandom random_;

@@ -18,7 +18,7 @@ struct Bulletin {
   Stamps stamps;
   std::atomic<Clock::time_point> good_until;
   std::atomic<std::size_t> pending_purges;  // In the stamps, and not yet applied to the arena.
-  std::atomic<bool> has_tried;              // The follower's first round is over, whatever came of it.
+  std::atomic<bool> has_tried;              // The first attempt to read and apply the log is over.
   // A reload has made another. Its follower may purge the arena of answers that these stamps would let back in.
   std::atomic<bool> superseded;
 

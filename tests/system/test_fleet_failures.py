@@ -70,6 +70,30 @@ def test_a_host_that_cannot_read_the_purges_takes_no_answers(lab):
     assert upstream.count(WWW) == 2 and "cannot follow the fleet's purges: Valkey failed: NOPERM" in second.resolver.log
 
 
+@pytest.mark.parametrize("kind", ["connected", "cut off", "writable"])
+def test_a_valkey_that_has_become_a_replica_is_not_up(lab, kind):
+    valkey, upstream = Valkey(lab, "--replica-read-only", "no" if kind == "writable" else "yes"), lab.upstream()
+    valkey("ACL", "SETUSER", "larder", "on", ">" + PASSWORD, *ACL)
+    address, env = f"larder@{valkey.address}", {"LARDER_VALKEY_PASSWORD": PASSWORD}
+    first, second = Host(lab, upstream, address, env=env), Host(lab, upstream, address, env=env)
+    first.share(WWW)
+
+    if kind == "connected":
+        valkey("REPLICAOF", "127.0.0.1", Valkey(lab, "--repl-diskless-sync-delay", 0).port)
+        wait_until(lambda: b"master_link_status:up" in valkey("INFO", "replication"), "the replica to connect")
+    else:
+        valkey("REPLICAOF", "127.0.0.1", free_port())
+    second.wait_for_valkey(up=False)
+    second.resolver.wait_for_log("cannot follow the fleet's purges: .*it is a replica")
+    second.ask(WWW)
+    assert (upstream.count(WWW), second.lookups("skipped")) == (2, 1)
+    if kind == "writable":  # The others would refuse the purge by themselves.
+        assert "it is a replica" in one_line_error(second.cli("purge", WWW, "--fleet", check=False))
+
+    valkey("REPLICAOF", "NO", "ONE")
+    assert_recovers(second)
+
+
 @pytest.mark.parametrize("noise", [b"HTTP/1.1 400 Bad Request\r\n\r\n", b"*2000000000\r\n",
                                    b"*1\r\n" * 100, b"+OK\r\n" * 9], ids=["http", "long", "deep", "unasked"])
 def test_a_server_that_talks_nonsense_fails_no_query(lab, noise):

@@ -1,9 +1,11 @@
 """larder purge --fleet: every host loses the answers, whatever happens meanwhile, and none comes back."""
 
+import contextlib
 import json
 import os
 import pwd
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +13,9 @@ import test_cachedb
 from cli_support import one_line_error
 from fleet_support import LOG_KEY, Cable, Host, Valkey
 from harness import rdata, wait_until
+from harness.control import let_larderd_catch_up
 from harness.peers import start_cachedb
+from harness.process import is_paused
 from resolver_support import WWW, Client, address, nobody, silence
 
 OTHER = "www.example.net."
@@ -126,6 +130,60 @@ def test_a_purge_waits_for_larderd_and_outlives_the_worker_that_follows(lab, val
     second.resolver.wait_for_log("reloaded")
     second.larderd.restart()
     wait_until(lambda: second.names() == [OTHER] and second.metric("fleet_pending_purges") == 0)
+
+
+def sockets_of(pid):
+    links = set()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.add(os.readlink(descriptor))
+    return {link for link in links if link.startswith("socket:")}
+
+
+def pause_larderd_within_a_purge(host, valkey, line):
+    """A purge gives up on a larderd that does not answer its first request, but waits for ever for the later ones.
+    So larderd is let run once, for that first request, while the worker is paused."""
+    (worker,) = host.resolver.workers()
+    host.larderd.pause()
+    idle_sockets = sockets_of(worker)
+    valkey("ZADD", LOG_KEY, 0, line)
+
+    def pause_worker_if_connected():
+        os.kill(worker, signal.SIGSTOP)
+        wait_until(lambda: is_paused(worker), "the worker to stop")
+        return sockets_of(worker) - idle_sockets or os.kill(worker, signal.SIGCONT)
+    wait_until(pause_worker_if_connected, "the purge to connect to larderd")
+    host.larderd.resume()
+    assert let_larderd_catch_up(host.cache_dir)
+    host.larderd.pause()
+    os.kill(worker, signal.SIGCONT)
+
+
+def test_a_stopped_larderd_keeps_no_host_off_valkey_and_loses_no_purge(lab, valkey, upstream):
+    host, later = Host(lab, upstream, valkey), "later.example."
+    warm(upstream, [host], WWW, OTHER, later)
+    pause_larderd_within_a_purge(host, valkey, f"{1:016x} subtree {1:016x} example.com.")
+
+    # The polls are 0.2 s apart, so these outlast the lease that the host had when larderd stopped.
+    polls = valkey.calls("zrange")
+    wait_until(lambda: valkey.calls("zrange") > polls + 11, "the host to go on reading the log")
+    host.wait_for_valkey()
+    host.share("new.example.")
+
+    # More purges arrive, and then a horizon that hides the first two before the arena has had them.
+    names = [later, *(f"n{number}.example." for number in range(4094))]
+    lines = [f"{serial:016x} name {serial:016x} {name}" for serial, name in enumerate(names, 2)]
+    valkey("ZADD", LOG_KEY, *(word for line in lines for word in (0, line)))
+    wait_until(lambda: host.metric("fleet_pending_purges") == 4096, "the purges to be queued")
+    lab.cli("purge", "new.example.", "--fleet", "--valkey", valkey.address)
+    wait_until(lambda: valkey("ZCARD", LOG_KEY) == 2050, "the log to be trimmed")
+    assert (host.metric("fleet_purges_total"), host.metric("fleet_pending_purges")) == (0, 4097)
+
+    host.larderd.resume()
+    host.wait_for_purges(4097)
+    assert (host.names(), host.metric("fleet_pending_purges")) == ([OTHER], 0)
+    note = host.cache_dir / f"fleet-purges-{host.resolver.address}"
+    wait_until(lambda: note.read_bytes().splitlines() == valkey("ZRANGE", LOG_KEY, 0, -1), "the purges to be noted")
 
 
 def test_a_lookup_from_before_a_reload_is_not_taken(lab, valkey, upstream):

@@ -186,6 +186,18 @@ def test_a_stopped_larderd_keeps_no_host_off_valkey_and_loses_no_purge(lab, valk
     wait_until(lambda: note.read_bytes().splitlines() == valkey("ZRANGE", LOG_KEY, 0, -1), "the purges to be noted")
 
 
+def test_too_many_purges_to_queue_for_larderd_empty_the_arena(lab, valkey, upstream):
+    host, count = Host(lab, upstream, valkey), 65_537
+    warm(upstream, [host], OTHER)
+    host.larderd.kill()
+    valkey("ZADD", LOG_KEY, *(word for n in range(count) for word in (0, f"{n:016x} name {n:016x} n{n}.example.")))
+    wait_until(lambda: host.metric("fleet_pending_purges") == count, "the purges to be queued")
+    assert host.names() == [OTHER]
+    host.larderd.restart()
+    host.wait_for_purges(count)
+    assert (host.names(), host.metric("fleet_pending_purges")) == ([], 0)
+
+
 def test_a_lookup_from_before_a_reload_is_not_taken(lab, valkey, upstream):
     first, second = Host(lab, upstream, valkey), Host(lab, upstream, valkey)
     warm(upstream, [first], WWW)

@@ -25,6 +25,7 @@ void purge(PurgeSet& purges, const Target& target) { purge(purges, {&target, 1})
 
 std::vector<Target> names_under(std::string_view zone, std::size_t count) {
   std::vector<Target> targets;
+  targets.reserve(count);
   for (std::size_t i = 0; i < count; ++i) targets.push_back(name(fmt::format("n{}.{}", i, zone)));
   return targets;
 }

@@ -11,6 +11,7 @@ from functools import partial
 from statistics import median
 from typing import Sequence
 
+from bench.caches import Cache
 from bench.lab import CORES, LAST_CORE, MIB, Argv, Failure, Figures, Lab, Result, interleave
 from bench.network import Trace, Upstream, send_load
 from bench.peers import Larder, Setup
@@ -53,9 +54,9 @@ class Member(Larder):
 
 
 class Host(Resolver):
-    def __init__(self, lab: Lab, valkey: Valkey, upstream: Upstream) -> None:
+    def __init__(self, lab: Lab, valkey: Valkey, upstream: Upstream, cache_bytes: int = CACHE_BYTES) -> None:
         self.member = Member(valkey)
-        super().__init__(lab, self.member, CACHE_BYTES, upstream)
+        super().__init__(lab, self.member, cache_bytes, upstream)
         self.directory = self.setup.folder / "cache"
 
     def metric(self, name: str) -> float:
@@ -74,22 +75,30 @@ def share_out(lab: Lab, hosts: Sequence[Resolver], trace: Trace, queries: int) -
     return hosts[0].upstream.count() - before
 
 
-def time_purge(lab: Lab, hosts: Sequence[Host], zone: str) -> float:
-    """From the start of the command until the last host has applied it. The command has no cache of its own."""
-    def holds_zone(host: Host) -> bool:
-        found = lab.run("larder", "--dir", host.directory, "purge", "--dry-run", "--subtree", zone, "--json")
-        return bool(json.loads(found)["entries"])
-    if not all(map(holds_zone, hosts)):
-        raise Failure(f"some host has nothing below {zone} to purge")
+def time_purge(lab: Lab, hosts: Sequence[Host], *target: str) -> Figures:
+    """Returns the seconds from the start of the command until the last host has applied it, the entries that the first
+    host lost, and whether every host stayed on Valkey. The command has no cache of its own."""
+    def matches(host: Host) -> int:
+        found = lab.run("larder", "--dir", host.directory, "purge", "--dry-run", *target, "--json")
+        return int(json.loads(found)["entries"])
+
+    def has_applied(host: Host) -> bool:
+        valkey_up.append(host.metric("valkey_up"))
+        return host.metric("fleet_purges_total") > applied
+
+    entries = list(map(matches, hosts))
+    if not all(entries):
+        raise Failure(f"some host has nothing to purge for {' '.join(target)}")
+    valkey_up: list[float] = []
     applied, started_at = hosts[0].metric("fleet_purges_total"), time.monotonic()
-    command = lab.start("larder", "purge", "--fleet", "--subtree", zone, "--dir", lab.folder(),
+    command = lab.start("larder", "purge", "--fleet", *target, "--dir", lab.folder(),
                         "--valkey", f"127.0.0.1:{hosts[0].member.valkey.port}")
     for host in hosts:
-        host.processes[-1].wait_until(lambda: host.metric("fleet_purges_total") > applied)
+        host.processes[-1].wait_until(partial(has_applied, host))
     seconds = time.monotonic() - started_at
-    if command.child.wait() != 0 or any(map(holds_zone, hosts)):
-        raise command.failure(f"left some of {zone}")
-    return seconds
+    if command.child.wait() != 0 or any(map(matches, hosts)):
+        raise command.failure(f"left some of {' '.join(target)}")
+    return {"seconds": seconds, "entries": entries[0], "stayed_on_valkey": all(valkey_up)}
 
 
 def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
@@ -115,7 +124,7 @@ def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
 
     for host in hosts:
         host.move_to(CORES)
-    result["purge_seconds"] = [time_purge(lab, hosts, zone) for zone in ("org", "net", "com")]
+    result["purge_seconds"] = [time_purge(lab, hosts, "--subtree", zone)["seconds"] for zone in ("org", "net", "com")]
     if hosts[0].load(Trace("sequence", 1000), queries=1000).upstream_queries != 1000:
         raise Failure("a purged answer came back")
     return result
@@ -152,12 +161,36 @@ def measure_misses(lab: Lab, upstream: Upstream) -> Result:
     return {"misses": medians, "before_breaker_us": first.load["p50_us"]}
 
 
+def measure_large_purges(lab: Lab, upstream: Upstream) -> Result:
+    """Purges of a host with a large arena, three of each small kind, and then of a quarter of its entries."""
+    entries = lab.pick(20_000_000, 1_000_000)
+    host = Host(lab, Valkey(lab), upstream, entries * Larder.room_per_entry)
+    host.move_to(CORES)
+    with lab.scope():
+        Cache(lab, "larder", "--path", host.directory, cores=CORES).fill(entries)
+    held = json.loads(lab.run("larder", "--dir", host.directory, "stats", "--json"))["entries"]
+    if held < entries:
+        raise Failure(f"the host holds {held} of {entries} entries")
+    host.processes[-1].wait_until(lambda: host.metric("valkey_up"))
+
+    names = [json.loads(lab.run("larder-bench", "name", entries * n // 7))["name"] for n in range(1, 7)]
+    domains = [".".join(name.rstrip(".").split(".")[-2:]) for name in names[3:]]
+    return {"entries": entries, "purges": {
+        "name": [time_purge(lab, [host], name) for name in names[:3]],
+        "subtree": [time_purge(lab, [host], "--subtree", domain) for domain in domains],
+        "top_level": [time_purge(lab, [host], "--subtree", "org")],
+    }}
+
+
 def measure(lab: Lab) -> Result:
     upstream = Upstream(lab)
     with lab.scope():
         sharing = measure_sharing(lab, upstream)
+    lab.say("  purges of a large arena")
+    with lab.scope():
+        large = measure_large_purges(lab, upstream)
     lab.say("  the latency of a miss")
-    return {**sharing, **measure_misses(lab, upstream)}
+    return {**sharing, "large": large, **measure_misses(lab, upstream)}
 
 
 def sizing(result: Result) -> str:
@@ -182,6 +215,21 @@ def sizing(result: Result) -> str:
         ["Polls for purges", f"{polls_a_host} a second from each host, each taken to cost a lookup",
          f"{hosts * polls_a_host * found['valkey_cpu_us'] / 1e6:.0%} of one primary's core"],
     ], text_columns=2)
+
+
+def report_large_purges(large: Result) -> tuple[str, list[Goal]]:
+    size = f"{large['entries'] / 1e6:g}M entries"
+    kinds = {"name": "a name", "subtree": "a subtree", "top_level": "a top-level domain"}
+    purges = {what: large["purges"][kind] for kind, what in kinds.items()}
+    slowest = {what: max(one["seconds"] for one in runs) for what, runs in purges.items()}
+    figures = table(
+        [f"A fleet purge of a host with {size}", "Entries purged", "Slowest, in seconds", "Stayed on Valkey"],
+        ([what.capitalize(), f"{max(one['entries'] for one in runs):,}", f"{slowest[what]:.2f}",
+          "yes" if all(one["stayed_on_valkey"] for one in runs) else "**no**"] for what, runs in purges.items()))
+    dropped = sum(not one["stayed_on_valkey"] for runs in purges.values() for one in runs)
+    goals = [Goal(f"A fleet purge of {what} is applied to {size}", seconds, "{:.2f} s", at_most=1)
+             for what, seconds in slowest.items()]
+    return figures, [*goals, Goal("Those purges that took the host off Valkey", dropped, "{:,.0f}", at_most=0)]
 
 
 def report(result: Result) -> Report:
@@ -209,8 +257,12 @@ def report(result: Result) -> Report:
         Goal("A new host's upstream queries for what the fleet holds", result["newcomer"], "{:,.0f}", at_most=0),
         Goal("A purge reaches every host", max(result["purge_seconds"]), "{:.2f} s", at_most=1),
     ]
-    return Report({"fleet": f"{sharing}\n\n{latency}\n\n{remarks}", "fleet-size": sizing(result)}, goals,
-                  pages={"fleet-size": "fleet.md"})
+    parts = [sharing, latency, remarks]
+    if "large" in result:  # Kept figures may come from a run that did not measure it.
+        figures, more_goals = report_large_purges(result["large"])
+        parts.append(figures)
+        goals += more_goals
+    return Report({"fleet": "\n\n".join(parts), "fleet-size": sizing(result)}, goals, pages={"fleet-size": "fleet.md"})
 
 
 SECTION = Section("fleet", "upstream queries, latency and purges of hosts that share a Valkey", measure, report)

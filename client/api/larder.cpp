@@ -1,6 +1,8 @@
 // The C API: a thin layer over dns::AnswerCache that lets no exception out.
 #include <larder/larder.h>
 
+#include <bit>
+
 #include "arena/error.hpp"
 #include "client/dns/answer_cache.hpp"
 
@@ -12,18 +14,19 @@ namespace dns = larder::dns;
 
 constexpr std::size_t kBatchSize = 64;
 
-// A ticket's bits, from the lowest: 1 that is always set, CD, 2 of detail, 28 of the question's hash, 32 of epoch.
+// A ticket's bits, from the lowest: 1 that is always set, CD, 2 of detail, 28 of a hash of the question and the
+// tag, 32 of epoch.
 constexpr larder_ticket kTicketCheckingDisabled = 2;
 constexpr unsigned kTicketDetailShift = 2;
 constexpr larder_ticket kTicketQuestionMask = 0xfffffff0;
 
-larder_ticket question_bits(const dns::Query& query) noexcept {
-  return larder::hash_bytes(dns::Key(query, {}).bytes()) & kTicketQuestionMask;
+larder_ticket question_bits(const dns::Query& query, std::string_view tag) noexcept {
+  return larder::hash_bytes(dns::Key(query, {.tag = tag}).bytes()) & kTicketQuestionMask;
 }
 
-larder_ticket pack_ticket(const dns::Ticket& ticket, const dns::Query& query) noexcept {
+larder_ticket pack_ticket(const dns::Ticket& ticket, const dns::Query& query, std::string_view tag) noexcept {
   return 1 | (ticket.checking_disabled ? kTicketCheckingDisabled : 0) |
-         static_cast<larder_ticket>(ticket.asked) << kTicketDetailShift | question_bits(query) |
+         static_cast<larder_ticket>(ticket.asked) << kTicketDetailShift | question_bits(query, tag) |
          larder_ticket{ticket.epoch} << 32;
 }
 
@@ -50,10 +53,13 @@ larder_status without_exceptions(const Body& body) noexcept {
   if (given.query == nullptr || given.reply == nullptr || given.reply_capacity < LARDER_MIN_REPLY_SIZE) {
     return LARDER_BAD_ARGUMENT;
   }
+  // A C caller can put any number here, and C++ may not read one that is out of range as the enum.
+  const auto transport = std::bit_cast<std::underlying_type_t<larder_transport>>(given.transport);
+  if (transport != LARDER_UDP && transport != LARDER_TCP) return LARDER_BAD_ARGUMENT;
   const std::optional<dns::Rcode> rcode = dns::parse_query({given.query, given.query_size}, lookup.query);
   if (!rcode || rcode == dns::Rcode::formerr) return LARDER_MALFORMED;
   if (rcode != dns::Rcode::noerror || lookup.query.subnet || lookup.query.has_bad_subnet) return LARDER_UNCACHEABLE;
-  lookup.transport = given.transport == LARDER_TCP ? dns::Transport::tcp : dns::Transport::udp;
+  lookup.transport = transport == LARDER_TCP ? dns::Transport::tcp : dns::Transport::udp;
   lookup.out = {given.reply, given.reply_capacity};
   return LARDER_MISS;
 }
@@ -81,7 +87,7 @@ struct larder_cache {
     if (given.status == LARDER_OK) return;
     const larder::MutableBytes query = query_at_risk(given);
     larder::copy_bytes(query.data(), {saved_query, query.size()});
-    given.ticket = pack_ticket(answers.ticket(lookup.query), lookup.query);
+    given.ticket = pack_ticket(answers.ticket(lookup.query), lookup.query, answers.settings().tag);
   }
 
   void answer_one(larder_lookup& given) noexcept {
@@ -182,7 +188,8 @@ larder_status larder_store(larder_cache* cache, larder_ticket ticket, const uint
   const Bytes message(response, size);
   if (ticket != LARDER_NO_TICKET) {
     dns::Query echoed;
-    if (dns::parse_question(message, echoed) == 0 || question_bits(echoed) != (ticket & kTicketQuestionMask)) {
+    if (dns::parse_question(message, echoed) == 0 ||
+        question_bits(echoed, cache->answers.settings().tag) != (ticket & kTicketQuestionMask)) {
       return LARDER_MALFORMED;
     }
   }

@@ -57,6 +57,9 @@ end
 function binding.check_tag(tag)
   if #tag > binding.MAX_TAG_SIZE then
     binding.fail("the tag '%s' has %d bytes; shorten it to %d", tag, #tag, binding.MAX_TAG_SIZE)
+  elseif tag:find("\0", 1, true) then
+    -- The library would cut the tag there, and two different tags would share their answers.
+    binding.fail("a tag or a pool's name has a NUL byte; remove it")
   end
 end
 

@@ -46,9 +46,11 @@ typedef enum larder_option {
 
 typedef struct larder_cache larder_cache;
 
-/* Ties a response to its miss, so that an answer in flight cannot undo a purge. Any handle on the same cache takes it.
- */
+/* Ties a response to its miss: to the question, to the tag, and to the moment, so that an answer in flight cannot undo
+ * a purge. Any handle on the same cache takes it, if that handle has the tag that the miss had. */
 typedef uint64_t larder_ticket;
+/* Stores a response that follows no miss, under the handle's present tag. This CAN UNDO A PURGE: a response that was
+ * fetched before the purge and is stored after it will be served. Use the miss's ticket whenever there is one. */
 #define LARDER_NO_TICKET ((larder_ticket)0)
 
 /* One query and what came of it. */
@@ -59,7 +61,7 @@ typedef struct larder_lookup {
   size_t query_size;
   uint8_t* reply;
   size_t reply_capacity;
-  larder_transport transport;
+  larder_transport transport; /* Any other value than the two above is a bad argument. */
   /* Set by larder_answer(). */
   larder_status status; /* LARDER_OK for a hit. */
   size_t reply_size;    /* After a hit. */
@@ -86,14 +88,15 @@ LARDER_API larder_status larder_answer(larder_cache* cache, larder_lookup* looku
 LARDER_API size_t larder_answer_batch(larder_cache* cache, larder_lookup* lookups, size_t count);
 
 /* Decides what of a response may be cached and for how long, and queues that for larderd without waiting. The caller
- * has checked where the response came from; one that does not answer the ticket's question is malformed. */
+ * has checked where the response came from; one that does not answer the ticket's question is malformed. So is any
+ * response if the handle's tag is not the one that it had at the miss: set that tag again first. */
 LARDER_API larder_status larder_store(larder_cache* cache, larder_ticket ticket, const uint8_t* response, size_t size);
 
 /* Waits until larderd has applied all that this handle has queued. */
 LARDER_API larder_status larder_flush(larder_cache* cache, uint32_t timeout_ms);
 
 /* A flush for just before a miss's reply goes out, so that the client's next query is a hit in any process. It waits
- * 20 ms at most, and not at all under a stream of misses or while larderd is stopped or absent. */
+ * 20 ms at most, and never for more than a small share of the caller's time. */
 LARDER_API void larder_settle(larder_cache* cache);
 
 /* Attaches and reconnects as needed. Misses and stores do the same; call it about once a second in case there are none.

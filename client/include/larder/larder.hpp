@@ -36,6 +36,7 @@ enum class Option {
   max_udp_size = LARDER_MAX_UDP_SIZE,
 };
 
+/// Storing with `none` can undo a purge; see LARDER_NO_TICKET.
 enum class Ticket : larder_ticket { none = LARDER_NO_TICKET };
 
 [[nodiscard]] inline std::string_view to_text(Status status) noexcept {
@@ -106,7 +107,7 @@ class Cache {
     return larder_answer_batch(handle_.get(), reinterpret_cast<larder_lookup*>(lookups.data()), lookups.size());
   }
 
-  /// Queues what may be cached of `response` without waiting.
+  /// Queues what may be cached of `response` without waiting. The tag must be the one that the miss had.
   Status store(Ticket ticket, std::span<const std::uint8_t> response) noexcept {
     return static_cast<Status>(
         larder_store(handle_.get(), static_cast<larder_ticket>(ticket), response.data(), response.size()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <set>
 
 #include "client/api/fixture.hpp"
@@ -97,6 +98,43 @@ TEST_CASE_FIXTURE(Attached, "a response to another question, or a cut one, is ma
   REQUIRE(larder_flush(cache, kPatienceMs) == LARDER_OK);
   CHECK(ask(query_for("www")) == LARDER_MISS);
   CHECK(ask(query_for("other")) == LARDER_MISS);
+}
+
+TEST_CASE_FIXTURE(Attached, "a ticket stores under the tag of its miss, through any handle, and under no other tag") {
+  const Message query = query_for("www");
+  for (const auto& [missed, other] : {std::pair{"internal", "public"}, {"inside", ""}, {"", "outside"}}) {
+    REQUIRE(larder_set_tag(cache, missed) == LARDER_OK);
+    REQUIRE(ask(query) == LARDER_MISS);
+    const larder_ticket ticket = lookup.ticket;
+    REQUIRE(larder_set_tag(cache, other) == LARDER_OK);
+    CHECK(store(ticket, response_to(query)) == LARDER_MALFORMED);
+    REQUIRE(larder_flush(cache, kPatienceMs) == LARDER_OK);
+
+    larder_cache* second = nullptr;
+    REQUIRE(larder_open(server.directory().c_str(), &second) == LARDER_OK);
+    wait_until([&] { return larder_maintain(second) == nullptr; });
+    REQUIRE(larder_set_tag(second, missed) == LARDER_OK);
+    CHECK(larder_store(second, ticket, response_to(query).data(), response_to(query).size()) == LARDER_OK);
+    CHECK(larder_flush(second, kPatienceMs) == LARDER_OK);
+    larder_close(second);
+
+    CHECK(ask(query) == LARDER_MISS);
+    REQUIRE(larder_set_tag(cache, missed) == LARDER_OK);
+    CHECK(ask(query) == LARDER_OK);
+  }
+}
+
+TEST_CASE_FIXTURE(Attached, "an unknown transport is a bad argument, alone or in a batch") {
+  const Message query = query_for("www");
+  fill(response_to(query));
+  for (const int transport : {2, 17, -1}) {
+    std::array<larder_lookup, 2> lookups{};
+    lookups.fill({query.data(), query.size(), room.data(), room.size(), LARDER_UDP});
+    std::memcpy(&lookups[0].transport, &transport, sizeof transport);
+    CHECK(larder_answer(cache, lookups.data()) == LARDER_BAD_ARGUMENT);
+    CHECK(larder_answer_batch(cache, lookups.data(), lookups.size()) == 1);
+    CHECK(lookups[0].status == LARDER_BAD_ARGUMENT);
+  }
 }
 
 TEST_CASE_FIXTURE(Attached, "what is sound but not for the cache is told apart from what is malformed") {

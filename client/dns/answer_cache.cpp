@@ -189,7 +189,8 @@ Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at
   const Encoded& encoded = encoder_.encode(response, ticket.asked, policy, received_at);
   const std::optional<Subnet>& echoed = encoded.query.subnet;
   // RFC 7871 section 7.3. A subnet that we never sent is harmless only if the answer does not depend on it.
-  const bool mismatched = ticket.subnet ? echoed != ticket.subnet : encoded.scope != 0;
+  const bool was_sent = ticket.subnet && ticket.fallback == SubnetFallback::none;
+  const bool mismatched = was_sent ? echoed != ticket.subnet : encoded.scope != 0;
   if (encoded.has_entry() && echoed && mismatched) return {for_another_subnet};
   return place(ticket, encoded, received_at);
 }
@@ -217,9 +218,10 @@ Stored AnswerCache::place(const Ticket& ticket, const Encoded& encoded, Time now
 // RFC 7871 section 7.3.1.
 Variant AnswerCache::variant_for(const Ticket& ticket, std::uint8_t scope) const noexcept {
   Variant variant{ticket.checking_disabled, settings_.tag};
+  if (ticket.fallback == SubnetFallback::unsupported) variant.audience = Audience::everyone;
   if (!ticket.subnet || ticket.subnet->length == 0) return variant;
   const Subnet& source = *ticket.subnet;
-  if (ticket.subnet_refused && scope == 0) scope = source.length;
+  if (ticket.fallback == SubnetFallback::refused) scope = source.length;
   const unsigned longest =
       source.family == Subnet::Family::ipv4 ? settings_.max_ipv4_length : settings_.max_ipv6_length;
   variant.audience = scope == 0                                         ? Audience::everyone

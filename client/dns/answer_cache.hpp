@@ -40,14 +40,21 @@ struct Lookup {
   arena::KeyHash hash{};
 };
 
+// Why an answer that is wanted for a subnet was fetched without one.
+enum class SubnetFallback : std::uint8_t {
+  none,
+  unsupported,  // The upstream does not use subnets for this name, so the answer serves every client.
+  refused,      // The upstream refused this subnet, so the answer says nothing of other subnets.
+};
+
 // What store() needs to know of the miss.
 struct Ticket {
   arena::Epoch epoch = 0;
   bool checking_disabled = false;
   Detail asked = Detail::records;  // The client's own; raise it if the upstream query asks for more.
   std::optional<Subnet> subnet;    // The one that goes upstream.
-  bool subnet_refused = false;     // So the answer was fetched without it, and says nothing of other subnets.
-  bool second_hand = false;        // The response is from another host's cache, so no floor may raise its TTLs again.
+  SubnetFallback fallback = SubnetFallback::none;
+  bool second_hand = false;  // The response is from another host's cache, so no floor may raise its TTLs again.
 };
 
 struct Stored {

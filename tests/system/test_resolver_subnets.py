@@ -3,6 +3,7 @@
 import dns.edns
 import pytest
 
+from fleet_support import Host, Valkey
 from harness import free_port, make_query, rdata, wait_until
 from resolver_support import SOA, WWW, Client, address, own_network, rcode, silence, start
 
@@ -100,11 +101,124 @@ def test_a_scope_longer_than_the_source_serves_that_source_alone(given):
     assert upstream.count() == 2
 
 
-@pytest.mark.parametrize("handler", [scoped(0), lambda request: request.respond(f'{WWW} 300 TXT "no option"')])
-def test_scope_zero_or_no_option_serves_all(given, handler):
+def without_option(request):
+    return request.respond(f'{WWW} 300 TXT "no option"')
+
+
+def denial_without_option(request):
+    return request.respond(rcode="NXDOMAIN", authority=[SOA])
+
+
+def without_edns(request):
+    response = without_option(request)
+    response.use_edns(False)
+    return response
+
+
+def formerr_for_a_subnet(request):
+    return request.respond(rcode="FORMERR") if subnet_of(request.query) else without_option(request)
+
+
+def formerr_for_edns(request):
+    response = request.respond(rcode="FORMERR") if request.query.edns >= 0 else without_option(request)
+    response.use_edns(False)
+    return response
+
+
+@pytest.mark.parametrize("handler, queries", [
+    (scoped(0), 1), (without_option, 2), (denial_without_option, 2), (without_edns, 2), (formerr_for_a_subnet, 2),
+    (formerr_for_edns, 3)])
+def test_scope_zero_or_an_upstream_without_subnets_serves_all(given, lab, handler, queries):
     resolver, upstream = given(handler)
-    assert len({fetched_for(resolver, subnet) for subnet in ("198.51.100.0/24", "2001:db8::/32", None)}) == 1
-    assert upstream.count() == 1
+    replies = [ask(resolver, subnet) for subnet in ("198.51.100.0/24", "2001:db8::/32", None)]
+    assert {rcode(reply) for reply in replies} == {"NXDOMAIN" if handler is denial_without_option else "NOERROR"}
+    assert len({str(rdata(reply)) for reply in replies}) == 1
+    assert subnet_of(replies[0]) == ("198.51.100.0/24", 0)
+    assert (upstream.count(), lab.stats()["entries"]) == (queries, 1)
+
+
+def sent(upstream):
+    """The latest request for each subnet, with None for no subnet."""
+    return {(subnet_of(request.query) or [None])[0]: request for request in list(upstream.requests)}
+
+
+def ask_at_once(client, subnets):
+    for subnet in subnets:
+        client.send(WWW, "TXT", options=[option(subnet)])
+
+
+@pytest.mark.parametrize("forge", [without_option, denial_without_option, without_edns,
+                                   lambda request: request.respond(f'{WWW} 0 TXT "not to be kept"')])
+def test_a_response_without_the_option_reaches_no_client_and_no_cache(given, forge):
+    resolver, _ = given(lambda request: forge(request) if subnet_of(request.query) else scoped(0)(request))
+    assert [fetched_for(resolver, subnet) for subnet in ("198.51.100.0/24", "203.0.113.0/24", None)] == ["none"] * 3
+
+
+@pytest.mark.parametrize("reject", [without_option, formerr_for_a_subnet, lambda r: r.respond(rcode="REFUSED")])
+@pytest.mark.parametrize("outcome", ["NOERROR", "SERVFAIL"])
+def test_all_subnets_share_one_query_without_a_subnet_and_its_outcome(given, reject, outcome):
+    resolver, upstream = given(lambda request: reject(request) if subnet_of(request.query) else None)
+    subnets = [f"198.51.{third}.0/24" for third in range(20)]
+    with Client(resolver) as client:
+        ask_at_once(client, subnets)
+        # One question more than the subnets is pending, where a query for each would make it twice as many.
+        wait_until(lambda: set(sent(upstream)) == {*subnets, None} and resolver.metric("pending_misses") == 21)
+        request = sent(upstream)[None]
+        request.send(scoped(0)(request) if outcome == "NOERROR" else request.respond(rcode=outcome))
+        replies = [client.receive() for _ in subnets]
+    assert {subnet_of(reply)[0] for reply in replies} == set(subnets)
+    assert {rcode(reply) for reply in replies} == {outcome}
+    assert sum(subnet_of(request.query) is None for request in upstream.requests) <= 3  # One query's tries.
+    wait_until(lambda: resolver.metric("pending_misses") == 0)
+
+
+def test_past_32_open_subnets_a_client_gets_the_answer_for_no_subnet_and_it_is_not_kept_for_it(given):
+    resolver, upstream = given(lambda request: None if subnet_of(request.query) else scoped(0)(request))
+    subnets = [f"198.51.{third}.0/24" for third in range(50)]
+    with Client(resolver) as client:
+        ask_at_once(client, subnets)
+        over_the_cap = [client.receive() for _ in subnets[32:]]
+        assert {subnet_of(reply) for reply in over_the_cap} == {(subnet, 24) for subnet in subnets[32:]}
+        assert {rdata(reply)[0] for reply in over_the_cap} == {'"none"'}
+        wait_until(lambda: set(sent(upstream)) == {*subnets[:32], None})
+        upstream.handler = scoped(24)
+        assert rdata(resolver.ask("other.example.", "TXT", options=[option(subnets[-1])])) == [f'"{subnets[-1]}"']
+        for subnet in subnets[:32]:
+            sent(upstream)[subnet].send(scoped(24)(sent(upstream)[subnet]))
+            reply = client.receive()
+            assert rdata(reply) == [f'"{subnet_of(reply)[0]}"']
+    assert fetched_for(resolver, subnets[-1]) == subnets[-1]
+
+
+def test_a_prefetch_does_not_take_a_response_without_the_option_either(given):
+    def short_lived(request):
+        response = scoped(24)(request)
+        response.answer[0].ttl = 4
+        return response
+
+    def drop_the_option_for_a_prefetch(request):
+        if not subnet_of(request.query):
+            return scoped(0)(request)
+        return without_option(request) if resolver.metric("prefetches_total") else short_lived(request)
+    resolver, _ = given(drop_the_option_for_a_prefetch)
+    subnet = "198.51.100.0/24"
+    assert wait_until(lambda: (text := fetched_for(resolver, subnet)) != subnet and text) == "none"
+
+
+def test_the_fleet_gets_the_answer_to_the_second_query_alone(lab):
+    valkey = Valkey(lab)
+    upstream = lab.upstream(lambda request: address(66 if subnet_of(request.query) else 1)(request))
+    first, second = Host(lab, upstream, valkey, "--ecs"), Host(lab, upstream, valkey, "--ecs")
+    first.share(WWW, options=[option("198.51.100.0/24")])
+    assert rdata(second.ask(WWW, options=[option("203.0.113.0/24")])) == ["192.0.2.1"]
+    assert upstream.count() == 2
+
+
+def test_an_upstream_that_takes_the_subnet_is_preferred_to_asking_without(lab):
+    refusing = lab.upstream(lambda r: r.respond(rcode="REFUSED") if subnet_of(r.query) else scoped(0)(r))
+    resolver = lab.resolver(refusing, "--ecs", "--upstream", lab.upstream(scoped(24)).address)
+    for third in range(8):
+        assert fetched_for(resolver, f"198.51.{third}.0/24") == f"198.51.{third}.0/24"
 
 
 def test_source_zero_gets_no_subnets_answer_and_gives_its_own_to_none(given):

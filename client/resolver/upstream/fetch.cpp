@@ -40,7 +40,6 @@ struct Probe final : Exchange {
 Fetch::Attempt::Attempt(Fetch& owner, const Path& via, Manner how, Clock::time_point now)
     : Exchange(owner.query_), fetch(owner), path(via), manner(how), sent_at(now) {
   if (!manner.edns) query_.has_edns = query_.dnssec_ok = false;
-  if (!manner.edns || !manner.subnet) query_.subnet.reset();
 }
 
 Fetch::Fetch(Lines& lines, const Route& route, const dns::Query& query, Owner& owner)
@@ -63,6 +62,7 @@ void Fetch::advance(Clock::time_point now) {
     error_ = {ede::kOther, "forwarding loop"};
   }
   end();
+  if (fallback_ != dns::SubnetFallback::none) return owner_.on_subnet_rejected(fallback_);
   owner_.on_failure(error_, refusal_);
 }
 
@@ -141,7 +141,7 @@ void Fetch::on_response(Attempt& attempt, Bytes response) {
   const std::uint16_t flags = dns::read16(&response[2]);
   const bool over_udp = upstream.endpoint.protocol == Endpoint::Protocol::udp && !attempt.manner.stream;
   if ((flags & dns::flag::kTruncated) != 0 && over_udp) {
-    return ask_again(attempt, {.stream = true, .edns = attempt.manner.edns, .subnet = attempt.manner.subnet}, now);
+    return ask_again(attempt, {.stream = true, .edns = attempt.manner.edns}, now);
   }
   const auto rcode = static_cast<dns::Rcode>(flags & dns::flag::kRcode);
   if (rcode != dns::Rcode::noerror && rcode != dns::Rcode::nxdomain && rcode != dns::Rcode::yxdomain) {
@@ -162,13 +162,12 @@ void Fetch::on_response(Attempt& attempt, Bytes response) {
 void Fetch::on_error_response(Attempt& attempt, dns::Rcode rcode, Bytes response, Clock::time_point now) {
   Manner manner = attempt.manner;
   const bool not_understood = rcode == dns::Rcode::formerr || rcode == dns::Rcode::notimp;
-  if (attempt.query().subnet && (not_understood || rcode == dns::Rcode::refused)) {  // RFC 7871 section 7.3.
-    manner.subnet = false;
-    subnet_refused_ |= rcode == dns::Rcode::refused;
-    return ask_again(attempt, manner, now);
-  }
-  // A server that knows EDNS puts an OPT record in its FORMERR (RFC 6891 section 7).
-  if (manner.edns && not_understood && dns::read16(&response[10]) == 0) {
+  if (query_.subnet) {
+    // RFC 7871 section 7.3. The owner asks again without the subnet, since it can merge that query with others.
+    if (rcode == dns::Rcode::refused) fallback_ = dns::SubnetFallback::refused;
+    if (not_understood && fallback_ == dns::SubnetFallback::none) fallback_ = dns::SubnetFallback::unsupported;
+  } else if (manner.edns && not_understood && dns::read16(&response[10]) == 0) {
+    // A server that knows EDNS puts an OPT record in its FORMERR (RFC 6891 section 7).
     manner.edns = false;
     return ask_again(attempt, manner, now);
   }

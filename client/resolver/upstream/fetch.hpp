@@ -2,6 +2,7 @@
 
 #include <forward_list>
 
+#include "client/dns/answer_cache.hpp"
 #include "client/resolver/upstream/lines.hpp"
 
 namespace larder::resolver {
@@ -12,13 +13,15 @@ class Fetch {
   // After this long a fetch has failed. Stub resolvers give up after five seconds.
   static constexpr std::chrono::seconds kTimeLimit{4};
 
-  // Neither call may destroy the fetch. After the one that ends it, there are no more.
+  // No call may destroy the fetch. After the one that ends it, there are no more.
   class Owner {
    public:
     // True takes the response and ends the fetch. False means that it is unsound, and the fetch goes on.
     virtual bool on_answer(Bytes response) = 0;
     // `refusal` is the last response with an error in it; empty if there was none.
     virtual void on_failure(const dns::ExtendedError& error, Bytes refusal) = 0;
+    // In place of on_failure(), if an upstream rejected the query's subnet and no other one answered.
+    virtual void on_subnet_rejected(dns::SubnetFallback reason) = 0;
 
    protected:
     ~Owner() = default;
@@ -31,14 +34,12 @@ class Fetch {
   void start(Clock::time_point now);
   // Another client has asked the same. If that is our own query come back, nobody will ever answer it.
   void note_repeat() noexcept { repeated_ = true; }
-  [[nodiscard]] bool subnet_was_refused() const noexcept { return subnet_refused_; }
 
  private:
   // How an upstream is asked.
   struct Manner {
     bool stream = false;
     bool edns = true;
-    bool subnet = true;
   };
 
   struct Attempt final : Exchange {
@@ -86,7 +87,7 @@ class Fetch {
   program::Timer timer_;
   Clock::time_point deadline_;
   bool repeated_ = false;
-  bool subnet_refused_ = false;
+  dns::SubnetFallback fallback_ = dns::SubnetFallback::none;
   dns::ExtendedError error_{ede::kNoReachableAuthority, "no upstream answered"};
   std::vector<std::uint8_t> refusal_;
 };

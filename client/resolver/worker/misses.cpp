@@ -7,10 +7,10 @@ namespace {
 
 // Equal for the queries that one upstream response answers. A purge changes it, so that a later query is given neither
 // an answer that was then in flight nor a failure from before.
-std::string merge_key(const dns::Lookup& lookup, arena::Epoch epoch) {
-  const dns::Key key(lookup.query, {.checking_disabled = lookup.query.checking_disabled(),
-                                    .audience = lookup.subnet ? dns::Audience::exact_subnet : dns::Audience::no_subnet,
-                                    .subnet = lookup.subnet.value_or(dns::Subnet{})});
+std::string merge_key(const dns::Query& query, const std::optional<dns::Subnet>& subnet, arena::Epoch epoch) {
+  const dns::Key key(query, {.checking_disabled = query.checking_disabled(),
+                             .audience = subnet ? dns::Audience::exact_subnet : dns::Audience::no_subnet,
+                             .subnet = subnet.value_or(dns::Subnet{})});
   std::string text;
   text.reserve(key.bytes().size() + sizeof epoch);
   text.append(as_text(key.bytes())).append(as_text(object_bytes(epoch)));
@@ -18,30 +18,43 @@ std::string merge_key(const dns::Lookup& lookup, arena::Epoch epoch) {
 }
 
 // It asks for everything, so that one entry serves every client. Nothing else of the client's own query goes along.
-dns::Query upstream_query(const dns::Lookup& lookup) {
-  dns::Query query = lookup.query;
+dns::Query upstream_query(dns::Query query, const std::optional<dns::Subnet>& subnet) {
   query.flags = dns::flag::kRecursionDesired | (query.flags & dns::flag::kCheckingDisabled);
   query.has_edns = query.dnssec_ok = true;
   query.udp_bytes = dns::kDefaultUdpBytes;
-  query.subnet = lookup.subnet;
+  query.subnet = subnet;
   return query;
+}
+
+std::string question_key(const dns::Query& query) { return std::string(as_text(dns::Key(query, {}).bytes())); }
+
+// Whether a response ends a fetch.
+bool is_usable(const dns::Encoded& encoded, const Route& route) {
+  if (!encoded.has_entry()) return false;
+  if (encoded.verdict == dns::Verdict::failure) return encoded.entry().rcode == dns::Rcode::yxdomain;
+  // Another upstream may recurse. With no other, the referral tells the client more than SERVFAIL would.
+  return encoded.verdict != dns::Verdict::referral || route.paths.size() == 1;
 }
 
 }  // namespace
 
 struct Misses::Miss final : Fetch::Owner, fleet::SecondLevel::Asker {
-  Miss(Misses& owner, std::string merge_key, const dns::Lookup& lookup, const Route& via)
+  Miss(Misses& owner, std::string merge_key, const dns::Query& sent, const Route& via)
       : misses(owner),
         key(std::move(merge_key)),
         route(via),
-        query(upstream_query(lookup)),
-        ticket(owner.cache_.ticket(query, lookup.subnet)),
+        query(sent),
+        ticket(owner.cache_.ticket(query, query.subnet)),
         fetch(owner.lines_, route, query, *this) {}
 
   bool on_fleet_answer(Bytes response, Time now) override { return misses.on_fleet_answer(*this, response, now); }
   void on_fleet_miss() override { misses.go_upstream(*this); }
   bool on_answer(Bytes response) override { return misses.on_answer(*this, response); }
   void on_failure(const dns::ExtendedError& error, Bytes refusal) override { misses.on_failure(*this, error, refusal); }
+  void on_subnet_rejected(dns::SubnetFallback reason) override { misses.follow_query_without_subnet(*this, reason); }
+
+  // 0 for no subnet and for /0, whose answers serve no other subnet.
+  [[nodiscard]] std::uint8_t subnet_length() const noexcept { return query.subnet ? query.subnet->length : 0; }
 
   Misses& misses;
   std::string key;
@@ -51,8 +64,10 @@ struct Misses::Miss final : Fetch::Owner, fleet::SecondLevel::Asker {
   std::optional<fleet::Stamp> stamp;
   Fetch fetch;
   std::vector<Waiter> waiters;
+  std::vector<Miss*> followers;  // Only a miss without a subnet has any.
   std::optional<program::Timer> stale_timer;
   bool overdue = false;
+  bool has_subnet_query = false;  // It is counted in subnet_queries_.
 };
 
 std::size_t Misses::KeyHasher::operator()(std::string_view key) const noexcept {
@@ -65,7 +80,8 @@ Misses::Misses(program::EventLoop& loop, const Setup& setup, dns::AnswerCache& c
       journal_(journal),
       lines_(loop, setup.tls ? &*setup.tls : nullptr),
       pending_(0, KeyHasher{random_seed()}),
-      pending_by_route_(setup.routes.all().size()) {
+      pending_by_route_(setup.routes.all().size()),
+      subnet_queries_(0, KeyHasher{random_seed()}) {
   if (!setup.valkey) return;
   fleet_ = std::make_unique<fleet::SecondLevel>(loop, *setup.valkey, cache.settings(), setup.bulletin[0],
                                                 journal.status().fleet, reports);
@@ -81,7 +97,7 @@ void Misses::add(const dns::Lookup& lookup, const Client& client) {
   if (route == nullptr) return reply_refused(waiter, {ede::kNotAuthoritative, "no upstream serves this name"});
   if (setup_.routes.notice_probe(lookup.query)) return reply_refused(waiter, {ede::kOther, "forwarding loop"});
 
-  std::string key = merge_key(lookup, cache_.handle().epoch());
+  std::string key = merge_key(lookup.query, lookup.subnet, cache_.handle().epoch());
   const auto found = pending_.find(key);
   if (found != pending_.end()) {
     found->second->fetch.note_repeat();
@@ -89,7 +105,7 @@ void Misses::add(const dns::Lookup& lookup, const Client& client) {
   } else if (const auto failure = setup_.failures.find(text_bytes(key), Clock::now())) {
     return reply_failure(waiter, lookup.subnet, failure->errors(), dns::ExtendedError{ede::kCachedError});
   } else if (has_room(*route)) {
-    Miss& miss = open(std::move(key), lookup, *route);
+    Miss& miss = open(std::move(key), lookup.query, lookup.subnet, *route);
     join(miss, waiter, lookup.has_stale);
     return ask(miss, 0);
   }
@@ -99,11 +115,11 @@ void Misses::add(const dns::Lookup& lookup, const Client& client) {
 
 void Misses::refresh(const dns::Lookup& lookup) {
   const Route* route = setup_.routes.find(lookup.query);
-  std::string key = merge_key(lookup, cache_.handle().epoch());
+  std::string key = merge_key(lookup.query, lookup.subnet, cache_.handle().epoch());
   if (route == nullptr || !has_room(*route) || pending_.contains(key)) return;
   needs_flush_ = true;
   journal_.status().prefetches.add();
-  ask(open(std::move(key), lookup, *route), lookup.expires_at);
+  ask(open(std::move(key), lookup.query, lookup.subnet, *route), lookup.expires_at);
 }
 
 // A zone whose upstreams are silent leaves a quarter of the room to the others.
@@ -114,8 +130,9 @@ bool Misses::has_room(const Route& route) const noexcept {
 
 std::size_t Misses::index_of(const Route& route) const noexcept { return &route - setup_.routes.all().data(); }
 
-Misses::Miss& Misses::open(std::string key, const dns::Lookup& lookup, const Route& route) {
-  auto miss = std::make_unique<Miss>(*this, std::move(key), lookup, route);
+Misses::Miss& Misses::open(std::string key, const dns::Query& query, const std::optional<dns::Subnet>& subnet,
+                           const Route& route) {
+  auto miss = std::make_unique<Miss>(*this, std::move(key), upstream_query(query, subnet), route);
   miss->ticket.asked = dns::Detail::dnssec;
   ++pending_by_route_[index_of(route)];
   const std::string_view own_key = miss->key;
@@ -141,33 +158,92 @@ bool Misses::on_fleet_answer(Miss& miss, Bytes response, Time now) {
   ticket.second_hand = true;
   const dns::Stored stored = cache_.store(ticket, response, now);
   if (stored.encoded.verdict != dns::Verdict::cacheable) return false;
-  answer_waiters(miss, stored, now, Source::fleet);
+  answer(miss, stored, response, now, Source::fleet);
   return true;
 }
 
-void Misses::go_upstream(Miss& miss) { miss.fetch.start(Clock::now()); }
+void Misses::go_upstream(Miss& miss) {
+  if (miss.subnet_length() != 0) {
+    std::size_t& open_queries = subnet_queries_[question_key(miss.query)];
+    if (open_queries == kMaxSubnetQueries) {
+      // A refresh has no waiters, and no use for an answer that will not be stored for its subnet.
+      return miss.waiters.empty() ? close(miss) : follow_query_without_subnet(miss, dns::SubnetFallback::none);
+    }
+    ++open_queries;
+    miss.has_subnet_query = true;
+  }
+  miss.fetch.start(Clock::now());
+}
+
+void Misses::end_subnet_query(Miss& miss) {
+  if (!std::exchange(miss.has_subnet_query, false)) return;
+  const auto found = subnet_queries_.find(question_key(miss.query));
+  if (--found->second == 0) subnet_queries_.erase(found);
+}
 
 bool Misses::on_answer(Miss& miss, Bytes response) {
   const Time now = current_time();
-  miss.ticket.subnet_refused = miss.fetch.subnet_was_refused();
+  if (miss.subnet_length() != 0) {
+    const dns::Encoded& trial = trial_encoder_.encode(response, miss.ticket.asked, {}, now);
+    if (!is_usable(trial, miss.route)) return false;
+    if (!trial.query.subnet) {
+      follow_query_without_subnet(miss, dns::SubnetFallback::unsupported);
+      return true;
+    }
+  }
   const dns::Stored stored = cache_.store(miss.ticket, response, now);
-  if (!stored.encoded.has_entry()) return false;
-  const dns::Entry entry = stored.encoded.entry();
-  if (stored.encoded.verdict == dns::Verdict::failure && entry.rcode != dns::Rcode::yxdomain) return false;
-  // Another upstream may recurse. With no other, the referral tells the client more than SERVFAIL would.
-  if (stored.encoded.verdict == dns::Verdict::referral && miss.route.paths.size() > 1) return false;
+  if (!is_usable(stored.encoded, miss.route)) return false;
   if (miss.stamp) fleet_->share(stored, *miss.stamp);
-  answer_waiters(miss, stored, now, Source::upstream);
+  answer(miss, stored, response, now, Source::upstream);
   return true;
 }
 
+// With no `reason`, the upstream has said nothing about the subnet, and the answer is not stored for it.
+void Misses::follow_query_without_subnet(Miss& miss, dns::SubnetFallback reason) {
+  end_subnet_query(miss);
+  if (miss.subnet_length() != 0) miss.ticket.fallback = reason;
+  std::string key = merge_key(miss.query, std::nullopt, cache_.handle().epoch());
+  const auto found = pending_.find(key);
+  const bool is_new = found == pending_.end();
+  if (const auto failure = is_new ? setup_.failures.find(text_bytes(key), Clock::now()) : std::nullopt) {
+    return fail(miss, failure->errors());
+  }
+  // It needs no room of its own, since its follower holds a place and no socket.
+  Miss& leader = is_new ? open(std::move(key), miss.query, std::nullopt, miss.route) : *found->second;
+  leader.followers.push_back(&miss);
+  if (miss.ticket.fallback == dns::SubnetFallback::unsupported) leader.ticket.fallback = miss.ticket.fallback;
+  if (!is_new) return;
+  needs_flush_ = true;
+  if (fleet_) leader.stamp = fleet_->stamp(leader.query);
+  leader.fetch.start(Clock::now());
+}
+
+// Ends a miss and its followers. `stored` is what came of storing `response` for the miss itself.
+void Misses::answer(Miss& miss, const dns::Stored& stored, Bytes response, Time now, Source source) {
+  answer_waiters(miss, stored.encoded.entry(), stored.variant.scope(), now, source);
+  const auto unstored = std::ranges::partition(
+      miss.followers, [](const Miss* follower) { return follower->ticket.fallback != dns::SubnetFallback::none; });
+  // Their scope keeps a cache further down from giving this answer to other subnets.
+  for (Miss* follower : unstored)
+    answer_waiters(*follower, stored.encoded.entry(), follower->subnet_length(), now, source);
+
+  for (Miss* follower : std::span(miss.followers.begin(), unstored.begin())) {
+    // Whether a purge covers the answer depends on when the query that fetched it began.
+    follower->ticket.epoch = miss.ticket.epoch;
+    follower->ticket.second_hand = source == Source::fleet;
+    const dns::Stored own = cache_.store(follower->ticket, response, now);
+    const bool is_news = source == Source::upstream && own.variant.audience != dns::Audience::everyone;
+    if (is_news && miss.stamp) fleet_->share(own, *miss.stamp);
+    answer_waiters(*follower, own.encoded.entry(), own.variant.scope(), now, source);
+  }
+}
+
 // From the entry and not from the response, so that a miss and a hit agree.
-void Misses::answer_waiters(Miss& miss, const dns::Stored& stored, Time now, Source source) {
-  const dns::Entry entry = stored.encoded.entry();
+void Misses::answer_waiters(Miss& miss, const dns::Entry& entry, std::uint8_t scope, Time now, Source source) {
   for (const Waiter& waiter : miss.waiters) {
     dns::ReplyOptions options = reply_options(waiter.client, setup_.config.cache.subnets);
     options.rotation = random_.next();
-    if (options.scope) options.scope = stored.variant.scope();
+    if (options.scope) options.scope = scope;
     if (const std::size_t size = dns::write_reply(waiter.query, entry, now, options, out_)) {
       reply(waiter, size, source);
     } else {
@@ -189,7 +265,11 @@ void Misses::on_failure(Miss& miss, const dns::ExtendedError& error, Bytes refus
     errors.resize(error.size());
     error.write(errors.data());
   }
+  fail(miss, errors);
+  for (Miss* follower : miss.followers) fail(*follower, errors);
+}
 
+void Misses::fail(Miss& miss, Bytes errors) {
   setup_.failures.add(text_bytes(miss.key), errors, Clock::now());
   for (const Waiter& waiter : miss.waiters) reply_failure(waiter, miss.query.subnet, errors, std::nullopt);
   close(miss);
@@ -202,6 +282,7 @@ void Misses::on_overdue(Miss& miss) {
 }
 
 void Misses::close(Miss& miss) {
+  end_subnet_query(miss);
   if (miss.stale_timer) miss.stale_timer->stop();
   waiter_count_ -= miss.waiters.size();
   --pending_by_route_[index_of(miss.route)];

@@ -5,8 +5,17 @@
 #include <utility>
 
 #include "arena/error.hpp"
+#include "arena/program/service.hpp"
 
 namespace larder::program {
+namespace {
+
+// An event that could not be added would never fire, and the program would hang without a word.
+void add_event(event* added, const timeval* timeout) noexcept {
+  if (event_add(added, timeout) != 0 && errno == ENOMEM) exit_out_of_memory();
+}
+
+}  // namespace
 
 EventLoop::EventLoop(Timers timers) {
   event_config* config = event_config_new();
@@ -47,21 +56,21 @@ Watch::Watch(EventLoop& loop, int fd, For readiness, Callback callback)
   start();
 }
 
-void Watch::start() noexcept { event_add(handle(), nullptr); }
+void Watch::start() noexcept { add_event(handle(), nullptr); }
 
 Timer::Timer(EventLoop& loop, Callback callback) : Event(loop, -1, 0, std::move(callback)) {}
 
 void Timer::start(std::chrono::microseconds delay) noexcept {
   const auto count = std::max(delay, std::chrono::microseconds::zero()).count();
   const timeval time{count / 1'000'000, count % 1'000'000};
-  event_add(handle(), &time);
+  add_event(handle(), &time);
 }
 
 bool Timer::running() const noexcept { return event_pending(handle(), EV_TIMEOUT, nullptr) != 0; }
 
 SignalWatch::SignalWatch(EventLoop& loop, int signal, Callback callback)
     : Event(loop, signal, EV_SIGNAL | EV_PERSIST, std::move(callback)) {
-  event_add(handle(), nullptr);
+  add_event(handle(), nullptr);
 }
 
 }  // namespace larder::program

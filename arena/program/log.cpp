@@ -1,7 +1,9 @@
 #include "arena/program/log.hpp"
 
+#include <sys/uio.h>
 #include <unistd.h>
 
+#include <array>
 #include <cstdint>
 
 namespace larder::program {
@@ -34,8 +36,20 @@ std::size_t printable_prefix(std::string_view text) noexcept {
 void set_program_name(std::string name) { program_name() = std::move(name); }
 
 void log_line(std::string_view text) noexcept {
-  const std::string line = program_name() + ": " + printable(text) + '\n';
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+  try {
+    const std::string line = program_name() + ": " + printable(text) + '\n';
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+  } catch (const std::bad_alloc&) {
+    log_out_of_memory();
+  }
+}
+
+void log_out_of_memory() noexcept {
+  constexpr std::string_view kText =
+      ": out of memory; raise the memory limit (ulimit -v or -d, MemoryMax), or free some\n";
+  const std::array<iovec, 2> parts{
+      {{program_name().data(), program_name().size()}, {const_cast<char*>(kText.data()), kText.size()}}};
+  [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, parts.data(), parts.size());
 }
 
 std::string printable(std::string_view text) {

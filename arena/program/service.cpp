@@ -6,22 +6,52 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <exception>
 
 #include "arena/fd.hpp"
 #include "arena/program/log.hpp"
+#include "arena/program/memory_guard.hpp"
 
 namespace larder::program {
+namespace {
+
+int program_failure_code = 1;
+
+// An exception has left a thread or a noexcept function. Unless memory ran out, that is a bug, and worth a core dump.
+[[noreturn]] void on_terminate() noexcept {
+  try {
+    if (const std::exception_ptr failure = std::current_exception()) std::rethrow_exception(failure);
+    if (OutOfMemory::was_thrown && std::uncaught_exceptions() > 0) exit_out_of_memory();
+    log_line("internal error");
+  } catch (const std::bad_alloc&) {
+    exit_out_of_memory();
+  } catch (const std::exception& error) {
+    log_line(error.what());
+  } catch (...) {
+    log_line("internal error");
+  }
+  std::abort();
+}
+
+}  // namespace
+
+void exit_out_of_memory() noexcept {
+  log_out_of_memory();
+  _exit(program_failure_code);
+}
 
 std::string_view version() noexcept { return LARDER_VERSION; }
 
 int run_program(const std::string& name, int failure_code, const std::function<int()>& body) noexcept {
+  program_failure_code = failure_code;
+  std::set_terminate(on_terminate);
   set_program_name(name);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {
     return body();
   } catch (const std::bad_alloc&) {
-    log_line("out of memory");
+    log_out_of_memory();
   } catch (const std::exception& error) {
     log_line(error.what());
   }

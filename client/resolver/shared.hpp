@@ -20,7 +20,8 @@ class Shared {
   explicit Shared(std::size_t count = 1) {
     if (count == 0) return;
     void* memory = ::mmap(nullptr, count * sizeof(T), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw os_error("cannot map " + std::to_string(count * sizeof(T)) + " bytes of memory");
+    if (memory == MAP_FAILED)
+      throw os_error("out of memory for a table of " + std::to_string(count * sizeof(T)) + " bytes");
     items_ = {static_cast<T*>(memory), count};
   }
   Shared(Shared&& other) noexcept : items_(std::exchange(other.items_, {})) {}

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "arena/error.hpp"
+#include "arena/program/memory_guard.hpp"
 #include "arena/snapshot.hpp"
+#include "client/cli/formats/limits.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/words.hpp"
 
@@ -94,13 +96,20 @@ std::string_view position_name(Format format) noexcept {
 }
 
 void read_format(Format format, Input& input, const std::string& origin, Sink& sink) {
-  switch (format) {
-    case Format::wire: return read_wire(input, sink);
-    case Format::text: return read_text_dump(input, sink);
-    case Format::json: return read_json_dump(input, sink);
-    case Format::zone: return read_zone(input, origin, sink);
-    case Format::unbound: return read_unbound_dump(input, sink);
-    case Format::capture: return read_capture(input, sink);
+  try {
+    const program::MemoryGuard guard;
+    switch (format) {
+      case Format::wire: return read_wire(input, sink);
+      case Format::text: return read_text_dump(input, sink);
+      case Format::json: return read_json_dump(input, sink);
+      case Format::zone: return read_zone(input, origin, sink);
+      case Format::unbound: return read_unbound_dump(input, sink);
+      case Format::capture: return read_capture(input, sink);
+    }
+  } catch (const LimitExceeded& error) {
+    throw Error(fmt::format("{}, line {}: {}", input.name(), input.line_number(), error.what()));
+  } catch (const std::bad_alloc&) {
+    throw Error(fmt::format("out of memory while reading {}; split the file, or raise the memory limit", input.name()));
   }
 }
 

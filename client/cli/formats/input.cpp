@@ -93,6 +93,7 @@ class GzipSource final : public Input::Source {
       stream_.avail_in = static_cast<uInt>(in.size());
       const int status = inflate(&stream_, Z_NO_FLUSH);
       packed_->consume(in.size() - stream_.avail_in);
+      if (status == Z_MEM_ERROR) throw std::bad_alloc();
       between_members_ = status == Z_STREAM_END;
       if (between_members_) {
         inflateReset(&stream_);

@@ -128,11 +128,11 @@ class ObjectSplitter {
       } else if (depth_ > 0) {
         in_string = c == '"';
         depth_ += static_cast<int>(c == '{') - static_cast<int>(c == '}');
-        if (depth_ > 0) continue;
-        read_json_entry(text_.append(line.substr(start, i + 1 - start)), first_line_, sink_);
-        text_.clear();
+        values_ += c == ',' || c == '[' || c == '{' ? 1 : 0;
+        if (depth_ == 0) end_object(line.substr(start, i + 1 - start));
       } else if (c == '{') {
         depth_ = 1;
+        values_ = 0;
         start = i;
         first_line_ = number;
       } else if (std::string_view(" \t[],").find(c) == std::string_view::npos) {
@@ -150,9 +150,22 @@ class ObjectSplitter {
   }
 
  private:
+  // The parser's tree takes about 100 bytes for each value. The largest answer has fewer than 40,000.
+  static constexpr std::size_t kMaxValues = 131'072;
+
+  void end_object(std::string_view last_part) {
+    if (values_ > kMaxValues) {
+      sink_.fault(first_line_, "the object has over 131,072 values, which no entry has");
+    } else {
+      read_json_entry(text_.append(last_part), first_line_, sink_);
+    }
+    text_.clear();
+  }
+
   Sink& sink_;
   std::string text_;
   std::uint64_t first_line_ = 0;
+  std::size_t values_ = 0;
   int depth_ = 0;
 };
 

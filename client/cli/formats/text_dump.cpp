@@ -12,6 +12,7 @@
 #include "arena/error.hpp"
 #include "client/cli/filter.hpp"
 #include "client/cli/formats/formats.hpp"
+#include "client/cli/formats/limits.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_line.hpp"
 
@@ -80,6 +81,7 @@ class TextDumpReader {
   void begin(Words words, std::uint64_t number) {
     if (words.size() < 3) throw Error("an entry starts with its name, type and rcode");
     answer_ = {.name = parse_typed_name(words[0]), .type = parse_type(words[1]), .rcode = parse_rcode(words[2])};
+    limit_ = {};
     from_ = {number};
     section_ = dns::Section::answer;
     stale_ = false;
@@ -121,12 +123,13 @@ class TextDumpReader {
       std::optional<Record> record = words.empty() ? std::nullopt : parse_whole_record(words);
       if (!record) throw Error("it is not a record of class IN");
       record->section = section_;
-      answer_.records.push_back(std::move(*record));
+      if (limit_.admit(*record)) answer_.records.push_back(std::move(*record));
     } else if (const auto error = after_mark(line, kErrorMark)) {
       const auto words = words_of(*error);
       const auto code = parse_number(words.empty() ? "" : words.front(), 0xffff, "an error code");
       const bool has_text = words.back().starts_with('"');
-      answer_.errors.push_back({static_cast<std::uint16_t>(code), has_text ? unquote(words.back()) : ""});
+      ErrorOption option{static_cast<std::uint16_t>(code), has_text ? unquote(words.back()) : ""};
+      if (limit_.admit(option)) answer_.errors.push_back(std::move(option));
     }
     for (std::size_t i = 0; i < kSectionMarks.size(); ++i) {
       if (after_mark(line, kSectionMarks[i])) section_ = static_cast<dns::Section>(i);
@@ -144,6 +147,7 @@ class TextDumpReader {
   Sink& sink_;
   State state_ = State::between;
   Answer answer_;
+  AnswerLimit limit_;
   Provenance from_;
   dns::Section section_ = dns::Section::answer;
   bool stale_ = false;

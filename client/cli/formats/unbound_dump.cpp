@@ -16,6 +16,7 @@
 
 #include "arena/error.hpp"
 #include "client/cli/formats/formats.hpp"
+#include "client/cli/formats/limits.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_line.hpp"
 
@@ -54,12 +55,14 @@ class UnboundDumpReader {
  private:
   struct Set {
     std::vector<Record> records;
+    AnswerLimit limit;
     std::size_t promised = 0;
     bool at_apex = false;
     bool is_bogus = false;
   };
   struct Message {
     Answer answer;
+    AnswerLimit limit;
     std::uint64_t line = 0;
     Seconds ttl = 0;
     std::array<std::uint64_t, 3> references{};  // Yet to come, in each section.
@@ -107,8 +110,11 @@ class UnboundDumpReader {
   void add_to_set(Words words) {
     std::optional<Record> record = parse_whole_record(words);
     if (!set_ || !record) return set_.reset();
-    set_->records.push_back(std::move(*record));
-    if (set_->records.size() < set_->promised) return;
+    if (set_->limit.admit(*record)) {
+      file_limit_.count(*record, set_->records.empty());
+      set_->records.push_back(std::move(*record));
+    }
+    if (set_->limit.offered() < set_->promised) return;
     std::string key = set_key(set_->records[0].owner, set_->records[0].type, set_->at_apex);
     sets_.insert_or_assign(std::move(key), std::move(*set_));
     set_.reset();
@@ -147,6 +153,7 @@ class UnboundDumpReader {
       return;
     }
     for (Record record : found->second.records) {
+      if (!message_->limit.admit(record)) return;
       record.section = static_cast<dns::Section>(section - references.begin());
       record.ttl = std::min(record.ttl, message_->ttl);
       message_->answer.records.push_back(std::move(record));
@@ -169,6 +176,7 @@ class UnboundDumpReader {
   Input& input_;
   Sink& sink_;
   std::unordered_map<std::string, Set> sets_;
+  FileLimit file_limit_;
   std::optional<Set> set_;
   std::optional<Message> message_;
   bool in_messages_ = false;

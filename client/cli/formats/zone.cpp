@@ -1,11 +1,13 @@
 // A master file (RFC 1035 section 5). Each set of records becomes the answer to its own name and type, with its
 // signatures. A set's records may lie anywhere in the file, so the whole of it is held until the end.
 #include <algorithm>
+#include <deque>
 #include <unordered_map>
 #include <utility>
 
 #include "arena/error.hpp"
 #include "client/cli/formats/formats.hpp"
+#include "client/cli/formats/limits.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_data.hpp"
 #include "client/cli/text/record_line.hpp"
@@ -27,6 +29,8 @@ class RecordSets {
     Set& set = set_for(record.owner, type, line);
     set.has_signatures |= is_signature;
     set.has_data |= !is_signature;
+    if (!set.limit.admit(record)) return;
+    file_limit_.count(record, set.records.empty());
     set.records.push_back(std::move(record));
   }
 
@@ -51,6 +55,7 @@ class RecordSets {
     std::uint64_t line;
     bool has_data = false;
     bool has_signatures = false;
+    AnswerLimit limit;
     std::vector<Record> records;
   };
 
@@ -73,7 +78,8 @@ class RecordSets {
     }
   }
 
-  std::vector<Set> sets_;
+  FileLimit file_limit_;
+  std::deque<Set> sets_;
   std::unordered_map<std::string, std::size_t> places_;
 };
 

@@ -116,6 +116,7 @@ std::string ldns_parse(Type type, Words words, std::string_view origin) {
   const ldns_status status = line.find('\0') != std::string::npos
                                  ? LDNS_STATUS_SYNTAX_RDATA_ERR
                                  : ldns_rr_new_frm_str(&parsed, line.c_str(), 0, nullptr, nullptr);
+  if (status == LDNS_STATUS_MEM_ERR) throw std::bad_alloc();
   if (status != LDNS_STATUS_OK)
     throw Error(fmt::format("{} is not {} data", excerpt(line.substr(data_start)), type_text(type)));
 

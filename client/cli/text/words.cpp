@@ -11,6 +11,9 @@
 namespace larder::cli {
 namespace {
 
+// Twice the words of the longest record data, written one byte to a word.
+constexpr std::size_t kMaxWords = 131'072;
+
 std::size_t end_of_word(std::string_view line, std::size_t position) {
   bool in_quotes = false;
   for (; position < line.size(); ++position) {
@@ -43,6 +46,7 @@ int split_words(std::string_view line, std::vector<std::string_view>& words) {
       position += std::max<std::size_t>(blank, 1);
       continue;
     }
+    if (words.size() == kMaxWords) throw Error("it has over 131,072 words, which no record has");
     const std::size_t end = end_of_word(line, position);
     words.push_back(line.substr(position, end - position));
     position = end;

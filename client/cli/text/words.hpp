@@ -16,7 +16,7 @@ using Words = std::span<const std::string_view>;
 [[nodiscard]] std::size_t leading_blank(std::string_view text) noexcept;
 
 // Appends the words of `line`, up to any comment, with their quotes and escapes still on. Returns how many more
-// parentheses it opens than closes. Throws if a quote is left open.
+// parentheses it opens than closes. Throws if a quote is left open, or there are more words than any record has.
 int split_words(std::string_view line, std::vector<std::string_view>& words);
 [[nodiscard]] std::vector<std::string_view> words_of(std::string_view line);
 

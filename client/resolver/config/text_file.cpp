@@ -16,6 +16,8 @@
 namespace larder::resolver {
 namespace {
 
+constexpr std::size_t kMaxTextLineBytes = kMiB;
+
 Error unreadable(const std::string& path) {
   const std::string remedy = errno == EACCES ? fmt::format("let user {} read it", ::geteuid()) : "check the path";
   return Error{fmt::format("cannot read '{}': {}; {}", path, errno_text(), remedy)};
@@ -28,6 +30,7 @@ std::string read_file(const std::string& path, std::size_t max_bytes) {
   if (!file || ::fstat(file.get(), &status) != 0 || ::fcntl(file.get(), F_SETFL, 0) != 0) throw unreadable(path);
 
   std::string bytes;
+  if (static_cast<std::size_t>(status.st_size) <= max_bytes) bytes.reserve(status.st_size);
   std::array<char, 64 * kKiB> block;
   while (std::max<std::size_t>(bytes.size(), status.st_size) <= max_bytes) {
     const ssize_t size = ::read(file.get(), block.data(), block.size());
@@ -76,6 +79,19 @@ void normalise_line_ends(std::string& text) {
   text.resize(size);
 }
 
+// A line's words take up to eight times its size.
+void check_line_lengths(const std::string& path, std::string_view text) {
+  for (std::size_t start = 0; text.size() - start > kMaxTextLineBytes;) {
+    const std::size_t last_end = text.substr(start, kMaxTextLineBytes + 1).rfind('\n');
+    if (last_end == std::string_view::npos) {
+      throw Error(fmt::format("{}:{}: the line is longer than the limit of {}; check the file, or split the line", path,
+                              std::ranges::count(text.substr(0, start), '\n') + 1,
+                              program::format_size(kMaxTextLineBytes)));
+    }
+    start += last_end + 1;
+  }
+}
+
 // Text pasted from a web page has no-break spaces, and files that were joined have byte order marks inside.
 std::size_t leading_blank_bytes(std::string_view text) {
   if (static_cast<std::uint8_t>(text[0]) <= ' ') return 1;
@@ -111,6 +127,7 @@ std::string read_text_file(const std::string& path, std::size_t max_bytes) {
     throw Error(fmt::format("'{}' is not a text file; unpack it if it is compressed, or save it as UTF-8", path));
   }
   normalise_line_ends(text);
+  check_line_lengths(path, text);
   return text;
 }
 
@@ -122,6 +139,15 @@ void for_each_line(std::string_view text, const std::function<void(std::size_t, 
     split_words(without_comment(line), words);
     const auto comment = std::ranges::find_if(words, [](auto word) { return word[0] == ';' || word[0] == '!'; });
     if (comment != words.begin()) visitor(number, {words.begin(), comment});
+  }
+}
+
+void for_each_line_of_file(const std::string& path, std::size_t max_bytes,
+                           const std::function<void(std::size_t, Words)>& visitor) {
+  try {
+    for_each_line(read_text_file(path, max_bytes), visitor);
+  } catch (const std::bad_alloc&) {
+    throw Error(fmt::format("out of memory while reading '{}'; shorten the file, or raise the memory limit", path));
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include "arena/hash.hpp"
 #include "arena/program/log.hpp"
+#include "arena/program/memory_guard.hpp"
 #include "client/resolver/config/networks.hpp"
 #include "client/resolver/config/text_file.hpp"
 
@@ -27,22 +28,24 @@ std::string_view without_subtree_marks(std::string_view word) {
 }  // namespace
 
 BlockList::BlockList(const std::vector<std::string>& paths) {
-  std::vector<std::uint64_t> hashes;
+  std::deque<std::uint64_t> hashes;  // A vector would need three times the room as it grows.
   for (const std::string& path : paths) read(path, hashes);
   if (hashes.empty()) return;
 
-  slots_ = Shared<std::uint64_t>(hashes.size() * 3 / 2 + 1);
+  const std::size_t slot_count = hashes.size() * 3 / 2 + 1;
+  program::MemoryGuard::claim(slot_count * sizeof(std::uint64_t));
+  slots_ = Shared<std::uint64_t>(slot_count);
   for (const std::uint64_t hash : hashes) {
     if (std::exchange(slot_for(hash), hash) == 0) ++size_;
   }
   slots_.make_read_only();
 }
 
-void BlockList::read(const std::string& path, std::vector<std::uint64_t>& hashes) const {
+void BlockList::read(const std::string& path, std::deque<std::uint64_t>& hashes) const {
   const std::size_t count_before = hashes.size();
   std::size_t skipped = 0;
   std::size_t first_skipped = 0;
-  for_each_line(read_text_file(path, kMaxBlockListBytes), [&](std::size_t line, Words words) {
+  for_each_line_of_file(path, kMaxBlockListBytes, [&](std::size_t line, Words words) {
     const bool is_hosts_form = parse_ip(words[0]).has_value();
     // Several words with no address are prose, and "com" among them must not block a whole top-level domain.
     bool understood = is_hosts_form ? words.size() > 1 : words.size() == 1;

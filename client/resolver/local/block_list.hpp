@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <string>
 #include <vector>
 
@@ -21,7 +22,7 @@ class BlockList {
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
 
  private:
-  void read(const std::string& path, std::vector<std::uint64_t>& hashes) const;
+  void read(const std::string& path, std::deque<std::uint64_t>& hashes) const;
   [[nodiscard]] std::uint64_t hash_of(Bytes name) const noexcept;
   // The slot that holds `hash`, or the empty one where it belongs.
   [[nodiscard]] std::uint64_t& slot_for(std::uint64_t hash) const noexcept;

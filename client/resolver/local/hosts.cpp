@@ -10,6 +10,7 @@ namespace larder::resolver {
 namespace {
 
 constexpr std::size_t kMaxHostsBytes = 64 * kMiB;
+constexpr std::size_t kMaxAddressesPerName = 8192;  // More than the largest A and AAAA replies hold together.
 
 std::string reverse_name(Bytes ip) {
   std::string text;
@@ -23,7 +24,7 @@ std::string reverse_name(Bytes ip) {
 
 Hosts::Hosts(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
-    for_each_line(read_text_file(path, kMaxHostsBytes), [&](std::size_t line, Words words) {
+    for_each_line_of_file(path, kMaxHostsBytes, [&](std::size_t line, Words words) {
       const auto fault = [&](std::string_view word, std::string_view expected) {
         return Error(fmt::format("{}:{}: '{:.80}' is not {}; write an address and then names, with xn-- beyond ASCII",
                                  path, line, word, expected));
@@ -33,20 +34,25 @@ Hosts::Hosts(const std::vector<std::string>& paths) {
       for (const std::string_view word : words.subspan(1)) {
         const std::optional<LowerName> name = LowerName::of_host(word);
         if (!name) throw fault(word, "a host name");
-        add(*ip, *name);
+        if (add(*ip, *name) > kMaxAddressesPerName) {
+          throw Error(fmt::format("{}:{}: '{}' has more than {} addresses, which no reply can hold; remove some", path,
+                                  line, word, kMaxAddressesPerName));
+        }
       }
     });
   }
 }
 
-void Hosts::add(const std::string& ip, const LowerName& name) {
+std::size_t Hosts::add(const std::string& ip, const LowerName& name) {
   const LocalRecord address{ip.size() == 4 ? dns::Type::a : dns::Type::aaaa, ip};
   std::vector<LocalRecord>& records = records_[std::string(name.view())];
   if (std::ranges::count(records, address) == 0) records.push_back(address);
 
   // As in the C library, an address belongs to the first name that it is given.
-  if (ip.find_first_not_of('\0') == std::string::npos) return;
-  records_.try_emplace(reverse_name(text_bytes(ip)), 1, LocalRecord{dns::Type::ptr, std::string(name.view())});
+  if (ip.find_first_not_of('\0') != std::string::npos) {
+    records_.try_emplace(reverse_name(text_bytes(ip)), 1, LocalRecord{dns::Type::ptr, std::string(name.view())});
+  }
+  return records.size();
 }
 
 const std::vector<LocalRecord>* Hosts::find(const LowerName& name) const noexcept {

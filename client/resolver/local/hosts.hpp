@@ -24,7 +24,8 @@ class Hosts {
     using is_transparent = void;
   };
 
-  void add(const std::string& ip, const LowerName& name);
+  // Returns how many records the name has now.
+  std::size_t add(const std::string& ip, const LowerName& name);
 
   std::unordered_map<std::string, std::vector<LocalRecord>, NameHash, std::equal_to<>> records_;
 };

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "arena/program/log.hpp"
+#include "arena/program/service.hpp"
 #include "client/resolver/signals.hpp"
 
 namespace larder::resolver {
@@ -45,6 +46,8 @@ void close_all_but(const Post& post) {
     close_all_but(post);
     run_worker(post);
     ::_exit(0);
+  } catch (const std::bad_alloc&) {
+    program::exit_out_of_memory();
   } catch (const std::exception& error) {
     program::log_line(error.what());
     ::_exit(1);

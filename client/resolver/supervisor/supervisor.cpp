@@ -4,6 +4,7 @@
 
 #include "arena/program/http_server.hpp"
 #include "arena/program/log.hpp"
+#include "arena/program/memory_guard.hpp"
 #include "arena/program/service.hpp"
 #include "client/resolver/signals.hpp"
 #include "client/resolver/supervisor/account.hpp"
@@ -39,11 +40,17 @@ void warn_if_short_of_descriptors(const Config& config) {
                limit, needed);
 }
 
+// `previous` may be null.
+std::unique_ptr<Setup> make_setup(Config config, const Setup* previous) {
+  const program::MemoryGuard guard;
+  return std::make_unique<Setup>(std::move(config), previous);
+}
+
 class Supervisor {
  public:
   explicit Supervisor(const ConfigSource& source)
       : source_(source),
-        setup_(std::make_unique<Setup>(load_config(source), nullptr)),
+        setup_(make_setup(load_config(source), nullptr)),
         startup_(setup_->config.startup),
         account_(account_for(startup_)),
         crew_(loop_, startup_, [this] { announce(); }),
@@ -90,7 +97,7 @@ class Supervisor {
     try {
       Config config = load_config(source_);
       const bool needs_restart = std::exchange(config.startup, startup_) != startup_;
-      auto setup = std::make_unique<Setup>(std::move(config), setup_.get());
+      auto setup = make_setup(std::move(config), setup_.get());
       reopen_query_log(setup->config.query_log);
       if (setup_->valkey) setup_->bulletin->superseded = true;
       setup_ = std::move(setup);
@@ -135,9 +142,9 @@ void supervise(const ConfigSource& source) {
 }
 
 void check_config(const ConfigSource& source) {
-  const Setup setup(load_config(source), nullptr);
-  account_for(setup.config.startup);
-  const std::string& log = setup.config.query_log;
+  const std::unique_ptr<Setup> setup = make_setup(load_config(source), nullptr);
+  account_for(setup->config.startup);
+  const std::string& log = setup->config.query_log;
   if (log.empty() || log == "-" || ::access(log.c_str(), W_OK) == 0) return;
   const std::string folder = log.substr(0, log.rfind('/') + 1) + ".";
   if (errno != ENOENT || ::access(folder.c_str(), W_OK) != 0) throw cannot_write_query_log(log);

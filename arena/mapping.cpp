@@ -94,6 +94,16 @@ bool Mapping::is_at(const std::string& path) const noexcept {
          status.st_ino == state_->status.st_ino;
 }
 
+bool Mapping::is_deleted() const noexcept {
+  struct stat status = {};
+  return fstat(fd(), &status) != 0 || status.st_nlink == 0;
+}
+
+void Mapping::withhold_from_children() noexcept {
+  madvise(memory().data(), memory().size(), MADV_DONTFORK);
+  state_->file = ipc::file_mapping();
+}
+
 std::size_t Mapping::hugepage_bytes() const {
   const MutableBytes bytes = memory();
   for (std::size_t position = 0; position < bytes.size(); position += huge_page_size()) {

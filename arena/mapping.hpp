@@ -27,8 +27,13 @@ class Mapping {
   [[nodiscard]] std::size_t huge_page_size() const noexcept;
   // Whether `path` still names the mapped file.
   [[nodiscard]] bool is_at(const std::string& path) const noexcept;
+  // Whether the file has no name left, in any directory.
+  [[nodiscard]] bool is_deleted() const noexcept;
   // How much of it is on huge pages, by /proc/self/smaps. Touches each huge page first, as smaps shows only those.
   [[nodiscard]] std::size_t hugepage_bytes() const;
+
+  // Closes fd(), and leaves the mapping out of the children that are forked from now on.
+  void withhold_from_children() noexcept;
 
  private:
   struct State;

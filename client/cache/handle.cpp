@@ -8,9 +8,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kMaintainInterval = 50ms;
-// settle() may wait this often, and this many times in a row after a quiet spell.
-constexpr auto kSettleInterval = 2ms;
-constexpr int kSettleBurst = 64;
 constexpr auto kSettleTimeout = 20ms;
 
 // A few nanoseconds to read, which suits a check on every miss.
@@ -102,10 +99,10 @@ bool Handle::wait_until_queued_at_most(std::uint32_t bytes, std::chrono::millise
 
 void Handle::settle() noexcept {
   if (!channel_.has_queued() || !channel_.connected() || stalled_at_ == channel_.tail()) return;
-  const Clock::time_point now = Clock::now();
-  if (now < settle_budget_) return;
-  settle_budget_ = std::max(settle_budget_, now - kSettleBurst * kSettleInterval) + kSettleInterval;
+  const Clock::time_point start = Clock::now();
+  if (!settle_budget_.allows_wait(start)) return;
   if (!flush(kSettleTimeout) && channel_.has_ring()) stalled_at_ = channel_.tail();
+  settle_budget_.record_wait(start, Clock::now());
 }
 
 }  // namespace larder::cache

@@ -6,6 +6,7 @@
 #include "arena/scout.hpp"
 #include "client/cache/attachment.hpp"
 #include "client/cache/channel.hpp"
+#include "client/cache/settle_budget.hpp"
 
 namespace larder::cache {
 
@@ -66,7 +67,7 @@ class Handle {
   // Waits until the server has applied everything queued so far.
   [[nodiscard]] bool flush(std::chrono::milliseconds timeout) noexcept;
   // A flush for just before a reply goes out, so that the client's next query is a hit in any process. It is skipped
-  // when it would cost real time: under a stream of misses, and while the server is stopped or absent.
+  // when it would cost real time: under a stream of misses, and while the server is slow, stopped or absent.
   void settle() noexcept;
   [[nodiscard]] bool has_queued() const noexcept { return channel_.has_queued(); }
 
@@ -93,7 +94,7 @@ class Handle {
   std::unique_ptr<arena::BlobBuffer> buffer_;
   FastRandom random_;
   std::chrono::nanoseconds maintain_at_{};
-  Clock::time_point settle_budget_;
+  SettleBudget settle_budget_;
   std::optional<std::uint32_t> stalled_at_;  // The server's place in the ring when settle() last gave up on it.
 };
 

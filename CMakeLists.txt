@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(larder VERSION 0.1.0 DESCRIPTION "A DNS cache in shared memory" LANGUAGES C CXX)
+project(larder VERSION 0.2.0 DESCRIPTION "A DNS cache in shared memory" LANGUAGES C CXX)
 
 option(LARDER_PROGRAMS "Build the programs, not only liblarder" ${PROJECT_IS_TOP_LEVEL})
 option(LARDER_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -11,6 +11,8 @@ include(packaging/cmake/Folders.cmake)
 include(packaging/cmake/Install.cmake)
 
 add_subdirectory(arena)
+target_compile_definitions(larder_arena PRIVATE
+  LARDER_VERSION_PARTS=${PROJECT_VERSION_MAJOR},${PROJECT_VERSION_MINOR},${PROJECT_VERSION_PATCH})
 add_subdirectory(client)
 if(LARDER_PROGRAMS)
   add_subdirectory(server)

@@ -1,13 +1,17 @@
 #include "arena/arena.hpp"
 
 #include "arena/error.hpp"
+#include "arena/other_format.hpp"
 
 namespace larder::arena {
 namespace {
 
+bool is_intact(const Identity& identity) noexcept {
+  return identity.magic == kMagic && identity.checksum == identity.expected_checksum();
+}
+
 bool is_sound(const Identity& identity) noexcept {
-  return identity.magic == kMagic && identity.version == kFormatVersion &&
-         identity.checksum == identity.expected_checksum() &&
+  return is_intact(identity) && identity.version == kFormatVersion &&
          Geometry::is_possible(identity.arena_bytes, identity.segment_shift);
 }
 
@@ -29,9 +33,10 @@ Identity read_identity(Bytes file, const std::string& path) {
                 remedy);
   }
   const auto first = load_unaligned<Identity>(file.data());
-  if (first.magic == kMagic && first.version > kFormatVersion) {
-    throw Error("'" + path + "' is an arena of format " + std::to_string(first.version) + ", newer than this " +
-                "program's " + std::to_string(kFormatVersion) + "; upgrade larder, or choose another --dir");
+  // A newer format may have its checksum elsewhere. A lower number with a bad checksum is damage.
+  if ((first.magic == kMagic && first.version > kFormatVersion) ||
+      (is_intact(first) && first.version < kFormatVersion)) {
+    throw Error(other_format(path, "an arena", first.version, kFormatVersion) + ", or choose another --dir");
   }
   const auto identity = is_sound(first) ? first : load_unaligned<Identity>(file.last(sizeof(Identity)).data());
   if (!is_sound(identity)) {

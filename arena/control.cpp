@@ -9,7 +9,9 @@
 namespace larder::arena {
 namespace {
 
-// Starts every packet. A request's range, or a reply's body, follows.
+constexpr std::size_t kMaxRangeRequestBytes = 2 * kKiB;
+
+// Starts every packet. A request's range or list, or a reply's body, follows.
 struct PacketHeader {
   std::uint16_t version;
   std::uint16_t code;         // A Command; in a reply, 0 for success.
@@ -42,10 +44,20 @@ Fd open_control(const Directory& directory, int (*operation)(int, const sockaddr
 
 }  // namespace
 
+Announcement Announcement::ours() noexcept {
+  constexpr std::array<std::uint8_t, 3> kVersion{LARDER_VERSION_PARTS};
+  return {static_cast<std::uint32_t>(Ability::purge_by_key), kVersion[2], kVersion[1], kVersion[0]};
+}
+
+std::optional<std::string> Announcement::version() const {
+  if (number() == 0) return std::nullopt;
+  return std::to_string(major) + '.' + std::to_string(minor) + '.' + std::to_string(patch);
+}
+
 std::string encode(const Request& request) {
   const PacketHeader header{kControlVersion, static_cast<std::uint16_t>(request.command),
                             static_cast<std::uint32_t>(request.range.begin.size()), request.number};
-  return std::string(as_text(object_bytes(header))) + request.range.begin + request.range.end;
+  return std::string(as_text(object_bytes(header))) + request.range.begin + request.range.end + request.list;
 }
 
 std::string encode(const Reply& reply) {
@@ -57,11 +69,13 @@ std::optional<Request> decode_request(Bytes packet) {
   const std::optional<PacketHeader> header = read_packet_header(packet);
   if (!header || packet.size() > kMaxRequestBytes) return std::nullopt;
   const auto command = static_cast<Command>(header->code);
-  if (command < Command::attach || command > Command::resize) return std::nullopt;
-  const std::string_view range = as_text(packet.subspan(sizeof(PacketHeader)));
-  return Request{command,
-                 header->number,
-                 {std::string(range.substr(0, header->begin_bytes)), std::string(range.substr(header->begin_bytes))}};
+  if (command < Command::attach || command > Command::log_purge) return std::nullopt;
+  const std::string rest(as_text(packet.subspan(sizeof(PacketHeader))));
+  if (command == Command::erase || command == Command::log_purge) {
+    return header->begin_bytes == 0 ? std::optional(Request{command, header->number, {}, rest}) : std::nullopt;
+  }
+  if (packet.size() > kMaxRangeRequestBytes) return std::nullopt;
+  return Request{command, header->number, {rest.substr(0, header->begin_bytes), rest.substr(header->begin_bytes)}};
 }
 
 std::optional<Reply> decode_reply(Bytes packet) {

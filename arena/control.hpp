@@ -13,24 +13,61 @@
 namespace larder::arena {
 
 inline constexpr std::uint16_t kControlVersion = 1;
-inline constexpr std::size_t kMaxRequestBytes = 2 * kKiB;
+inline constexpr std::size_t kMaxRequestBytes = 64 * kKiB;
 inline constexpr std::size_t kMaxReplyBytes = 128 * kKiB;
 
+// An addition to format 1. A program uses one only after its peer has announced it on the same connection.
+enum class Ability : std::uint32_t {
+  purge_by_key = 1U << 0,  // The server takes key_endings, erase and log_purge.
+};
+
+// What a program tells its peer about itself, in a packet's `number`. Version 0.1.0 leaves that number zero.
+struct Announcement {
+  std::uint32_t abilities = 0;
+  std::uint16_t patch = 0;
+  std::uint8_t minor = 0;
+  std::uint8_t major = 0;
+
+  [[nodiscard]] static Announcement ours() noexcept;
+  [[nodiscard]] static Announcement from(std::uint64_t number) noexcept { return std::bit_cast<Announcement>(number); }
+  [[nodiscard]] std::uint64_t number() const noexcept { return std::bit_cast<std::uint64_t>(*this); }
+
+  [[nodiscard]] bool has(Ability ability) const noexcept {
+    return (abilities & static_cast<std::uint32_t>(ability)) != 0;
+  }
+  // Such as "0.2.0". Returns nothing for a program that announced nothing.
+  [[nodiscard]] std::optional<std::string> version() const;
+};
+
 enum class Command : std::uint16_t {
-  attach = 1,  // Carries a ring's descriptor. No reply, so a stopped server blocks no client.
-  wake,        // The ring has messages. No reply.
-  status,      // Brings the arena's counters up to date. Replies with a ClientStatus for each ring.
-  // These are for root and the server's own user.
+  // Carries a ring's descriptor and the client's announcement. Only a client that announced itself gets a reply, which
+  // has the server's announcement. The client does not wait for it, so a stopped server blocks no client.
+  attach = 1,
+  wake,  // The ring has messages. No reply.
+  // Brings the arena's counters up to date, and replies with a ClientStatus for each ring. If the request has an
+  // announcement, so has the reply, and each ClientStatus is followed by that client's.
+  status,
   purge,       // Erases `range`, for good. Replies with the number of entries.
   fence,       // Refuses the inserts in `range` whose miss came before now. Erases nothing.
   checkpoint,  // Replies once the server's snapshot, if it keeps one, holds nothing that was erased before now.
   resize,      // To `number` bytes. Replies with the number of entries kept.
+  // Replies with a list of the key endings in use, and with the number of keys whose endings did not fit in that list.
+  key_endings,
+  erase,  // Erases the keys in `list`.
+  // Keeps the snapshot from restoring the ranges in `list`, and erases nothing. It waits for any resize in progress.
+  log_purge,
 };
+
+// The other commands are for root and the server's own user.
+[[nodiscard]] constexpr bool is_open_to_all(Command command) noexcept {
+  return command <= Command::status || command == Command::key_endings;
+}
 
 struct Request {
   Command command;
   std::uint64_t number = 0;
   KeyRange range;
+  std::string list;  // For `erase` and `log_purge`, in place of the range. See string_list.hpp.
 };
 
 struct Reply {
@@ -51,6 +88,12 @@ struct ClientStatus {
   std::uint64_t dropped_inserts;
 };
 static_assert(sizeof(ClientStatus) == 64);
+
+struct AnnouncedClient {
+  ClientStatus status;
+  Announcement announcement;
+};
+static_assert(sizeof(AnnouncedClient) == 72);
 
 [[nodiscard]] std::string encode(const Request& request);
 [[nodiscard]] std::string encode(const Reply& reply);

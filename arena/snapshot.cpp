@@ -5,6 +5,7 @@
 
 #include "arena/atomic_file.hpp"
 #include "arena/error.hpp"
+#include "arena/other_format.hpp"
 #include "arena/walk.hpp"
 
 namespace larder::arena {
@@ -27,9 +28,8 @@ struct SnapshotCover {
   [[nodiscard]] std::uint64_t expected_checksum() const noexcept {
     return hash_bytes(object_bytes(*this).first(offsetof(SnapshotCover, checksum)));
   }
-  [[nodiscard]] bool sound() const noexcept {
-    return magic == kSnapshotMagic && version == kSnapshotVersion && checksum == expected_checksum();
-  }
+  [[nodiscard]] bool intact() const noexcept { return magic == kSnapshotMagic && checksum == expected_checksum(); }
+  [[nodiscard]] bool sound() const noexcept { return intact() && version == kSnapshotVersion; }
 };
 static_assert(sizeof(SnapshotCover) == 64);
 
@@ -115,9 +115,9 @@ class SnapshotReader {
 
   void read_covers() {
     const SnapshotCover front = cover_at(0);
-    if (front.magic == kSnapshotMagic && front.version > kSnapshotVersion) {
-      throw Error("'" + path_ + "' is a snapshot of format " + std::to_string(front.version) +
-                  ", newer than this program's " + std::to_string(kSnapshotVersion) + "; upgrade larder");
+    // A newer format may have its checksum elsewhere. A lower number with a bad checksum is damage.
+    if ((front.magic == kSnapshotMagic && front.version > kSnapshotVersion) || (front.intact() && !front.sound())) {
+      throw Error(other_format(path_, "a snapshot", front.version, kSnapshotVersion));
     }
     const SnapshotCover back = end_ >= 2 * sizeof front ? cover_at(end_ - sizeof front) : SnapshotCover{};
     complete_ = back.sound();

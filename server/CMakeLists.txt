@@ -3,6 +3,5 @@ larder_folder(larder_server
           metrics.cpp purge_job.cpp purge_log.cpp reclaim.cpp recovery.cpp resize_job.cpp ring_reader.cpp segments.cpp
           server.cpp snapshotter.cpp store.cpp
   USES larder_arena larder_program)
-target_include_directories(larder_server SYSTEM PRIVATE ${LARDER_BOOST_INCLUDE})
 
 larder_program(larderd SOURCES main.cpp USES larder_server)

@@ -24,8 +24,9 @@ std::unique_ptr<ArenaFile> create_draft(const arena::Directory& directory, const
   if (!fd || ftruncate(fd.get(), static_cast<off_t>(identity.arena_bytes)) != 0) {
     throw os_error("cannot create '" + path + "'");
   }
-  share_with_group(directory, path, kArenaMode);
   arena::Mapping mapping(path, arena::Access::read_write);
+  lock_arena(directory, mapping.fd());
+  share_with_group(directory, path, kArenaMode);
   Backing backing = reserve_memory(mapping, directory.arena(), policy);
   return std::make_unique<ArenaFile>(directory, std::move(mapping), identity, std::move(backing));
 }
@@ -34,10 +35,15 @@ std::unique_ptr<ArenaFile> create_draft(const arena::Directory& directory, const
 
 std::unique_ptr<ArenaFile> ArenaFile::open(const arena::Directory& directory, HugePages policy) {
   const std::string path = directory.arena();
-  unlink(draft_path(directory).c_str());
-  if (struct stat status{}; lstat(path.c_str(), &status) != 0 && errno == ENOENT) return nullptr;
-
+  if (struct stat status{}; lstat(path.c_str(), &status) != 0 && errno == ENOENT) {
+    unlink(draft_path(directory).c_str());
+    return nullptr;
+  }
+  check_no_writer(directory);
   arena::Mapping mapping(path, arena::Access::read_write);
+  lock_arena(directory, mapping.fd());
+  // Only now is it certain that no running server is filling this draft.
+  unlink(draft_path(directory).c_str());
   const arena::Identity identity = arena::read_identity(mapping.memory(), path);
   if (!arena::is_from_this_boot(mapping, identity)) {
     // Its times mean nothing now, and the disk may have any mix of its old and new pages.
@@ -75,6 +81,9 @@ ArenaFile::~ArenaFile() {
 }
 
 void ArenaFile::publish() {
+  if (!mapping_.is_at(draft_path(directory_))) {
+    throw Error("'" + draft_path(directory_) + "' was removed or replaced; check that only one larderd runs");
+  }
   if (rename(draft_path(directory_).c_str(), directory_.arena().c_str()) != 0) {
     throw os_error("cannot create '" + directory_.arena() + "'");
   }

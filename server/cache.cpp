@@ -32,8 +32,7 @@ void Cache::apply(const Message& message, Time now) {
   }
   const arena::Blob blob(message.blob);
   if (message.kind == MessageKind::erase) {
-    store().erase(blob.key(), message.hash);
-    if (successor_) successor_->store.erase(blob.key(), message.hash);
+    erase(blob.key(), message.hash);
   } else if (!fences_.admit(blob.key(), message.detail)) {
     store().count(arena::Counter::refused_inserts);
   } else {
@@ -46,12 +45,21 @@ void Cache::apply(const Message& message, Time now) {
   }
 }
 
+void Cache::erase(std::span<const std::string_view> keys) {
+  for (const std::string_view key : keys) erase(text_bytes(key), store().arena().hash(text_bytes(key)));
+}
+
+void Cache::erase(Bytes key, KeyHash hash) {
+  store().erase(key, hash);
+  if (successor_) successor_->store.erase(key, hash);
+}
+
 void Cache::fence(arena::KeyRange range) {
   fences_.raise(std::move(range));
   store().arena().header().purge_epoch.store(fences_.epoch());
 }
 
-void Cache::switch_to_successor(std::uint64_t expired) {
+std::unique_ptr<Generation> Cache::switch_to_successor(std::uint64_t expired) {
   arena::Header& old_header = store().arena().header();
   arena::Header& new_header = successor_->store.arena().header();
   for (std::size_t i = 0; i < old_header.counters.size(); ++i)
@@ -71,7 +79,7 @@ void Cache::switch_to_successor(std::uint64_t expired) {
     old_header.retired.store(0);
     throw;
   }
-  current_ = std::move(successor_);
+  return std::exchange(current_, std::move(successor_));
 }
 
 }  // namespace larder::server

@@ -27,17 +27,20 @@ class Cache {
   [[nodiscard]] const std::shared_ptr<ArenaFile>& file() const noexcept { return current_->file; }
 
   void apply(std::span<Message> messages, Time now);
+  void erase(std::span<const std::string_view> keys);
   // From now on, refuses inserts in the range whose miss came earlier.
   void fence(arena::KeyRange range);
 
   // The successor has the same hash seed. It gets every insert and erase until it takes over or is dropped.
   void set_successor(std::unique_ptr<Generation> successor) noexcept { successor_ = std::move(successor); }
   [[nodiscard]] Store* successor() const noexcept { return successor_ ? &successor_->store : nullptr; }
-  // Of the entries that the successor lacks, `expired` had expired. The rest count as evicted.
-  void switch_to_successor(std::uint64_t expired);
+  // Of the entries that the successor lacks, `expired` had expired. The rest count as evicted. Returns the old
+  // arena, since freeing it takes long.
+  [[nodiscard]] std::unique_ptr<Generation> switch_to_successor(std::uint64_t expired);
 
  private:
   void apply(const Message& message, Time now);
+  void erase(Bytes key, KeyHash hash);
 
   std::unique_ptr<Generation> current_;
   std::unique_ptr<Generation> successor_;

@@ -3,11 +3,10 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <boost/interprocess/sync/file_lock.hpp>
+#include <csignal>
 #include <thread>
 
 #include "arena/error.hpp"
-#include "arena/fd.hpp"
 
 namespace larder::server {
 namespace {
@@ -44,39 +43,85 @@ void take_directory(const arena::Directory& directory, std::optional<gid_t> grou
   if (chmod(path.c_str(), mode) != 0) throw os_error("cannot set the mode of '" + path + "'");
 }
 
+struct flock whole_file(short type) noexcept {
+  struct flock range = {};
+  range.l_type = type;
+  return range;
+}
+
 std::string holder_of(int fd) {
-  struct flock probe = {};
-  probe.l_type = F_WRLCK;
+  struct flock probe = whole_file(F_WRLCK);
   const bool known = fcntl(fd, F_GETLK, &probe) == 0 && probe.l_type != F_UNLCK && probe.l_pid > 0;
   return known ? " (process " + std::to_string(probe.l_pid) + ")" : "";
 }
 
-}  // namespace
-
-struct CacheLock::State {
-  Fd fd;  // Closing any descriptor of the file would drop the lock.
-  boost::interprocess::file_lock lock;
-};
-
-CacheLock::CacheLock(const arena::Directory& directory, std::optional<gid_t> group)
-    : state_(std::make_unique<State>()) {
-  take_directory(directory, group);
-  state_->fd.reset(open(directory.lock().c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
-  if (!state_->fd) throw os_error("cannot open '" + directory.lock() + "'");
-  state_->lock = boost::interprocess::file_lock(directory.lock().c_str());
-
-  // A server that was just killed holds the lock until the kernel has taken down its mappings.
+// A server that was just killed keeps its locks and files until the kernel has taken down its mappings.
+template <typename Condition>
+bool holds_within_a_second(const Condition& condition) {
   constexpr int kAttempts = 100;
-  for (int attempt = 1; !state_->lock.try_lock(); ++attempt) {
-    if (attempt == kAttempts) {
-      throw Error("another larderd" + holder_of(state_->fd.get()) + " is already running in '" + directory.path() +
-                  "'; stop it, or choose another --dir");
-    }
+  for (int attempt = 1; !condition(); ++attempt) {
+    if (attempt == kAttempts) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+  return true;
 }
 
-CacheLock::~CacheLock() = default;
+Error arena_in_use(const arena::Directory& directory) {
+  return Error{"'" + directory.arena() + "' has a writer, so another larderd is already running without its lock " +
+               "file; stop it, or choose another --dir"};
+}
+
+}  // namespace
+
+std::optional<FileId> FileId::of(const std::string& path) noexcept {
+  struct stat status = {};
+  return lstat(path.c_str(), &status) == 0 ? std::optional(FileId{status.st_dev, status.st_ino}) : std::nullopt;
+}
+
+CacheLock::CacheLock(arena::Directory directory, std::optional<gid_t> group) : directory_(std::move(directory)) {
+  take_directory(directory_, group);
+  int code = 0;
+  if (!holds_within_a_second([&] { return (code = try_lock()) != EAGAIN; })) {
+    throw Error("another larderd" + holder_of(fd_.get()) + " is already running in '" + directory_.path() +
+                "'; stop it, or choose another --dir");
+  }
+  if (code != 0) throw os_error("cannot lock '" + directory_.lock() + "'", code);
+}
+
+bool CacheLock::renew() noexcept {
+  return (locked_file_ && FileId::of(directory_.lock()) == locked_file_) || try_lock() != EAGAIN;
+}
+
+int CacheLock::try_lock() noexcept {
+  locked_file_.reset();
+  fd_.reset();
+  fd_.reset(open(directory_.lock().c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600));
+  const struct flock range = whole_file(F_WRLCK);
+  struct stat status = {};
+  if (!fd_ || fcntl(fd_.get(), F_SETLK, &range) != 0 || fstat(fd_.get(), &status) != 0) return errno;
+  locked_file_ = FileId{status.st_dev, status.st_ino};
+  return 0;
+}
+
+void check_no_writer(const arena::Directory& directory) {
+  const Fd file(open(directory.arena().c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  if (!file) return;
+  // Whoever opens the file during the lease would otherwise end this process with SIGIO. SIGURG is ignored by default.
+  fcntl(file.get(), F_SETSIG, SIGURG);
+  const auto has_no_writer = [&] { return fcntl(file.get(), F_SETLEASE, F_RDLCK) == 0 || errno != EAGAIN; };
+  if (!holds_within_a_second(has_no_writer)) throw arena_in_use(directory);
+}
+
+void lock_arena(const arena::Directory& directory, int arena_fd) {
+  const auto has_no_other_writer = [&] {
+    struct flock range = whole_file(F_WRLCK);
+    if (fcntl(arena_fd, F_OFD_SETLK, &range) == 0) return true;
+    // Only a write lock conflicts with a read lock, and only a process that may write the arena can hold one.
+    range = whole_file(F_RDLCK);
+    return fcntl(arena_fd, F_OFD_GETLK, &range) != 0 || range.l_type == F_UNLCK;
+  };
+  if (!holds_within_a_second(has_no_other_writer)) throw arena_in_use(directory);
+}
 
 void share_with_group(const arena::Directory& directory, const std::string& path, mode_t mode) {
   struct stat parent = {};

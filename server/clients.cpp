@@ -6,7 +6,6 @@
 
 #include "arena/error.hpp"
 #include "arena/program/log.hpp"
-#include "server/cache_lock.hpp"
 
 namespace larder::server {
 namespace {
@@ -23,7 +22,7 @@ Fd listen_for_clients(const arena::Directory& directory) {
   Fd socket = arena::bind_control(directory);
   if (!socket) throw os_error("cannot create '" + directory.socket() + "'");
   share_with_group(directory, directory.socket(), 0660);
-  if (listen(socket.get(), SOMAXCONN) != 0) throw os_error("cannot listen on '" + directory.socket() + "'");
+  if (::listen(socket.get(), SOMAXCONN) != 0) throw os_error("cannot listen on '" + directory.socket() + "'");
   return socket;
 }
 
@@ -60,6 +59,7 @@ struct Clients::Client {
   ClientId id;
   ucred peer;
   std::string name;
+  arena::Announcement announcement;
   Fd socket;
   program::Watch watch;
   std::optional<RingReader> ring;
@@ -68,19 +68,27 @@ struct Clients::Client {
 };
 
 Clients::Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings,
-                 AdminHandler handler)
+                 Handler handler)
     : loop_(loop),
       directory_(std::move(directory)),
       cache_(cache),
       max_rings_(max_rings),
-      admin_handler_(std::move(handler)),
-      listener_(listen_for_clients(directory_)),
-      listener_watch_(loop, listener_.get(), program::Watch::For::reading, [this] { accept_some(); }),
-      listener_pause_(loop, [this] { listener_watch_.start(); }) {}
+      handler_(std::move(handler)),
+      listener_pause_(loop, [this] { listener_watch_->start(); }) {
+  listen();
+}
+
+bool Clients::is_reachable() const noexcept { return FileId::of(directory_.socket()) == listener_file_; }
+
+void Clients::listen() {
+  Fd listener = listen_for_clients(directory_);
+  listener_watch_.emplace(loop_, listener.get(), program::Watch::For::reading, [this] { accept_some(); });
+  listener_ = std::move(listener);
+  listener_file_ = FileId::of(directory_.socket());
+}
 
 Clients::~Clients() {
-  // If the directory was replaced, the socket in it may be another server's.
-  if (cache_.file()->is_published()) unlink(directory_.socket().c_str());
+  if (is_reachable()) unlink(directory_.socket().c_str());
   for (const auto& client : clients_) client->finish();
   remove_finished(current_time());
 }
@@ -89,7 +97,7 @@ void Clients::accept_some() {
   for (std::size_t accepted = 0; accepted < kSpareConnections; ++accepted) {
     Fd socket(accept4(listener_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     if (!socket && errno != EAGAIN) {
-      listener_watch_.stop();
+      listener_watch_->stop();
       listener_pause_.start(std::chrono::milliseconds(100));
     }
     ucred peer{};
@@ -123,19 +131,19 @@ void Clients::receive(Client& client) {
 void Clients::handle(Client& client, const arena::Request& request, const Fd& attached) {
   if (request.command == Command::wake) return;
   if (request.command == Command::attach) {
-    attach(client, attached);
+    attach(client, attached, arena::Announcement::from(request.number));
   } else if (std::exchange(client.awaits_reply, true)) {
     refuse(client, "it takes one request at a time");
   } else if (request.command == Command::status) {
-    reply(client.id, {.body = describe_all()});
-  } else if (!client.is_admin()) {
+    reply(client.id, describe_all(request.number != 0));
+  } else if (!arena::is_open_to_all(request.command) && !client.is_admin()) {
     reply(client.id, {false, 0, fmt::format("permission denied: only root and user {} may do that", geteuid())});
   } else {
-    admin_handler_(client.id, request);
+    handler_(client.id, request);
   }
 }
 
-void Clients::attach(Client& client, const Fd& ring) {
+void Clients::attach(Client& client, const Fd& ring, arena::Announcement announcement) {
   try {
     if (client.ring || !ring) throw Error("a connection has one ring");
     if (ring_count_ >= max_rings_)
@@ -143,6 +151,9 @@ void Clients::attach(Client& client, const Fd& ring) {
     client.ring.emplace(ring.get());
     ++ring_count_;
     std::getline(std::ifstream(fmt::format("/proc/{}/comm", client.peer.pid)), client.name);
+    client.announcement = announcement;
+    // A client that did not announce itself would take any packet for a hang-up.
+    if (announcement.number() != 0) reply(client.id, {.number = arena::Announcement::ours().number()});
   } catch (const Error& error) {
     refuse(client, error.what());
   }
@@ -228,12 +239,12 @@ void Clients::collect_tallies(Client& client) noexcept {
   cache_.store().count(arena::Counter::dropped_inserts, dropped_inserts);
 }
 
-std::string Clients::describe_all() {
+arena::Reply Clients::describe_all(bool with_announcements) {
   collect_tallies();
   std::string body;
   for (const auto& client : clients_) {
-    if (!client->ring || client->finished || body.size() + 2 * sizeof(arena::ClientStatus) > arena::kMaxReplyBytes)
-      continue;
+    const bool fits = body.size() + 2 * sizeof(arena::AnnouncedClient) <= arena::kMaxReplyBytes;
+    if (!client->ring || client->finished || !fits) continue;
     const auto [hits, misses, inserts, dropped_inserts] = client->ring->collected();
     arena::ClientStatus status{static_cast<std::uint32_t>(client->peer.pid),
                                client->peer.uid,
@@ -246,8 +257,9 @@ std::string Clients::describe_all() {
                                dropped_inserts};
     client->name.copy(status.name.data(), status.name.size());
     body += as_text(object_bytes(status));
+    if (with_announcements) body += as_text(object_bytes(client->announcement));
   }
-  return body;
+  return {true, with_announcements ? arena::Announcement::ours().number() : 0, body};
 }
 
 }  // namespace larder::server

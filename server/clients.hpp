@@ -6,6 +6,7 @@
 #include "arena/control.hpp"
 #include "arena/program/event_loop.hpp"
 #include "server/cache.hpp"
+#include "server/cache_lock.hpp"
 
 namespace larder::server {
 
@@ -14,19 +15,23 @@ using ClientId = std::uint64_t;
 // The control socket, the connections on it, and their rings. Nothing that a client does or fails to do makes it wait.
 class Clients {
  public:
-  // Gets the requests that only an administrator may make. Each must lead to one reply().
-  using AdminHandler = std::function<void(ClientId, const arena::Request&)>;
+  // Gets the requests about the cache itself, once their senders' rights are checked. Each must lead to one reply().
+  using Handler = std::function<void(ClientId, const arena::Request&)>;
 
   struct Round {
     bool lively = false;   // More is likely to come soon.
     bool backlog = false;  // More is there already.
   };
 
-  Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings,
-          AdminHandler handler);
+  Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings, Handler handler);
   Clients(const Clients&) = delete;
   Clients& operator=(const Clients&) = delete;
   ~Clients();
+
+  // Whether DIR/control still leads to this server.
+  [[nodiscard]] bool is_reachable() const noexcept;
+  // Makes DIR/control anew. Throws if it cannot.
+  void listen();
 
   // Gives each ring one turn.
   Round drain(Time now);
@@ -46,20 +51,21 @@ class Clients {
   void accept_some();
   void receive(Client& client);
   void handle(Client& client, const arena::Request& request, const Fd& attached);
-  void attach(Client& client, const Fd& ring);
+  void attach(Client& client, const Fd& ring, arena::Announcement announcement);
   std::size_t take_turn(Client& client, Time now);
   void collect_tallies(Client& client) noexcept;
   void refuse(Client& client, const std::string& reason);
   void remove_finished(Time now);
-  [[nodiscard]] std::string describe_all();
+  [[nodiscard]] arena::Reply describe_all(bool with_announcements);
 
   program::EventLoop& loop_;
   arena::Directory directory_;
   Cache& cache_;
   std::size_t max_rings_;
-  AdminHandler admin_handler_;
+  Handler handler_;
   Fd listener_;
-  program::Watch listener_watch_;
+  std::optional<FileId> listener_file_;
+  std::optional<program::Watch> listener_watch_;
   program::Timer listener_pause_;
   std::vector<std::unique_ptr<Client>> clients_;
   ClientId next_id_ = 1;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <future>
 
 #include "arena/clock.hpp"
 
@@ -19,8 +20,15 @@ class Job {
 
   // Throws if the job has failed.
   virtual State step(Time now) = 0;
-  [[nodiscard]] virtual std::uint64_t result() const noexcept = 0;
+  // The number that goes in the reply.
+  [[nodiscard]] virtual std::uint64_t result() const noexcept { return 0; }
 };
+
+// Whether a background thread has ended, so that its result can be taken without waiting.
+template <typename Result>
+[[nodiscard]] bool is_ready(const std::future<Result>& result) {
+  return result.valid() && result.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
 
 // Takes a job through the index, a slice at a time. A shard is never split between slices, so it may move in between.
 class ShardCursor {

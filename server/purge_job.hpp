@@ -6,7 +6,23 @@
 
 namespace larder::server {
 
-// Erases a range of keys, and sees that neither an insert in flight nor the snapshot brings them back.
+// Keeps the snapshot from restoring some ranges of keys. It ends once that is on disk.
+class LogPurgeJob : public Job {
+ public:
+  // `snapshotter` may be null. The ranges' entries must be gone from the arena before the first step, so that any
+  // snapshot that starts after it is free of them.
+  LogPurgeJob(Snapshotter* snapshotter, std::vector<arena::KeyRange> ranges)
+      : snapshotter_(snapshotter), ranges_(std::move(ranges)) {}
+
+  State step(Time now) override;
+
+ private:
+  Snapshotter* snapshotter_;
+  std::vector<arena::KeyRange> ranges_;
+  bool is_logged_ = false;
+};
+
+// Erases a range of keys in one walk, and sees that neither an insert in flight nor the snapshot brings them back.
 class PurgeJob : public Job {
  public:
   // `snapshotter` may be null.
@@ -17,9 +33,9 @@ class PurgeJob : public Job {
 
  private:
   Cache& cache_;
-  Snapshotter* snapshotter_;
   arena::KeyRange range_;
   ShardCursor cursor_;
+  LogPurgeJob logging_;
   std::uint64_t erased_ = 0;
 };
 

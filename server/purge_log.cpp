@@ -6,20 +6,43 @@
 #include "arena/atomic_file.hpp"
 #include "arena/error.hpp"
 #include "arena/hash.hpp"
+#include "arena/other_format.hpp"
+#include "arena/string_list.hpp"
+#include "server/job.hpp"
 
 namespace larder::server {
 namespace {
 
-// The file is this, then each range's two ends, each after a 16-bit length, then a checksum of all that.
-constexpr std::string_view kPurgeLogMagic("LARDER\0P\1\0\0\0", 12);
+// In every format, the file is the magic, a 32-bit version, the content, and a checksum of all that.
+constexpr std::string_view kPurgeLogMagic("LARDER\0P", 8);
+constexpr std::uint32_t kPurgeLogVersion = 1;
+constexpr std::size_t kPurgeLogHeaderBytes = kPurgeLogMagic.size() + sizeof kPurgeLogVersion;
 
-std::optional<std::string> take_bound(std::string_view& rest) {
-  if (rest.size() < 2) return std::nullopt;
-  const std::size_t size = load_unaligned<std::uint16_t>(text_bytes(rest).data());
-  if (rest.size() - 2 < size) return std::nullopt;
-  std::string bound(rest.substr(2, size));
-  rest.remove_prefix(2 + size);
-  return bound;
+struct PurgeLogFile {
+  std::uint32_t version;
+  std::string_view content;
+};
+
+std::optional<PurgeLogFile> unwrap(std::string_view file) {
+  if (file.size() < kPurgeLogHeaderBytes + sizeof(std::uint64_t) || !file.starts_with(kPurgeLogMagic)) {
+    return std::nullopt;
+  }
+  const Bytes checked = text_bytes(file).first(file.size() - sizeof(std::uint64_t));
+  if (hash_bytes(checked) != load_unaligned<std::uint64_t>(checked.data() + checked.size())) return std::nullopt;
+  return PurgeLogFile{load_unaligned<std::uint32_t>(&checked[kPurgeLogMagic.size()]),
+                      as_text(checked.subspan(kPurgeLogHeaderBytes))};
+}
+
+void save_ranges(const std::string& path, const std::string& ranges) {
+  if (ranges.empty()) {
+    unlink(path.c_str());
+    return;
+  }
+  const std::string bytes = std::string(kPurgeLogMagic).append(as_text(object_bytes(kPurgeLogVersion))).append(ranges);
+  AtomicFile file(path);
+  file.append(text_bytes(bytes));
+  file.append(object_bytes(hash_bytes(text_bytes(bytes))));
+  file.commit();
 }
 
 }  // namespace
@@ -28,55 +51,45 @@ PurgeLog::PurgeLog(std::string path) : path_(std::move(path)) {
   std::ifstream file(path_, std::ios::binary);
   if (!file && errno == ENOENT) return;
   if (!file) throw os_error("cannot read '" + path_ + "'");
-  const auto ranges = parse(std::string(std::istreambuf_iterator<char>(file), {}));
+  const std::string bytes(std::istreambuf_iterator<char>(file), {});
+  if (const auto whole = unwrap(bytes); whole && whole->version != kPurgeLogVersion) {
+    throw Error(arena::other_format(path_, "a purge log", whole->version, kPurgeLogVersion));
+  }
+  const auto ranges = parse(bytes);
   was_damaged_ = !ranges;
   ranges_ = ranges.value_or(std::vector{arena::KeyRange::all()});
 }
 
 std::optional<std::vector<arena::KeyRange>> PurgeLog::parse(std::string_view file) {
-  if (file.size() < kPurgeLogMagic.size() + sizeof(std::uint64_t) || !file.starts_with(kPurgeLogMagic))
-    return std::nullopt;
-  std::string_view rest = file.substr(0, file.size() - sizeof(std::uint64_t));
-  if (hash_bytes(text_bytes(rest)) != load_unaligned<std::uint64_t>(&text_bytes(file)[rest.size()]))
-    return std::nullopt;
-  rest.remove_prefix(kPurgeLogMagic.size());
-  std::vector<arena::KeyRange> ranges;
-  while (!rest.empty()) {
-    std::optional<std::string> begin = take_bound(rest);
-    std::optional<std::string> end = take_bound(rest);
-    if (!begin || !end) return std::nullopt;
-    ranges.push_back({std::move(*begin), std::move(*end)});
-  }
-  return ranges;
+  const std::optional<PurgeLogFile> whole = unwrap(file);
+  return whole && whole->version == kPurgeLogVersion ? arena::parse_ranges(whole->content) : std::nullopt;
 }
 
-void PurgeLog::add(arena::KeyRange range) {
-  ranges_.push_back(std::move(range));
-  save();
+void PurgeLog::add(std::span<const arena::KeyRange> ranges) {
+  if (ranges.empty()) return;
+  ranges_.insert(ranges_.end(), ranges.begin(), ranges.end());
+  ++changes_;
 }
 
 void PurgeLog::forget_first(std::size_t count) {
   if (count == 0) return;
   ranges_.erase(ranges_.begin(), ranges_.begin() + static_cast<std::ptrdiff_t>(count));
-  save();
+  ++changes_;
 }
 
-void PurgeLog::save() const {
-  if (ranges_.empty()) {
-    unlink(path_.c_str());
-    return;
+bool PurgeLog::poll() {
+  if (is_ready(saving_)) saved_changes_ = saving_.get();
+  if (saved_changes_ != changes_ && !saving_.valid()) {
+    saving_ = std::async(std::launch::async, [path = path_, list = arena::encode_ranges(ranges_), changes = changes_] {
+      save_ranges(path, list);
+      return changes;
+    });
   }
-  std::string bytes(kPurgeLogMagic);
-  for (const arena::KeyRange& range : ranges_) {
-    for (const std::string* bound : {&range.begin, &range.end}) {
-      bytes += as_text(object_bytes(static_cast<std::uint16_t>(bound->size())));
-      bytes += *bound;
-    }
-  }
-  bytes += as_text(object_bytes(hash_bytes(text_bytes(bytes))));
-  AtomicFile file(path_);
-  file.append(text_bytes(bytes));
-  file.commit();
+  return saved_changes_ == changes_;
+}
+
+void PurgeLog::flush() {
+  while (!poll()) saving_.wait();
 }
 
 }  // namespace larder::server

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <string>
 #include <vector>
 
@@ -7,31 +8,40 @@
 
 namespace larder::server {
 
-// The ranges that were purged since the snapshot began, kept in a file beside it. Each change replaces the whole file,
-// so a crash cannot tear it. If it is damaged all the same, it reads as a purge of everything.
+// The ranges that were purged since the snapshot began, kept in a file beside it. Each save replaces the whole file, so
+// a crash cannot tear it. If it is damaged all the same, it reads as a purge of everything.
+//
+// A thread does the saving, so that a slow disk holds up no insert.
 class PurgeLog {
  public:
+  // Throws if the file cannot be read, or is of another format.
   explicit PurgeLog(std::string path);
 
   [[nodiscard]] std::size_t size() const noexcept { return ranges_.size(); }
   [[nodiscard]] bool was_damaged() const noexcept { return was_damaged_; }
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
-
-  // Both return once the change is on disk, and throw if it cannot be.
-  void add(arena::KeyRange range);
-  void forget_first(std::size_t count);
-
   [[nodiscard]] arena::RangeSet purged() const { return arena::RangeSet(ranges_); }
 
-  // Empty if the bytes are not a whole log.
+  // These change only the copy in memory.
+  void add(std::span<const arena::KeyRange> ranges);
+  void forget_first(std::size_t count);
+
+  // Starts a save if there are changes, and takes in one that has ended. Returns true once every change is on disk.
+  // Throws if a save has failed; the next call tries again.
+  [[nodiscard]] bool poll();
+  // Waits until every change is on disk. Throws if a save fails.
+  void flush();
+
+  // Returns nothing if the bytes are not a whole log.
   [[nodiscard]] static std::optional<std::vector<arena::KeyRange>> parse(std::string_view file);
 
  private:
-  void save() const;
-
   std::string path_;
   std::vector<arena::KeyRange> ranges_;
   bool was_damaged_ = false;
+  std::uint64_t changes_ = 0;
+  std::uint64_t saved_changes_ = 0;
+  std::future<std::uint64_t> saving_;  // Gives the number of changes that it saved.
 };
 
 }  // namespace larder::server

@@ -113,6 +113,7 @@ class Recovery {
       for (unsigned passed = 0; passed < *probe; ++passed)
         add_overflow(hints_[hash.bucket(passed, count)], hash.lane(), +1);
       ++result_.shards[shard].entries;
+      result_.endings.add(blob->key());
       adopt(offset, *blob);
     });
     for (std::uint32_t number = 0; number < count; ++number) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "server/ending_counts.hpp"
 #include "server/index_writer.hpp"
 
 namespace larder::server {
@@ -17,6 +18,7 @@ struct Damage {
 struct Recovered {
   std::vector<Segment> segments;
   std::vector<Shard> shards;
+  EndingCounts endings;
   Damage damage;
 };
 

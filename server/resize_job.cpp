@@ -13,6 +13,7 @@ ResizeJob::~ResizeJob() {
 }
 
 Job::State ResizeJob::step(Time now) {
+  if (freeing_.valid()) return is_ready(freeing_) ? State::done : State::waiting;
   const std::size_t old_bytes = cache_.store().arena().geometry().arena_bytes;
   if (old_bytes == geometry_.arena_bytes) return State::done;
   if (!has_successor_ && !make_successor(now)) return State::waiting;
@@ -20,13 +21,15 @@ Job::State ResizeJob::step(Time now) {
   if (!planned_ || !copy(now)) return State::working;
 
   const std::uint64_t entries_before = cache_.store().entries();
-  cache_.switch_to_successor(expired_);
+  std::unique_ptr<Generation> old = cache_.switch_to_successor(expired_);
   has_successor_ = false;
+  // Freeing gigabytes takes longer than a ring takes to fill, so a thread does it.
+  freeing_ = std::async(std::launch::async, [old = std::move(old)]() mutable { old.reset(); });
   program::log("resized from {} to {}, keeping {} of {} entries", program::format_size(old_bytes),
                program::format_size(geometry_.arena_bytes), result(), entries_before);
   if (const std::string& shortfall = cache_.file()->backing().shortfall; !shortfall.empty())
     program::log_line(shortfall);
-  return State::done;
+  return State::waiting;
 }
 
 // Reserving the memory takes about a second a gigabyte, so a thread does it.
@@ -35,7 +38,7 @@ bool ResizeJob::make_successor(Time now) {
     const std::uint64_t hash_seed = cache_.store().arena().identity().hash_seed;
     file_ = std::async(std::launch::async, ArenaFile::create, directory_, geometry_, hash_seed, policy_);
   }
-  if (file_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) return false;
+  if (!is_ready(file_)) return false;
   cache_.set_successor(std::make_unique<Generation>(file_.get(), now));
   return has_successor_ = true;
 }

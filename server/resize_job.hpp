@@ -28,6 +28,7 @@ class ResizeJob : public Job {
   arena::Geometry geometry_;
   HugePages policy_;
   std::future<std::unique_ptr<ArenaFile>> file_;
+  std::future<void> freeing_;
   bool has_successor_ = false;
   bool planned_ = false;
   ShardCursor planning_;

@@ -111,7 +111,8 @@ void Segments::publish_row(SegmentId id) const noexcept {
   arena::SegmentRow& row = arena_.row(id);
   publish_counts(id);
   row.expired_bytes.store(segment.expiry.expired_bytes(), std::memory_order_relaxed);
-  row.filled_bytes.store(segment.filled_bytes, std::memory_order_relaxed);
+  // A scan that sees a segment emptied must also see the count of the entries that were moved out of it.
+  row.filled_bytes.store(segment.filled_bytes, std::memory_order_release);
   row.serial.store(segment.serial, std::memory_order_relaxed);
   row.opened_at.store(segment.opened_at, std::memory_order_relaxed);
   row.state.store(segment.state, std::memory_order_release);

@@ -7,6 +7,7 @@
 #include "arena/program/log.hpp"
 #include "arena/program/service.hpp"
 #include "arena/program/units.hpp"
+#include "arena/string_list.hpp"
 #include "server/metrics.hpp"
 #include "server/purge_job.hpp"
 #include "server/resize_job.hpp"
@@ -17,6 +18,14 @@ namespace {
 // While inserts keep coming, the server dozes and takes them in batches, so that they need not wake it one by one.
 constexpr std::chrono::milliseconds kDoze(1);
 constexpr std::chrono::milliseconds kSleep(50);
+// After a slice of other work, the rings may take this many times as long to catch up.
+constexpr int kRingsShare = 3;
+
+template <typename List>
+List require_list(std::optional<List> list) {
+  if (!list) throw Error("the request's list is malformed");
+  return std::move(*list);
+}
 
 std::optional<Snapshotter> make_snapshotter(const Options& options) {
   if (options.snapshot.empty()) return std::nullopt;
@@ -91,11 +100,14 @@ void Server::announce_ready() {
 
 void Server::run() {
   announce_ready();
+  std::chrono::steady_clock::duration last_slice{};
   while (!stopping_) {
+    const Clients::Round round = drain_rings(kRingsShare * last_slice);
     const Time now = current_time();
-    const Clients::Round round = clients_->drain(now);
+    const auto slice_start = std::chrono::steady_clock::now();
     const Job::State errands = std::min(run_errands(walks_, now), run_errands(checkpoints_, now));
     const bool tidying = keep_house(now);
+    last_slice = std::chrono::steady_clock::now() - slice_start;
     if (round.backlog || errands == Job::State::working || tidying) {
       loop_.run_ready();
     } else {
@@ -106,9 +118,20 @@ void Server::run() {
   walks_.clear();
   metrics_.reset();
   clients_.reset();
-  if (snapshotter_) snapshotter_->write_last(cache_, current_time());
+  // If another server has the directory now, the snapshot is its business.
+  if (snapshotter_ && (failure_.empty() || lock_.renew())) snapshotter_->write_last(cache_, current_time());
   if (!failure_.empty()) throw Error(failure_);
   program::log("stopped; the arena keeps serving its {} entries", cache_.store().entries());
+}
+
+// Gives the rings turns until none has a backlog or the budget is spent, and at least one turn.
+Clients::Round Server::drain_rings(std::chrono::steady_clock::duration budget) {
+  const auto deadline = std::chrono::steady_clock::now() + budget;
+  Clients::Round round;
+  do {
+    round = clients_->drain(current_time());
+  } while (round.backlog && std::chrono::steady_clock::now() < deadline);
+  return round;
 }
 
 void Server::nap(bool briefly) {
@@ -122,11 +145,7 @@ void Server::nap(bool briefly) {
 // Returns whether it has more to do.
 bool Server::keep_house(Time now) {
   if (std::exchange(house_kept_at_, now) != now) {
-    if (!cache_.file()->is_published()) {
-      stopping_ = true;
-      failure_ = "'" + options_.directory.arena() + "' was removed or replaced; if systemd's RemoveIPC did that, run " +
-                 "larderd as a system user";
-    }
+    check_files();
     clients_->collect_tallies();
     if (snapshotter_) snapshotter_->poll(cache_, now);
     untidy_ = true;
@@ -134,23 +153,64 @@ bool Server::keep_house(Time now) {
   return untidy_ = untidy_ && cache_.store().tidy(now);
 }
 
+// Puts back the lock and the control socket if they were removed, and stops if the cache is no longer this server's.
+void Server::check_files() {
+  const arena::Directory& directory = options_.directory;
+  try {
+    if (!cache_.file()->is_published()) {
+      // No purge could reach this arena any more, so its readers must let go of it.
+      cache_.store().arena().header().retired.store(1);
+      throw Error("'" + directory.arena() + "' was removed or replaced; if systemd's RemoveIPC did that, run " +
+                  "larderd as a system user");
+    }
+    // A second server that is about to be refused holds the lock for a moment, but leaves the socket alone.
+    const bool has_lock = lock_.renew();
+    if (clients_->is_reachable()) return;
+    if (!has_lock && FileId::of(directory.socket())) {
+      throw Error("another larderd has taken over '" + directory.path() + "', after its lock file was removed");
+    }
+    clients_->listen();
+    program::log("'{}' was removed or replaced; made it again", directory.socket());
+  } catch (const Error& error) {
+    stopping_ = true;
+    failure_ = error.what();
+  }
+}
+
 void Server::handle_request(ClientId client, const arena::Request& request) {
   try {
-    if (request.command == arena::Command::purge) {
-      walks_.push_back({client, std::make_unique<PurgeJob>(cache_, snapshotter(), request.range)});
-    } else if (request.command == arena::Command::resize) {
-      const arena::Geometry geometry = arena::Geometry::for_size(request.number);
-      walks_.push_back(
-          {client, std::make_unique<ResizeJob>(cache_, options_.directory, geometry, options_.huge_pages)});
-    } else if (request.command == arena::Command::checkpoint && snapshotter_) {
-      checkpoints_.push_back({client, snapshotter_->checkpoint(cache_)});
+    if (std::unique_ptr<Job> job = make_job(request)) {
+      (request.command == arena::Command::checkpoint ? checkpoints_ : walks_).push_back({client, std::move(job)});
     } else {
-      if (request.command == arena::Command::fence) cache_.fence(request.range);
-      clients_->reply(client, {});
+      clients_->reply(client, answer_at_once(request));
     }
   } catch (const Error& error) {
     clients_->reply(client, {false, 0, error.what()});
   }
+}
+
+// Returns null for a request that needs no job.
+std::unique_ptr<Job> Server::make_job(const arena::Request& request) {
+  switch (request.command) {
+    case arena::Command::purge: return std::make_unique<PurgeJob>(cache_, snapshotter(), request.range);
+    case arena::Command::log_purge:
+      return std::make_unique<LogPurgeJob>(snapshotter(), require_list(arena::parse_ranges(request.list)));
+    case arena::Command::resize:
+      return std::make_unique<ResizeJob>(cache_, options_.directory, arena::Geometry::for_size(request.number),
+                                         options_.huge_pages);
+    case arena::Command::checkpoint: return snapshotter_ ? snapshotter_->checkpoint(cache_) : nullptr;
+    default: return nullptr;
+  }
+}
+
+arena::Reply Server::answer_at_once(const arena::Request& request) {
+  if (request.command == arena::Command::key_endings) {
+    const EndingCounts& endings = cache_.store().endings();
+    return {true, endings.unlisted_keys(), endings.list()};
+  }
+  if (request.command == arena::Command::fence) cache_.fence(request.range);
+  if (request.command == arena::Command::erase) cache_.erase(require_list(arena::parse_list(request.list)));
+  return {};
 }
 
 // Steps the first. Returns `done` only when none is left.

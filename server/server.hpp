@@ -43,8 +43,12 @@ class Server {
   void resize_at_start();
   void announce_ready();
   void handle_request(ClientId client, const arena::Request& request);
+  [[nodiscard]] std::unique_ptr<Job> make_job(const arena::Request& request);
+  [[nodiscard]] arena::Reply answer_at_once(const arena::Request& request);
   Job::State run_errands(Errands& errands, Time now);
+  [[nodiscard]] Clients::Round drain_rings(std::chrono::steady_clock::duration budget);
   [[nodiscard]] bool keep_house(Time now);
+  void check_files();
   void nap(bool briefly);
   [[nodiscard]] Snapshotter* snapshotter() noexcept { return snapshotter_ ? &*snapshotter_ : nullptr; }
 

@@ -68,13 +68,20 @@ void Snapshotter::restore(Store& store) const {
                path_, report.expired, left_out, store.arena().header().count(arena::Counter::evictions));
 }
 
-void Snapshotter::note_purge(const arena::KeyRange& range) {
-  if (purges_.size() % kLongPurgeLog == kLongPurgeLog - 1) wanted_ = started_ + 1;
-  purges_.add(range);
+void Snapshotter::log_purge(std::span<const arena::KeyRange> ranges) {
+  const std::size_t size_before = purges_.size();
+  purges_.add(ranges);
+  if (purges_.size() / kLongPurgeLog > size_before / kLongPurgeLog) wanted_ = started_ + 1;
 }
 
 void Snapshotter::poll(const Cache& cache, Time now) {
-  if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) finish();
+  if (is_ready(writing_)) finish();
+  try {
+    trimming_ = trimming_ && !purges_.poll();
+  } catch (const Error& error) {
+    trimming_ = false;
+    record_failure(error);
+  }
   const bool due = wanted_ > started_ || (interval_ != 0 && now - started_at_ >= interval_);
   if (due && !writing_.valid()) start(cache, now);
 }
@@ -84,6 +91,7 @@ void Snapshotter::write_last(const Cache& cache, Time now) {
   start(cache, now);
   finish();
   if (!last_failure_.empty()) throw Error("stopped without a new snapshot");
+  purges_.flush();
   program::log("wrote {} entries to '{}'", record_.last_entries, path_);
 }
 
@@ -93,8 +101,10 @@ void Snapshotter::start(const Cache& cache, Time now) {
   ++started_;
   started_at_ = now;
   purges_at_start_ = purges_.size();
-  writing_ = std::async(std::launch::async, [file = cache.file(), path = path_] {
-    return arena::write_snapshot(file->arena(), path, Instant::now());
+  writing_ = std::async(std::launch::async, [file = cache.file(), path = path_]() mutable {
+    // After a resize this may be the old arena's last owner, and then this thread should be the one that frees it.
+    const std::shared_ptr<ArenaFile> held = std::move(file);
+    return arena::write_snapshot(held->arena(), path, Instant::now());
   });
 }
 
@@ -104,12 +114,17 @@ void Snapshotter::finish() {
     record_.last_entries = writing_.get();
     record_.last_success_unix = Instant::now().unix_seconds;
     purges_.forget_first(purges_at_start_);
+    trimming_ = true;
     last_failure_.clear();
   } catch (const std::exception& error) {
-    last_failure_ = error.what();
-    ++record_.failures;
-    program::log("snapshot failed: {}", last_failure_);
+    record_failure(error);
   }
+}
+
+void Snapshotter::record_failure(const std::exception& error) {
+  last_failure_ = error.what();
+  ++record_.failures;
+  program::log("snapshot failed: {}", last_failure_);
 }
 
 }  // namespace larder::server

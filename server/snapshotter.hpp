@@ -25,7 +25,9 @@ class Snapshotter {
 
   // Fills an empty store, leaving out what was purged since.
   void restore(Store& store) const;
-  void note_purge(const arena::KeyRange& range);
+  // Keeps the snapshot from restoring these ranges. That holds once purges_are_saved(), which throws on a failure.
+  void log_purge(std::span<const arena::KeyRange> ranges);
+  [[nodiscard]] bool purges_are_saved() { return purges_.poll(); }
 
   // Starts a snapshot if one is due, and takes in one that has ended.
   void poll(const Cache& cache, Time now);
@@ -41,6 +43,7 @@ class Snapshotter {
 
   void start(const Cache& cache, Time now);
   void finish();
+  void record_failure(const std::exception& error);
 
   std::string path_;
   Seconds interval_;
@@ -52,6 +55,7 @@ class Snapshotter {
   std::uint64_t wanted_ = 0;
   std::size_t purges_at_start_ = 0;
   std::string last_failure_;  // Empty if the last one was written.
+  bool trimming_ = false;     // The purge log has lost ranges that its file still has.
   Record record_;
   std::future<std::uint64_t> writing_;
 };

@@ -8,7 +8,8 @@ Store::Store(const arena::Arena& arena, Recovered recovered, Time now)
     : arena_(arena),
       damage_(recovered.damage),
       segments_(arena_, std::move(recovered.segments)),
-      index_(arena_, segments_, std::move(recovered.shards)) {
+      index_(arena_, segments_, std::move(recovered.shards)),
+      endings_(std::move(recovered.endings)) {
   count(Counter::damaged, damage_.lost_entries);
   advance(now);
 }
@@ -43,6 +44,7 @@ bool Store::put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Tim
     count(Counter::replacements);
   } else if (index_.link(hash, offset)) {
     segments_.add_blob(offset, blob);
+    endings_.add(blob.key());
   } else {
     count(Counter::refused_inserts);
     return false;
@@ -93,6 +95,7 @@ void Store::replace(SlotRef ref, const arena::Blob& old_blob, Offset offset, con
 void Store::unlink(KeyHash hash, SlotRef ref, const arena::Blob& blob, Counter reason) noexcept {
   segments_.remove_blob(ref.offset(), blob);
   index_.unlink(hash, ref);
+  endings_.remove(blob.key());
   count(reason);
 }
 

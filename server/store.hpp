@@ -24,6 +24,7 @@ class Store {
   [[nodiscard]] const arena::Arena& arena() const noexcept { return arena_; }
   [[nodiscard]] const Damage& damage_at_start() const noexcept { return damage_; }
   [[nodiscard]] std::uint64_t entries() const noexcept { return segments_.entries(); }
+  [[nodiscard]] const EndingCounts& endings() const noexcept { return endings_; }
 
   void prefetch(KeyHash hash) const noexcept { index_.buckets(hash).prefetch(hash); }
   void prefetch_further(KeyHash hash) const noexcept { index_.buckets(hash).prefetch_further(hash); }
@@ -104,6 +105,7 @@ class Store {
   Damage damage_;
   Segments segments_;
   IndexWriter index_;
+  EndingCounts endings_;
   Time advanced_to_ = 0;
   std::vector<std::uint8_t> scratch_;
 };

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "arena/error.hpp"
+#include "arena/string_list.hpp"
 
 namespace larder::cache {
 namespace {
@@ -26,16 +27,45 @@ Admin::Admin(const arena::Directory& directory, std::chrono::milliseconds patien
     std::this_thread::sleep_for(kConnectInterval);
   }
   directory.check_safe();
-  ask({arena::Command::status}, patience);
+  server_ = arena::Announcement::from(ask_status().number);
+}
+
+arena::Reply Admin::ask_status() {
+  return ask({arena::Command::status, arena::Announcement::ours().number()}, patience_);
 }
 
 std::vector<arena::ClientStatus> Admin::clients() {
-  const std::string body = ask({arena::Command::status}, patience_).body;
-  std::vector<arena::ClientStatus> clients(body.size() / sizeof(arena::ClientStatus));
+  std::vector<arena::ClientStatus> clients;
+  for (const arena::AnnouncedClient& client : announced_clients()) clients.push_back(client.status);
+  return clients;
+}
+
+std::vector<arena::AnnouncedClient> Admin::announced_clients() {
+  const arena::Reply reply = ask_status();
+  const std::size_t stride = reply.number != 0 ? sizeof(arena::AnnouncedClient) : sizeof(arena::ClientStatus);
+  std::vector<arena::AnnouncedClient> clients(reply.body.size() / stride);
   for (std::size_t i = 0; i < clients.size(); ++i) {
-    clients[i] = load_unaligned<arena::ClientStatus>(&text_bytes(body)[i * sizeof(arena::ClientStatus)]);
+    copy_bytes(reinterpret_cast<std::uint8_t*>(&clients[i]), text_bytes(reply.body).subspan(i * stride, stride));
   }
   return clients;
+}
+
+std::optional<std::vector<std::string>> Admin::key_endings() {
+  if (!server_.has(arena::Ability::purge_by_key)) return std::nullopt;
+  const arena::Reply reply = ask({arena::Command::key_endings}, patience_);
+  const auto endings = arena::parse_list(reply.body);
+  if (reply.number != 0 || !endings) return std::nullopt;
+  return std::vector<std::string>(endings->begin(), endings->end());
+}
+
+void Admin::wait_for_resize() {
+  if (server_.has(arena::Ability::purge_by_key)) log_purge({});
+}
+
+void Admin::erase(std::string key_list) { ask({arena::Command::erase, 0, {}, std::move(key_list)}, kForever); }
+
+void Admin::log_purge(std::span<const arena::KeyRange> ranges) {
+  ask({arena::Command::log_purge, 0, {}, arena::encode_ranges(ranges)}, kForever);
 }
 
 std::uint64_t Admin::purge(const arena::KeyRange& range) {

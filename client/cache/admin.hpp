@@ -14,26 +14,38 @@ class Admin {
   // error and not a hang. The requests below then take as long as the server needs.
   explicit Admin(const arena::Directory& directory, std::chrono::milliseconds patience = std::chrono::seconds(2));
 
+  [[nodiscard]] const arena::Announcement& server() const noexcept { return server_; }
+
   // Also brings the counters in the arena's header up to date.
+  [[nodiscard]] std::vector<arena::AnnouncedClient> announced_clients();
   [[nodiscard]] std::vector<arena::ClientStatus> clients();
 
-  // Returns how many entries went. Neither an insert in flight nor the server's snapshot brings them back.
+  // Erases a range in one walk of the server's, and returns how many entries went. Neither an insert in flight nor the
+  // server's snapshot brings them back.
   std::uint64_t purge(const arena::KeyRange& range);
 
-  // For a purge by any other rule: fence() a range that covers it, walk the arena, erase each key through a Handle and
-  // flush that, then checkpoint().
+  // The steps of a purge by any other rule. See arena::Command for each, and client/common/purge for their order.
   void fence(const arena::KeyRange& range);
   void checkpoint();
+  // A server without Ability::purge_by_key cannot tell, and then this returns at once.
+  void wait_for_resize();
+  // Returns nothing if the server cannot list them all.
+  [[nodiscard]] std::optional<std::vector<std::string>> key_endings();
+  // These two require Ability::purge_by_key, and an encoded list that fits in a request.
+  void erase(std::string key_list);
+  void log_purge(std::span<const arena::KeyRange> ranges);
 
   // Returns how many entries the new arena holds.
   std::uint64_t resize(std::uint64_t bytes);
 
  private:
+  arena::Reply ask_status();
   arena::Reply ask(const arena::Request& request, std::chrono::milliseconds timeout);
 
   arena::Directory directory_;
   std::chrono::milliseconds patience_;
   Fd socket_;
+  arena::Announcement server_;
 };
 
 }  // namespace larder::cache

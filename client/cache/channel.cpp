@@ -82,7 +82,8 @@ void Channel::make_ring() {
 void Channel::connect() {
   directory_.check_safe();
   Fd socket = arena::connect_control(directory_);
-  if (!socket || !arena::send_packet(socket.get(), encode(arena::Request{arena::Command::attach}), ring_fd_.get())) {
+  const arena::Request attach{arena::Command::attach, arena::Announcement::ours().number()};
+  if (!socket || !arena::send_packet(socket.get(), encode(attach), ring_fd_.get())) {
     throw Error(arena::connect_failure(directory_, errno));
   }
   socket_ = std::move(socket);
@@ -90,15 +91,17 @@ void Channel::connect() {
   trouble_ = std::exchange(refusal_, {});
 }
 
-// The server writes to an attached client only to say why it is hanging up.
+// The server writes to an attached client only to announce itself, and to say why it is hanging up.
 void Channel::check_connection() {
   pollfd readable{socket_.get(), POLLIN, 0};
-  if (poll(&readable, 1, 0) <= 0) {
-    trouble_.clear();
+  while (poll(&readable, 1, 0) > 0) {
+    const std::optional<arena::Reply> reply = arena::receive_reply(socket_.get());
+    if (reply && reply->ok) continue;
+    if (reply) refusal_ = reply->body;
+    socket_.reset();
     return;
   }
-  if (const auto reply = arena::receive_reply(socket_.get())) refusal_ = reply->body;
-  socket_.reset();
+  trouble_.clear();
 }
 
 }  // namespace larder::cache

@@ -2,8 +2,8 @@ find_package(nlohmann_json REQUIRED)
 pkg_check_modules(cli_libraries REQUIRED IMPORTED_TARGET ldns libidn2 libpcap zlib)
 
 larder_folder(larder_cli
-  SOURCES anatomy.cpp answer.cpp cached.cpp census.cpp filter.cpp host_checks.cpp hot_names.cpp screen.cpp
-          server_link.cpp terminal.cpp zones.cpp
+  SOURCES anatomy.cpp answer.cpp cached.cpp census.cpp filter.cpp host_checks.cpp hot_names.cpp name_list.cpp
+          screen.cpp server_link.cpp terminal.cpp zones.cpp
           commands/doctor.cpp commands/dump.cpp commands/get.cpp commands/load.cpp commands/purge.cpp
           commands/segments.cpp commands/stats.cpp commands/top.cpp commands/upkeep.cpp
           formats/capture.cpp formats/formats.cpp formats/input.cpp formats/json_dump.cpp formats/text_dump.cpp

@@ -28,14 +28,8 @@ std::optional<Cached> Cached::decode(const arena::Arena& arena, const arena::Blo
   return Cached{blob, arena.segment_of(offset), std::move(*key), *entry};
 }
 
-std::optional<Bytes> Cached::name_outside_key(const arena::Blob& blob) noexcept {
-  if (blob.key()[0] != 0) return std::nullopt;
-  const auto unbounds = dns::UnboundEntry::parse(blob.item());
-  return unbounds ? std::optional(unbounds->name) : std::nullopt;
-}
-
 Bytes Cached::response(Time now) const {
-  static std::array<std::uint8_t, dns::kMaxMessageBytes> buffer;
+  thread_local std::array<std::uint8_t, dns::kMaxMessageBytes> buffer;
   // It may have been stored since the caller read the clock.
   return {buffer.data(), dns::write_stored_response(key, entry, std::max(now, entry.stored_at()), buffer)};
 }

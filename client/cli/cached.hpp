@@ -21,10 +21,8 @@ struct Cached {
   // Empty for what is no answer: an item past its time, a list of scopes, or damage.
   [[nodiscard]] static std::optional<Cached> decode(const arena::Arena& arena, const arena::Blob& blob,
                                                     arena::Offset offset, Time now);
-  // The name of an answer whose key lies in no name's range. Much quicker than decode().
-  [[nodiscard]] static std::optional<Bytes> name_outside_key(const arena::Blob& blob) noexcept;
 
-  // As the response that would store it again, good until the next call. Empty if its records are malformed.
+  // As the response that would store it again, good until this thread's next call. Empty if its records are malformed.
   [[nodiscard]] Bytes response(Time now) const;
   [[nodiscard]] std::optional<Answer> answer(Time now) const;
   // NXDOMAIN, or no record of the type that was asked for.

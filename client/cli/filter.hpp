@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/cli/cached.hpp"
+#include "client/common/purge/name_set.hpp"
 
 namespace larder::cli {
 
@@ -30,22 +31,20 @@ class Filter {
 
   [[nodiscard]] const Selection& selection() const noexcept { return selection_; }
   // In wire form; the root if the selection has none.
-  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  [[nodiscard]] const std::string& name() const noexcept { return target_.name; }
+  [[nodiscard]] const purge::Target& target() const noexcept { return target_; }
   [[nodiscard]] const std::vector<dns::Type>& types() const noexcept { return types_; }
-  // Holds the key of every entry that matches, other than Unbound's.
-  [[nodiscard]] const arena::KeyRange& range() const noexcept { return range_; }
 
   // The answer in this blob, if there is one and it matches.
   [[nodiscard]] std::optional<Cached> pick(const arena::Arena& arena, const arena::Blob& blob, arena::Offset offset,
                                            Time now) const;
 
  private:
-  [[nodiscard]] bool has_name(const arena::Blob& blob) const noexcept;
   [[nodiscard]] bool matches(const Cached& cached, Time now) const;
 
   Selection selection_;
-  std::string name_;
-  arena::KeyRange range_;
+  purge::Target target_;
+  purge::NameSet names_;
   std::vector<dns::Type> types_;
   std::optional<dns::Rcode> rcode_;
 };

@@ -140,7 +140,7 @@ Examples:
         ->type_name("TYPE");
     add_text(app, "--tag", get_.selection.tag, "TAG", "Only entries with this tag; '' for those with none");
     app.add_flag("--explain", get_.explain, "Show each entry's bytes, field by field");
-    app.add_flag("--full", get_.full, "Search the whole arena for variants, even if that takes over a second");
+    app.add_flag("--full")->description("Has no effect: every variant is always shown");
   }
 
   void add_dump() {
@@ -184,15 +184,17 @@ Examples:
         add_command({"purge", "Remove entries for good, and count them",
                      R"(An entry goes if it meets every condition. Neither an answer in flight nor the server's
 snapshot brings it back. On a host that shares answers through Valkey, only a purge with
---fleet lasts. That takes a name or --all, and no other condition.
+--fleet lasts. That takes names or --all, and no other condition.
 
 Examples:
   larder purge www.example.com
   larder purge example.com --subtree --denials --dry-run
   larder purge example.com --subtree --fleet
+  larder purge --from names.txt
   larder purge --all)"},
                     [this](const Context& context) { return run_purge(context, purge_); });
     add_filters(app, purge_.selection);
+    add_text(app, "--from", purge_.list_path, "FILE", "The names in this file, one a line; - for standard input");
     app.add_flag("--all", purge_.all, "Every entry");
     app.add_flag("--dry-run", purge_.dry_run, "Count the entries, and remove none");
     add_fleet_flags(app);

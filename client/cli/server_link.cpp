@@ -12,10 +12,11 @@ constexpr std::chrono::seconds kStallLimit{30};
 
 }  // namespace
 
-std::optional<std::vector<arena::ClientStatus>> poll_server(const arena::Directory& directory) {
+std::optional<ServerStatus> poll_server(const arena::Directory& directory) {
   if (!arena::connect_control(directory)) return std::nullopt;
   try {
-    return cache::Admin(directory, kPollPatience).clients();
+    cache::Admin admin(directory, kPollPatience);
+    return ServerStatus{admin.server(), admin.announced_clients()};
   } catch (const Error&) {
     return std::nullopt;
   }

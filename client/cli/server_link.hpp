@@ -11,8 +11,13 @@
 
 namespace larder::cli {
 
-// Brings the arena's counters up to date and returns the clients; or nothing, soon, if no server answers.
-[[nodiscard]] std::optional<std::vector<arena::ClientStatus>> poll_server(const arena::Directory& directory);
+struct ServerStatus {
+  arena::Announcement announcement;
+  std::vector<arena::AnnouncedClient> clients;
+};
+
+// Also brings the arena's counters up to date. Returns nothing, and soon, if no server answers.
+[[nodiscard]] std::optional<ServerStatus> poll_server(const arena::Directory& directory);
 
 // Paces a stream of inserts or erases through a handle, so that none is dropped. Each step throws if the server has
 // made no progress for a long time; one that restarts meanwhile does no harm.

@@ -30,6 +30,12 @@ void copy_in_lower_case(std::uint8_t* to, const std::uint8_t* from, std::size_t 
   } while (done < size);
 }
 
+std::uint8_t* write_type(std::uint8_t* to, Type type) noexcept {
+  const auto number = static_cast<std::size_t>(type);
+  *to++ = static_cast<std::uint8_t>(std::min<std::size_t>(kFirstType + number, kWideType));
+  return kFirstType + number >= kWideType ? write16(to, number) : to;
+}
+
 std::uint8_t* write_variant(std::uint8_t* to, const Variant& variant) noexcept {
   const auto first = static_cast<std::uint8_t>((variant.checking_disabled ? kCheckingDisabledBit : 0) |
                                                (variant.tag.empty() ? 0 : kHasTagBit) |
@@ -57,7 +63,7 @@ std::optional<Variant> parse_variant(Bytes rest) noexcept {
 }
 
 std::string labels_from_root(Bytes name) {
-  const Key key(Query::about(name, Type::a), {});
+  const Key key(name, Type::a);
   return std::string(as_text(key.bytes().first(name.size() - 1)));
 }
 
@@ -70,10 +76,17 @@ void Key::assign(const Query& query, const Variant& variant) noexcept {
     copy_in_lower_case(to, &query.question[query.label_starts[label]], size);
     to += size;
   }
-  const auto type = static_cast<std::size_t>(query.type);
-  *to++ = static_cast<std::uint8_t>(std::min<std::size_t>(kFirstType + type, kWideType));
-  if (kFirstType + type >= kWideType) to = write16(to, type);
-  size_ = write_variant(to, variant) - bytes_.data();
+  size_ = write_variant(write_type(to, query.type), variant) - bytes_.data();
+}
+
+Key::Key(Bytes name, Type type) noexcept {
+  std::uint8_t* const labels_end = bytes_.data() + name.size() - 1;
+  for (std::size_t at = 0; name[at] != 0; at += 1U + name[at]) {
+    const Bytes label = name.subspan(at, 1U + name[at]);
+    copy_in_chunks(labels_end - at - label.size(), label);
+  }
+  copy_in_lower_case(bytes_.data(), bytes_.data(), name.size() - 1);
+  size_ = write_type(labels_end, type) - bytes_.data();
 }
 
 std::optional<KeyParts> parse_key(Bytes key) {

@@ -41,6 +41,8 @@ class Key {
  public:
   Key() = default;
   Key(const Query& query, const Variant& variant) noexcept { assign(query, variant); }
+  // With no variant. Requires a valid name in wire form.
+  Key(Bytes name, Type type) noexcept;
   void assign(const Query& query, const Variant& variant) noexcept;
 
   [[nodiscard]] Bytes bytes() const noexcept { return {bytes_.data(), size_}; }

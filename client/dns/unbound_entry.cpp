@@ -55,13 +55,15 @@ std::optional<UnboundKey> UnboundKey::parse(std::string_view hex, std::uint8_t d
 
 arena::KeyRange unbound_range() { return {{'\0', kUnboundKind}, {'\0', kUnboundKind + 1}}; }
 
+Bytes UnboundEntry::name_in(const arena::Item& item) noexcept {
+  if (!is_unbound_key(item.key) || item.value.empty() || item.value[0] >> kUnboundFlags.size() != 0) return {};
+  return item.value.subspan(1, checked_name_bytes(item.value.subspan(1)));
+}
+
 std::optional<UnboundEntry> UnboundEntry::parse(const arena::Item& item) noexcept {
-  if (!is_unbound_key(item.key) || item.value.empty() || item.value[0] >> kUnboundFlags.size() != 0) {
-    return std::nullopt;
-  }
+  const std::size_t name_bytes = name_in(item).size();
+  if (name_bytes == 0 || item.value.size() < 1 + name_bytes + 2) return std::nullopt;
   const Bytes question = item.value.subspan(1);
-  const std::size_t name_bytes = checked_name_bytes(question);
-  if (name_bytes == 0 || question.size() < name_bytes + 2) return std::nullopt;
   const auto entry = Entry::parse(question.subspan(name_bytes + 2), item.discard_at);
   if (!entry) return std::nullopt;
 

@@ -43,6 +43,9 @@ struct UnboundEntry {
   // Empty if the item is of another kind, or malformed.
   [[nodiscard]] static std::optional<UnboundEntry> parse(const arena::Item& item) noexcept;
 
+  // The name alone, which is much quicker. Empty if the item is of another kind, or the name is malformed.
+  [[nodiscard]] static Bytes name_in(const arena::Item& item) noexcept;
+
   // Replaces `value` with the stored form of `response`, which `encoded` was made from.
   static void encode(Bytes response, const Encoded& encoded, std::vector<std::uint8_t>& value);
 

@@ -1,2 +1,2 @@
-larder_test(server_test SOURCES eviction_test.cpp model_test.cpp USES larder_test_support)
+larder_test(server_test SOURCES ending_counts_test.cpp eviction_test.cpp model_test.cpp USES larder_test_support)
 larder_optimize_under_sanitizers(server_test)

@@ -34,12 +34,12 @@ class RawClient(contextlib.closing):
     def __enter__(self):
         return self
 
-    def attach(self, size=RING_BYTES, seals=fcntl.F_SEAL_SHRINK, copies=1):
+    def attach(self, size=RING_BYTES, seals=fcntl.F_SEAL_SHRINK, copies=1, packet=request(ATTACH)):
         with open(os.memfd_create("larder-ring", os.MFD_ALLOW_SEALING), "r+b") as file:
             file.truncate(size)
             fcntl.fcntl(file, fcntl.F_ADD_SEALS, seals)
             self.ring = mmap.mmap(file.fileno(), size)
-            socket.send_fds(self.socket, [request(ATTACH)], [file.fileno()] * copies)
+            socket.send_fds(self.socket, [packet], [file.fileno()] * copies)
         return self
 
     def publish(self, data, head):
@@ -141,6 +141,7 @@ def test_rings_and_connections_are_limited(lab, server):
         wait_until(lambda: rings(server) == 4, "all to attach")
         assert "raise --max-clients" in stack.enter_context(RawClient(lab).attach()).last_words()
         assert len(lab.stats()["clients"]) == 4
+        lab.cli("purge", "example", "--subtree")
         idlers = [stack.enter_context(RawClient(lab)) for _ in range(70)]
         assert "too many connections" in idlers[-1].last_words()
         server.bystander.see_write()

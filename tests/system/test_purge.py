@@ -70,6 +70,18 @@ def test_a_purge_that_cannot_reach_the_disk_says_so(lab):
         assert questions(lab) == []
 
 
+def test_a_purge_that_waits_for_the_disk_holds_up_no_insert(lab, snapshotting):
+    snapshotting.kill()
+    server = lab.start(require("strace"), "-f", "-o", "/dev/null", "-e", "inject=/^rename:delay_enter=600s",
+                       binary("larderd"), "--snapshot", lab.path / "snapshot")
+    server.wait_for_log("ready")
+    purge = lab.start(binary("larder"), "purge", "example", "--subtree")
+    wait_until(lambda: list(lab.path.glob("snapshot.purges.draft*")), "the purge log to be written")
+    load(lab, [address("good.example.")])
+    assert questions(lab) == ["good.example. A"] and purge.running
+    server.kill()
+
+
 def test_a_snapshot_that_was_being_written_during_the_purge_brings_nothing_back(lab, snapshotting):
     snapshotting.kill()
     file = lab.path / "snapshot"

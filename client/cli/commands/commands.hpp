@@ -26,7 +26,6 @@ struct Context {
 struct GetOptions {
   Selection selection;
   bool explain = false;
-  bool full = false;
 };
 
 struct DumpOptions {
@@ -43,6 +42,7 @@ struct LoadOptions {
 
 struct PurgeOptions {
   Selection selection;
+  std::optional<std::string> list_path;
   bool all = false;
   bool dry_run = false;
   bool in_fleet = false;

@@ -25,7 +25,7 @@ struct Stats {
     std::uint64_t bytes;
   };
 
-  std::optional<std::vector<arena::ClientStatus>> clients;  // Empty if no server answers.
+  std::optional<ServerStatus> server;  // Empty if no server answers.
   std::uint64_t entries = 0;
   std::uint64_t arena_bytes = 0;
   std::uint64_t hugepage_bytes = 0;
@@ -55,7 +55,7 @@ std::vector<Stats::Part> divide_bytes(const arena::Usage& usage, const Census& c
 }
 
 Stats gather_stats(const arena::Directory& directory, bool full) {
-  Stats stats{.clients = poll_server(directory)};
+  Stats stats{.server = poll_server(directory)};
   const auto [mapping, arena] = arena::MappedArena::open(directory);
   const arena::Usage usage = arena::measure_usage(arena);
   stats.entries = usage.entries;
@@ -70,6 +70,9 @@ Stats gather_stats(const arena::Directory& directory, bool full) {
 std::string_view client_name(const arena::ClientStatus& client) noexcept {
   return {client.name.data(), strnlen(client.name.data(), client.name.size())};
 }
+
+// Only one release announces nothing.
+std::string version_text(const arena::Announcement& announcement) { return announcement.version().value_or("0.1.0"); }
 
 JsonObject bins_json(const std::vector<Bin>& bins) {
   JsonObject object;
@@ -86,11 +89,13 @@ JsonObject stats_json(const Stats& stats) {
   JsonObject bytes;
   for (const Stats::Part& part : stats.parts) bytes.add(part.key, part.bytes);
   std::vector<JsonObject> clients;
-  for (const arena::ClientStatus& client : stats.clients.value_or(std::vector<arena::ClientStatus>())) {
+  const ServerStatus server = stats.server.value_or(ServerStatus{});
+  for (const auto& [client, announcement] : server.clients) {
     clients.emplace_back()
         .add("pid", client.pid)
         .add("uid", client.uid)
         .add("name", client_name(client))
+        .add("version", version_text(announcement))
         .add("ring_bytes", client.ring_bytes)
         .add("queued_bytes", client.queued_bytes)
         .add("hits", client.hits)
@@ -98,12 +103,13 @@ JsonObject stats_json(const Stats& stats) {
         .add("inserts", client.inserts)
         .add("dropped_inserts", client.dropped_inserts);
   }
+  if (stats.server) object.add("server_version", version_text(server.announcement));
   return object.add("bytes", bytes)
       .add("sampled", stats.census.coverage.share())
       .add("sizes", bins_json(stats.census.sizes))
       .add("ttls", bins_json(stats.census.ttls))
       .add("types", bins_json(stats.census.types))
-      .add("server", stats.clients.has_value())
+      .add("server", stats.server.has_value())
       .add("clients", clients);
 }
 
@@ -119,8 +125,8 @@ void print_summary(const Stats& stats, const Context& context) {
   out.line("{:<16}{}, {}, {} on huge pages", "arena", program::printable(context.directory.arena()),
            format_size(stats.arena_bytes), format_size(stats.hugepage_bytes));
   out.line("{:<16}{}", "server",
-           stats.clients ? out.paint(Style::green, "running")
-                         : out.paint(Style::red, "not answering; the counts are as it left them"));
+           stats.server ? out.paint(Style::green, "running") + ", version " + version_text(stats.server->announcement)
+                        : out.paint(Style::red, "not answering; the counts are as it left them"));
   out.line("{:<16}{}", "entries", count_text(stats.entries));
   out.line("{:<16}{}", "hit ratio", percent_text(stats.count(hits), stats.count(hits) + stats.count(misses)));
   for (std::size_t i = 0; i < stats.counters.size(); ++i) {
@@ -172,16 +178,16 @@ void print_histograms(const Census& census, Output& out) {
   }
 }
 
-void print_clients(const std::vector<arena::ClientStatus>& clients, Output& out) {
-  constexpr std::string_view kRow = "{:<16}{:>8} {:>6} {:>13} {:>11} {:>11} {:>8} {:>10}";
+void print_clients(const std::vector<arena::AnnouncedClient>& clients, Output& out) {
+  constexpr std::string_view kRow = "{:<16}{:>8} {:>6} {:>13} {:>11} {:>11} {:>8} {:>10}  {}";
   if (clients.empty()) return out.line("\nNo client is attached.");
   out.line("\n{}", out.paint(Style::bold, fmt::format(kRow, "Client", "pid", "uid", "hits", "misses", "inserts",
-                                                      "dropped", "queued")));
+                                                      "dropped", "queued", "version")));
   std::uint64_t ring_bytes = 0;
-  for (const arena::ClientStatus& client : clients) {
+  for (const auto& [client, announcement] : clients) {
     out.line(kRow, program::printable(client_name(client)), client.pid, client.uid, count_text(client.hits),
              count_text(client.misses), count_text(client.inserts), count_text(client.dropped_inserts),
-             format_size(client.queued_bytes));
+             format_size(client.queued_bytes), version_text(announcement));
     ring_bytes += client.ring_bytes;
   }
   out.line("Their rings take {}, on top of the arena.", format_size(ring_bytes));
@@ -199,7 +205,7 @@ Exit run_stats(const Context& context, bool full) {
   print_summary(stats, context);
   print_parts(stats, context.out);
   print_histograms(stats.census, context.out);
-  if (stats.clients) print_clients(*stats.clients, context.out);
+  if (stats.server) print_clients(stats.server->clients, context.out);
   return Exit::yes;
 }
 

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <bitset>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "arena/range_set.hpp"
+
+namespace larder::purge {
+
+// A name, or a name and all names below it. The default is everything.
+struct Target {
+  std::string name = std::string(1, '\0');  // In wire form.
+  bool subtree = true;
+
+  // What the keys of its entries start with.
+  [[nodiscard]] std::string labels() const;
+  [[nodiscard]] arena::KeyRange range() const;
+};
+
+// The targets of a purge or a search. Testing an entry takes about as long for a million targets as for one.
+class NameSet {
+ public:
+  explicit NameSet(std::span<const Target> targets);
+
+  // Whether the entry is about one of the names. Unbound's entries are too, though their names are in their values.
+  [[nodiscard]] bool covers(const arena::Blob& blob) const noexcept;
+
+  // They hold the keys of all entries that it covers, other than Unbound's.
+  [[nodiscard]] const std::vector<arena::KeyRange>& ranges() const noexcept { return ranges_.ranges(); }
+  [[nodiscard]] bool has_subtrees() const noexcept { return subtree_lengths_.any(); }
+  // The labels of each target.
+  [[nodiscard]] const std::vector<std::string>& labels() const noexcept { return labels_; }
+
+ private:
+  [[nodiscard]] bool covers_key(Bytes key) const noexcept;
+  [[nodiscard]] std::size_t filter_bit(Bytes labels) const noexcept;
+
+  arena::RangeSet ranges_;
+  std::vector<std::string> labels_;
+  // These three rule out nearly every other key, far faster than a search of the ranges would.
+  std::bitset<256> name_lengths_;
+  std::bitset<256> subtree_lengths_;
+  std::vector<bool> filter_;  // A Bloom filter of the labels, with one hash.
+};
+
+}  // namespace larder::purge

@@ -1,0 +1,146 @@
+// The one purge routine, for the command line and the fleet. Its steps, and the reasons for their order:
+//
+//  1. Fence the keys. From then on larderd refuses every insert whose miss came earlier, so an answer that is in flight
+//     cannot arrive behind the search.
+//  2. Find the entries and erase them. The key endings are asked for after the fence, so they cover every entry that
+//     could have to go.
+//  3. Wait for any resize, and repeat step 2 if there was one. The new arena may hold an entry that the old one evicted
+//     before the search saw it.
+//  4. Keep the snapshot from restoring them. This comes last, because a snapshot that starts after it is taken to be
+//     free of the purged entries.
+#include "client/common/purge/purge.hpp"
+
+#include "arena/error.hpp"
+#include "arena/mapping.hpp"
+#include "arena/string_list.hpp"
+#include "client/cache/admin.hpp"
+#include "client/cache/handle.hpp"
+#include "client/dns/key.hpp"
+#include "client/dns/unbound_entry.hpp"
+
+namespace larder::purge {
+namespace {
+
+// Past this many ranges, rewriting the snapshot is better than a long purge log.
+constexpr std::size_t kMaxLoggedRanges = 64;
+// A server without Ability::purge_by_key walks its arena once for each range that it logs.
+constexpr std::size_t kMaxWalkedRanges = 4;
+constexpr std::chrono::seconds kRingStallLimit{30};
+constexpr std::chrono::milliseconds kEndingsTimeout{300};
+
+// Counts each answer once, however often the search visits it.
+class AnswerCounter {
+ public:
+  void add(const arena::Blob& blob) {
+    if (blob.discard_at() > now_ && is_answer(blob)) key_hashes_.push_back(hash_bytes(blob.key()));
+  }
+  [[nodiscard]] std::uint64_t total() {
+    std::ranges::sort(key_hashes_);
+    return std::unique(key_hashes_.begin(), key_hashes_.end()) - key_hashes_.begin();
+  }
+
+ private:
+  static bool is_answer(const arena::Blob& blob) {
+    const std::optional<dns::KeyParts> key = dns::parse_key(blob.key());
+    return key ? key->variant.audience != dns::Audience::scope_list : dns::UnboundEntry::parse(blob.item()).has_value();
+  }
+
+  Time now_ = current_time();
+  std::vector<std::uint64_t> key_hashes_;
+};
+
+// Sends keys to be erased over the control socket, which works even when larderd has no room for another ring. An older
+// server takes them only through a ring.
+class Eraser {
+ public:
+  Eraser(const arena::Directory& directory, cache::Admin& server) : server_(server) {
+    if (!server.server().has(arena::Ability::purge_by_key)) handle_.emplace(directory);
+  }
+
+  void erase(Bytes key) {
+    if (handle_) return require(handle_->wait_for_room(kRingStallLimit) && handle_->erase(key));
+    arena::append_to_list(keys_, as_text(key));
+    if (keys_.size() > arena::kMaxRequestBytes / 2) flush();
+  }
+  void flush() {
+    if (handle_) require(handle_->flush(kRingStallLimit));
+    if (!keys_.empty()) server_.erase(std::exchange(keys_, {}));
+  }
+
+ private:
+  void require(bool done) const {
+    if (done) return;
+    const std::string& cause = handle_->trouble();
+    throw Error("the purge is not complete: " + (cause.empty() ? "larderd takes nothing; is it stopped?" : cause));
+  }
+
+  cache::Admin& server_;
+  std::optional<cache::Handle> handle_;
+  std::string keys_;
+};
+
+// The snapshot may hold matches that the arena no longer does. A line in the purge log drops a whole range from it,
+// which is cheap. Any finer choice needs a new snapshot.
+void purge_snapshot(cache::Admin& server, const Search& search, bool saw_unbound_entries) {
+  std::vector<arena::KeyRange> ranges = search.names.ranges();
+  const bool covers_unbound_keys = ranges.front().contains(text_bytes(dns::unbound_range().begin));
+  const bool by_key = server.server().has(arena::Ability::purge_by_key);
+  if (search.filter || (saw_unbound_entries && !covers_unbound_keys) ||
+      ranges.size() > (by_key ? kMaxLoggedRanges : kMaxWalkedRanges)) {
+    return server.checkpoint();
+  }
+  if (!covers_unbound_keys) ranges.push_back(dns::unbound_range());
+  if (by_key) return server.log_purge(ranges);
+  for (const arena::KeyRange& range : ranges) server.purge(range);
+}
+
+}  // namespace
+
+std::uint64_t purge_entries(const arena::Directory& directory, const Search& search,
+                            std::chrono::milliseconds connect_timeout) {
+  cache::Admin server(directory, connect_timeout);
+  // This comes first even with no names, so that a caller that may not purge always finds out.
+  server.fence(dns::unbound_range());
+  const std::vector<arena::KeyRange>& ranges = search.names.ranges();
+  if (ranges.empty()) return 0;
+  // One fence around all ranges refuses a few more of the inserts in flight, and each of those costs only a miss.
+  server.fence({ranges.front().begin, ranges.back().end});
+
+  Eraser eraser(directory, server);
+  AnswerCounter answers;
+  const auto erase = [&](const arena::Blob& blob, arena::Offset) {
+    answers.add(blob);
+    eraser.erase(blob.key());
+  };
+  bool saw_unbound_entries = false;
+  for (bool was_resized = true; was_resized;) {
+    const arena::MappedArena mapped = arena::MappedArena::open(directory);
+    saw_unbound_entries |= find_entries(mapped.arena, server.key_endings(), search, erase).saw_unbound_entries;
+    eraser.flush();
+    server.wait_for_resize();
+    was_resized = mapped.arena.header().retired.load(std::memory_order_acquire) != 0;
+  }
+
+  purge_snapshot(server, search, saw_unbound_entries);
+  return answers.total();
+}
+
+std::uint64_t count_answers(const arena::Directory& directory, const Search& search) {
+  const arena::MappedArena mapped = arena::MappedArena::open(directory);
+  AnswerCounter answers;
+  find_entries(mapped.arena, key_endings_if_known(directory), search,
+               [&](const arena::Blob& blob, arena::Offset) { answers.add(blob); });
+  return answers.total();
+}
+
+std::optional<std::vector<std::string>> key_endings_if_known(const arena::Directory& directory) {
+  // Admin would wait for a server that may be starting.
+  if (!arena::connect_control(directory)) return std::nullopt;
+  try {
+    return cache::Admin(directory, kEndingsTimeout).key_endings();
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace larder::purge

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "client/common/purge/name_set.hpp"
+#include "client/common/purge/segment_scan.hpp"
+
+namespace larder::purge {
+
+// A further condition on the entries of the names. Several threads may call it at once.
+using EntryFilter = std::function<bool(const arena::Arena&, const arena::Blob&, arena::Offset)>;
+
+struct Search {
+  const NameSet& names;
+  EntryFilter filter;                    // May be null.
+  std::function<void(double)> progress;  // May be null.
+};
+
+struct SearchReport {
+  bool saw_unbound_entries = false;  // For any name.
+};
+
+// Visits the cached entries that match, expired ones too, one at a time. An entry may be visited twice.
+//
+// `endings` is what the server lists; see arena/key_ending.hpp. With it, single names are looked up directly. Anything
+// else takes one scan of the arena: a subtree, a cache that holds Unbound's entries, or one with too many endings.
+SearchReport find_entries(const arena::Arena& arena, const std::optional<std::vector<std::string>>& endings,
+                          const Search& search, const arena::BlobVisitor& visitor);
+
+}  // namespace larder::purge

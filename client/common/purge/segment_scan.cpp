@@ -1,0 +1,121 @@
+#include "client/common/purge/segment_scan.hpp"
+
+#include <future>
+#include <thread>
+#include <vector>
+
+#include "arena/walk.hpp"
+
+namespace larder::arena {
+namespace {
+
+// One core cannot use all of the memory's bandwidth, and more than a few would take it from the resolvers.
+constexpr unsigned kMaxScanThreads = 4;
+constexpr unsigned kMaxScanPasses = 100;
+constexpr std::size_t kScanPrefetchBytes = 2 * kKiB;
+
+// The blobs in one segment that a pass has to read.
+struct Extent {
+  SegmentId segment = 0;
+  std::uint64_t sequence = 0;
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
+  bool has_dead_blobs = false;
+};
+
+class SegmentScan {
+ public:
+  SegmentScan(const Arena& arena, const BlobVisitor& visitor)
+      : arena_(arena), visitor_(visitor), last_read_(arena.geometry().segment_count) {}
+
+  // Returns false if it cannot be sure that it saw every entry.
+  bool run(const std::function<void(double)>& progress) {
+    // The server may move an entry to a place that a pass has left behind. So passes repeat, each over only the bytes
+    // that are new, until one has seen no move.
+    for (unsigned pass = 0; pass < kMaxScanPasses; ++pass) {
+      const std::uint64_t moves_before = moves();
+      if (!read_all(unread_extents(), pass == 0 ? progress : nullptr)) return false;
+      if (moves() == moves_before) return true;
+    }
+    return false;
+  }
+
+ private:
+  [[nodiscard]] std::uint64_t moves() const noexcept {
+    std::atomic_thread_fence(std::memory_order_acquire);
+    const std::uint64_t count = arena_.header().count(Counter::moved);
+    std::atomic_thread_fence(std::memory_order_acquire);
+    return count;
+  }
+
+  std::vector<Extent> unread_extents() {
+    std::vector<Extent> extents;
+    const Geometry& geometry = arena_.geometry();
+    for (SegmentId segment = geometry.first_segment; segment < geometry.segment_count; ++segment) {
+      const SegmentRow& row = arena_.row(segment);
+      const std::uint64_t sequence = arena_.sequence(segment).load(std::memory_order_acquire);
+      const SegmentState state = row.state.load(std::memory_order_acquire);
+      if (state == SegmentState::free || state == SegmentState::index) continue;
+      const std::uint32_t filled = std::min(row.filled_bytes.load(std::memory_order_acquire),
+                                            static_cast<std::uint32_t>(geometry.segment_capacity()));
+      Extent& last = last_read_[segment];
+      const std::uint32_t begin = last.sequence == sequence ? last.end : 0;
+      if (begin >= filled) continue;
+      last = extents.emplace_back(Extent{segment, sequence, begin, filled, row.live_bytes.load() != filled});
+    }
+    return extents;
+  }
+
+  [[nodiscard]] bool read_all(const std::vector<Extent>& extents, const std::function<void(double)>& progress) const {
+    constexpr std::size_t kExtentsPerThread = 16;
+    std::atomic<std::size_t> next = 0;
+    const auto work = [&](bool reports) {
+      const auto buffer = std::make_unique_for_overwrite<BlobBuffer>();
+      for (std::size_t i = next++; i < extents.size(); i = next++) {
+        if (!read(extents[i], *buffer)) return false;
+        if (reports && progress) progress(static_cast<double>(i) / static_cast<double>(extents.size()));
+      }
+      return true;
+    };
+    const std::size_t threads = std::min<std::size_t>(
+        {kMaxScanThreads, std::thread::hardware_concurrency(), extents.size() / kExtentsPerThread});
+    std::vector<std::future<bool>> helpers;
+    // With the default policy, a thread that cannot be started is no error: its share runs here.
+    for (std::size_t i = 1; i < threads; ++i) helpers.push_back(std::async(work, false));
+    bool whole = work(true);
+    for (std::future<bool>& helper : helpers) whole &= helper.get();
+    return whole;
+  }
+
+  // Returns false if damage may have hidden some blobs.
+  [[nodiscard]] bool read(const Extent& extent, BlobBuffer& buffer) const {
+    const std::size_t start = arena_.geometry().start_of(extent.segment);
+    const auto& sequence = arena_.sequence(extent.segment);
+    for (std::size_t at = extent.begin; at < extent.end; at += arena_.geometry().footprint(buffer.blob().size())) {
+      prefetch_lines(arena_.at(0), start + at + kScanPrefetchBytes, kUsualBlobLines);
+      const bool fits = buffer.fill(arena_, arena_.offset_at(start + at), extent.end - at);
+      // Pairs with the server's fence after it raises a sequence, as in copy_blob().
+      std::atomic_thread_fence(std::memory_order_acquire);
+      // The segment was reused. Whatever survived was moved, so another pass follows.
+      if (sequence.load(std::memory_order_relaxed) != extent.sequence) return true;
+      // Recovery checks only live blobs, and a damaged size in a dead one could lead past a live one.
+      const Blob& blob = buffer.blob();
+      if (!fits || blob.key().empty() || (extent.has_dead_blobs && !blob.intact())) return false;
+      visitor_(blob, buffer.offset());
+    }
+    return true;
+  }
+
+  const Arena& arena_;
+  const BlobVisitor& visitor_;
+  std::vector<Extent> last_read_;  // By segment.
+};
+
+}  // namespace
+
+void scan_segments(const Arena& arena, const BlobVisitor& visitor, const std::function<void(double)>& progress) {
+  if (SegmentScan(arena, visitor).run(progress)) return;
+  Walker(arena).for_each([&](const Walker::Visit& visit) { visitor(visit.blob, visit.offset); });
+}
+
+}  // namespace larder::arena

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <unordered_map>
+
+#include "arena/key_ending.hpp"
+#include "arena/string_list.hpp"
+
+namespace larder::server {
+
+// How many of the arena's keys have each ending, in bounded memory. See arena/key_ending.hpp.
+//
+// A key whose ending finds no room counts as unlisted. While no key is unlisted, the list has every ending in use.
+class EndingCounts {
+ public:
+  // The longest list fits in one control reply.
+  static constexpr std::size_t kMaxLongEndings = 1000;
+  static constexpr std::size_t kMaxEndingBytes = 100;
+
+  void add(Bytes key) {
+    const Bytes ending = arena::key_ending(key);
+    if (ending.size() == 1) {
+      ++by_byte_[ending[0]];
+    } else if (const auto found = by_text_.find(as_text(ending)); found != by_text_.end()) {
+      ++found->second;
+    } else if (by_text_.size() < kMaxLongEndings && ending.size() <= kMaxEndingBytes) {
+      by_text_.emplace(as_text(ending), 1);
+    } else {
+      ++unlisted_;
+    }
+  }
+
+  void remove(Bytes key) noexcept {
+    const Bytes ending = arena::key_ending(key);
+    if (ending.size() == 1) {
+      --by_byte_[ending[0]];
+    } else if (const auto found = by_text_.find(as_text(ending)); found == by_text_.end()) {
+      --unlisted_;
+    } else if (--found->second == 0) {
+      by_text_.erase(found);
+    }
+  }
+
+  [[nodiscard]] std::uint64_t unlisted_keys() const noexcept { return unlisted_; }
+
+  // In the form of arena/string_list.hpp.
+  [[nodiscard]] std::string list() const {
+    std::string list;
+    for (std::size_t byte = 0; byte < by_byte_.size(); ++byte) {
+      if (by_byte_[byte] != 0) arena::append_to_list(list, std::string(1, static_cast<char>(byte)));
+    }
+    for (const auto& [ending, count] : by_text_) arena::append_to_list(list, ending);
+    return list;
+  }
+
+ private:
+  struct TextHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  // Most endings are one byte, and an insert should not pay for hashing those.
+  std::array<std::uint64_t, 256> by_byte_{};
+  std::unordered_map<std::string, std::uint64_t, TextHash, std::equal_to<>> by_text_;
+  std::uint64_t unlisted_ = 0;
+};
+
+}  // namespace larder::server

@@ -1,0 +1,1 @@
+larder_test(purge_test SOURCES name_set_test.cpp segment_scan_test.cpp USES larder_purge larder_test_support)

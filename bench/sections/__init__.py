@@ -1,6 +1,7 @@
 """Each module here is one section of the benchmark."""
 
-from bench.sections import cli, density, fleet, growth, hit_ratio, layouts, lookups, plugins, resolvers, steady, stores
+from bench.sections import (cli, density, fleet, growth, hit_ratio, layouts, lookups, plugins, purge, resolvers, steady,
+                            stores)
 
 SECTIONS = [
     density.SECTION,
@@ -13,5 +14,6 @@ SECTIONS = [
     hit_ratio.SECTION,
     plugins.SECTION,
     cli.SECTION,
+    purge.SECTION,
     fleet.SECTION,
 ]

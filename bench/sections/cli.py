@@ -38,7 +38,7 @@ def report(result: Result) -> Report:
                     ([f"`larder {command}`", f"{median(times):.2f}", f"{max(times):.2f}"]
                      for command, times in result["seconds"].items()))
     slowest = max(max(times) for times in result["seconds"].values())
-    note = "Each may sample a cache this large, and says so when it does. `top` is timed to its first frame."
+    note = "`stats` and `top` may sample a cache this large, and then say so. `top` is timed to its first frame."
     return Report({"cli": f"{figures}\n\n{note}"},
                   [Goal(f"The slowest of `larder stats`, `get` and `top` on {size}", slowest, "{:.2f} s", at_most=1)])
 

@@ -1,6 +1,7 @@
 #include "arena/scout.hpp"
 
 #include <doctest/doctest.h>
+#include <sys/mman.h>
 
 #include "tests/support/memory_arena.hpp"
 
@@ -19,10 +20,10 @@ class ScoutedKey {
     if (!scout_.fetch(arena, text_bytes("key"), *buffer_)) return std::nullopt;
     return std::string(as_text(buffer_->blob().value()));
   }
-  void move_its_shard() {
-    const std::uint32_t shard = cache.arena().shard_of(scout_.hash());
-    const ShardPlace before = cache.arena().place_of(shard);
-    for (int i = 0; cache.arena().place_of(shard) == before; ++i) REQUIRE(cache.put(std::to_string(i), ""));
+  void move_its_shard(test::MemoryArena& in) const {
+    const std::uint32_t shard = in.arena().shard_of(scout_.hash());
+    const ShardPlace before = in.arena().place_of(shard);
+    for (int i = 0; in.arena().place_of(shard) == before; ++i) REQUIRE(in.put(std::to_string(i), ""));
   }
 
   test::MemoryArena cache{Geometry::for_size(16 * kMiB)};
@@ -40,14 +41,44 @@ TEST_CASE_FIXTURE(ScoutedKey, "a scout fetches what its slot names now, not what
 }
 
 TEST_CASE_FIXTURE(ScoutedKey, "a scout fetches nothing from a bucket that its shard has left behind") {
-  move_its_shard();
+  move_its_shard(cache);
   REQUIRE(cache.put("key", "new"));
   CHECK_FALSE(fetch_from(cache.arena()));
 }
 
-TEST_CASE_FIXTURE(ScoutedKey, "a scout fetches nothing from an arena that has replaced the one that it saw") {
-  const test::MemoryArena smaller(Geometry::for_size(8 * kMiB));
-  CHECK_FALSE(fetch_from(smaller.arena()));
+TEST_CASE_FIXTURE(ScoutedKey, "a scout reads and checks the arena that it is given, not the one that it saw") {
+  // With the same size and seed, the key has the same slot in both.
+  test::MemoryArena replacement(cache.arena().geometry());
+  REQUIRE(replacement.put("key", "new"));
+  CHECK(fetch_from(replacement.arena()) == "new");
+  move_its_shard(replacement);
+  CHECK_FALSE(fetch_from(replacement.arena()));
+}
+
+TEST_CASE("a scout reads nothing beyond the end of a smaller arena that has replaced the one that it saw") {
+  const Geometry small = Geometry::for_size(8 * kMiB);
+  test::MemoryArena large(Geometry::for_size(32 * kMiB));
+  const KeyHash hash = large.arena().hash(text_bytes("key"));
+  const auto bucket = [&] { return bucket_position(large.arena().place_of(large.arena().shard_of(hash)), hash, 0); };
+  REQUIRE(large.put("key", "old"));
+  for (int i = 0; bucket() < small.arena_bytes; ++i) {
+    REQUIRE(i < 1'000'000);
+    large.put(std::to_string(i), std::string(500, 'v'));
+  }
+  Scout scout(hash);
+  scout_together(large.arena(), {&scout, 1});
+  const auto buffer = std::make_unique<BlobBuffer>();
+  REQUIRE(scout.fetch(large.arena(), text_bytes("key"), *buffer));
+
+  // A load from past the small arena's end is a crash.
+  const std::size_t reserved = large.arena().geometry().arena_bytes;
+  void* memory = mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  REQUIRE(mprotect(memory, small.arena_bytes, PROT_READ | PROT_WRITE) == 0);
+  const Arena smaller({static_cast<std::uint8_t*>(memory), small.arena_bytes},
+                      make_identity(small, large.arena().identity().hash_seed, current_boot_id()));
+  server::format_arena(smaller);
+  CHECK_FALSE(scout.fetch(smaller, text_bytes("key"), *buffer));
+  munmap(memory, reserved);
 }
 
 }  // namespace

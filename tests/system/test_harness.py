@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import Lab, ask, rdata, wait_until
+from harness import Lab, ask, data_file, rdata, wait_until
 
 
 def test_a_sanitizer_report_in_a_log_fails_the_test():
@@ -15,6 +15,16 @@ def test_a_sanitizer_report_in_a_log_fails_the_test():
 def test_a_sanitizer_report_fails_a_command_that_was_expected_to_fail(lab):
     with pytest.raises(AssertionError, match="a sanitizer stopped"):
         lab.run("sh", "-c", "echo 'a.cpp:1:2: runtime error: overflow' >&2; exit 1", check=False)
+
+
+@pytest.mark.parametrize("ci, folder, outcome", [
+    ("", "", pytest.skip.Exception), ("true", "", pytest.fail.Exception), ("true", "none", pytest.skip.Exception)])
+def test_ci_does_without_the_data_only_when_it_is_told_to(monkeypatch, ci, folder, outcome):
+    monkeypatch.setenv("CI", ci)
+    monkeypatch.setenv("LARDER_TEST_DATA", folder)
+    with pytest.raises((pytest.skip.Exception, pytest.fail.Exception), match="responses.bin") as raised:
+        data_file("responses.bin")
+    assert raised.type is outcome
 
 
 def test_nothing_outlives_its_lab():

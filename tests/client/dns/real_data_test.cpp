@@ -11,19 +11,26 @@
 namespace larder::test {
 namespace {
 
-// Empty, after a word to the reader, without the data.
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// Without the data folder it says so and returns nothing. In CI it fails instead, unless the folder is set to "none".
 std::string read_data_file(const std::string& name) {
-  const char* folder = std::getenv("LARDER_TEST_DATA");
-  if (folder == nullptr || *folder == '\0') {
+  const std::string folder = variable("LARDER_TEST_DATA");
+  if (folder.empty() || folder == "none") {
+    if (folder.empty() && variable("CI") == "true") FAIL("set LARDER_TEST_DATA to the folder that holds ", name);
     std::printf("skipped: LARDER_TEST_DATA does not name a folder with %s\n", name.c_str());
     return {};
   }
-  gzFile file = gzopen((folder + ('/' + name)).c_str(), "rb");
+  gzFile file = gzopen((folder + '/' + name).c_str(), "rb");
   REQUIRE(file != nullptr);
   std::string content;
   std::array<char, 65536> chunk{};
   for (int size = 0; (size = gzread(file, chunk.data(), chunk.size())) > 0;) content.append(chunk.data(), size);
-  gzclose(file);
+  REQUIRE(gzclose(file) == Z_OK);
+  REQUIRE_MESSAGE(!content.empty(), name, " is empty");
   return content;
 }
 

@@ -41,6 +41,8 @@ def require(program):
 
 def data_file(name):
     folder = os.environ.get("LARDER_TEST_DATA")
+    if folder == "none":
+        pytest.skip(f"LARDER_TEST_DATA is none, so there is no {name}")
     if not folder:
         unavailable(f"set LARDER_TEST_DATA to the folder that holds {name}")
     return Path(folder) / name

@@ -41,6 +41,7 @@ std::string whole_response(Bytes key, const dns::Entry& entry) {
 void check_fixture_answers(const arena::Arena& arena, arena::BlobBuffer& buffer) {
   const std::string responses = fixture("responses");
   dns::Encoder encoder;
+  std::size_t checked = 0;
   for (Bytes rest = text_bytes(responses); !rest.empty(); rest = rest.subspan(2 + dns::read16(rest.data()))) {
     const dns::Encoded& today = encoder.encode(rest.subspan(2, dns::read16(rest.data())), {}, {}, kStart);
     const dns::Key key(today.query, {today.query.checking_disabled(),
@@ -52,7 +53,9 @@ void check_fixture_answers(const arena::Arena& arena, arena::BlobBuffer& buffer)
     const std::string expected = whole_response(key.bytes(), today.entry());
     CHECK(!expected.empty());
     CHECK(whole_response(key.bytes(), entry.value_or(dns::Entry{})) == expected);
+    ++checked;
   }
+  CHECK(checked == kFixtureResponses);
 }
 
 void check_fixture_contents(const arena::Arena& arena) {

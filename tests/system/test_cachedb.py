@@ -1,19 +1,23 @@
 """larder-cachedb's protocol, as each version of Unbound speaks it and as no client should."""
 
 import hashlib
-import itertools
 import os
+import re
 import socket
 import stat
 import struct
 import time
+from pathlib import Path
 
 import dns.flags
 import dns.message
 import pytest
 
 from harness import binary, data_file, free_port, make_query, respond, wait_until
+from harness.control import let_larderd_catch_up
 from harness.peers import start_cachedb
+
+GET_WAIT_SECONDS = 0.05
 
 
 def request(*words):
@@ -109,15 +113,31 @@ def test_real_responses_keep_their_answers(client):
                 checked += 1
 
 
-def test_a_get_waits_for_the_set_before_it(client):
-    keys = (key(f"at once {number}") for number in itertools.count())
+def set_and_get_at_once(client, name):
+    """Whether the GET hit, and the seconds that it took."""
+    started = time.monotonic()
+    client.socket.sendall(request("SET", key(name), value("a.example")) + request("GET", key(name)))
+    assert client.read() == "+OK"
+    return client.read() is not None, time.monotonic() - started
 
-    def hits_at_once(name):
-        client.socket.sendall(request("SET", name, value("a.example")) + request("GET", name))
-        return (client.read(), bool(client.read())) == ("+OK", True)
 
-    # A loaded machine may keep larderd away for longer than a GET will wait, but not from every try.
-    wait_until(lambda: all(map(hits_at_once, itertools.islice(keys, 20))), "20 hits in a row")
+def test_a_get_misses_the_set_before_it_only_after_waiting_in_full(module_lab, cachedb, client):
+    """A busy machine can keep larderd away for the whole wait, but it cannot make the wait shorter."""
+    hits = 0
+    for number in range(100):
+        assert let_larderd_catch_up(module_lab.cache_dir)  # A GET does not wait for a larderd that is already late.
+        hit, seconds = set_and_get_at_once(client, f"at once {number}")
+        assert hit or seconds >= GET_WAIT_SECONDS
+        hits += hit
+    assert hits > 0
+
+    assert let_larderd_catch_up(module_lab.cache_dir)
+    cachedb.larderd.pause()
+    try:
+        hit, seconds = set_and_get_at_once(client, "while larderd is stopped")
+    finally:
+        cachedb.larderd.resume()
+    assert not hit and seconds >= GET_WAIT_SECONDS
 
 
 @pytest.mark.parametrize("removal, reply", [
@@ -139,6 +159,14 @@ def test_an_entry_ends_at_its_expiry_unless_ex_says_otherwise(client):
     assert meaning(client.get(key("stale"))) == meaning(stale)
     assert client("GET", key("expired")) is None
     wait_until(lambda: client("GET", key("cut short")) is client("GET", key("capped")) is None, "both to expire")
+
+
+def test_ex_and_the_expiry_shorten_an_entry_and_do_not_drop_it(client):
+    client("SET", key("short ex"), value("a.example", ttl=9000), "EX", 1000)
+    client("SET", key("short expiry"), value("a.example", "a.example. 9000 A 192.0.2.1", ttl=1000))
+    for name in "short ex", "short expiry":
+        stored_at, expires_at = struct.unpack(">QQ", client.get(key(name))[-16:])
+        assert expires_at - stored_at == pytest.approx(1000, abs=100)
 
 
 def test_databases_are_apart(client):
@@ -165,15 +193,25 @@ def test_a_set_in_flight_cannot_undo_a_purge_whatever_other_threads_ask(module_l
     assert b"new" in other.get(key("p1"))
 
 
+def times_asleep(process):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(r"^voluntary_ctxt_switches:\s+(\d+)", status, re.M)[1])
+
+
 def test_a_stopped_larderd_holds_no_client_up(cachedb, client):
     client("SET", key("before"), value("a.example"))
     client.get(key("before"))
     cachedb.larderd.pause()
     try:
-        for number in range(2000):  # A wait for each would take 100 s.
-            client.socket.sendall(request("SET", key(f"s{number}"), value("a.example") if number < 2 else bytes(4))
-                                  + request("GET", key(f"s{number}")) + request("GET", key("before")))
-            assert (client.read(), client.read(), bool(client.read())) == ("+OK", None, True)
+        slept = times_asleep(cachedb)
+        for first in range(0, 500, 50):  # In batches, so that it seldom sleeps for want of a request.
+            client.socket.sendall(b"".join(
+                request("SET", key(f"s{number}"), value("a.example") if number < 2 else bytes(4))
+                + request("GET", key(f"s{number}")) + request("GET", key("before"))
+                for number in range(first, first + 50)))
+            for _ in range(50):
+                assert (client.read(), client.read(), bool(client.read())) == ("+OK", None, True)
+        assert times_asleep(cachedb) - slept < 250  # A wait for each GET would make it 500.
     finally:
         cachedb.larderd.resume()
     client.get(key("s0"))

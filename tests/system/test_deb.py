@@ -81,7 +81,8 @@ def check_sandbox_allows_what_it_did(machine, unit):
     calls = set(re.findall(r"^\d+ +(\w+)\(", trace, re.M))
     assert "bind" in calls
     assert calls <= allowed_calls(settings["SystemCallFilter"])
-    assert set(re.findall(r" socket\((\w+)", trace)) <= set(settings["RestrictAddressFamilies"].split())
+    families = set(re.findall(r" socket\((\w+)", trace))
+    assert families and families <= set(settings["RestrictAddressFamilies"].split())
 
 
 def dig(machine):

@@ -4,6 +4,7 @@ import dns.flags
 import dns.rcode
 import pytest
 
+from cli_support import objects
 from harness import rdata
 from harness.peers import setup_line, start_knot
 from plugin_cases import *  # noqa: F401,F403 (the tests and fixtures that all plug-ins share)
@@ -98,6 +99,8 @@ def test_a_bogus_answer_is_kept_only_for_clients_that_turn_checking_off(lab, sta
     for _ in range(2):
         assert rdata(knot.ask("forged.example.org", cd=True)) == ["192.0.2.67"]
         assert knot.ask("forged.example.org").rcode() == dns.rcode.SERVFAIL
+        wait_until_stored(lab, "forged.example.org")
+    assert [entry["cd"] for entry in objects(lab, "get", "forged.example.org")] == [True]
 
 
 def test_a_hit_fits_its_client(lab, start):

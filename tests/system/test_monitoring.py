@@ -48,7 +48,8 @@ def test_each_alert_fires_when_it_should_and_not_before():
 
 
 def test_the_alerts_use_only_metrics_that_exist(targets):
-    assert set(re.findall(r"\blarder_\w+", ALERTS.read_text())) <= families(targets[0]) | families(targets[1])
+    used = set(re.findall(r"\blarder_\w+", ALERTS.read_text()))
+    assert used and used <= families(targets[0]) | families(targets[1])
 
 
 def test_the_manual_names_each_metric_of_larderd_and_each_alert(targets):

@@ -6,8 +6,6 @@ import tempfile
 import time
 import uuid
 
-import pytest
-
 from harness import binary, unavailable, wait_until
 from reliability_support import CLIENT, Workers, cached, cpu_seconds, fill, overwrite, soak_only
 
@@ -89,7 +87,7 @@ def test_containers_with_boot_ids_of_their_own_share_an_arena_with_the_host(lab)
 def test_without_a_boot_id_an_arena_on_disk_is_kept_only_if_it_was_written_since_the_boot(lab):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         if lab.run("stat", "--file-system", "--format", "%T", folder).stdout.strip() == "tmpfs":
-            pytest.skip("/var/tmp is not on a disk")
+            unavailable("/var/tmp is not on a disk")
         larderd_in_container(lab, "--dir", folder).kill()
         server = larderd_in_container(lab, "--dir", folder)
         assert "recovered" in server.log

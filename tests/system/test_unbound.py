@@ -6,6 +6,7 @@ import time
 import dns.rcode
 import pytest
 
+from cli_support import address, load
 from harness import free_port, rdata, wait_until
 from harness.peers import start_cachedb, start_unbound
 from plugin_cases import *  # noqa: F401,F403 (the tests and fixtures that all plug-ins share)
@@ -54,9 +55,8 @@ def test_a_bogus_answer_reaches_no_client_of_unbound_or_of_larder_resolver(lab, 
     assert unbound.ask("forged.example.org").rcode() == dns.rcode.SERVFAIL
 
     # Nor by way of a dump that is loaded again.
-    with (lab.path / "dump").open("wb") as dump:
-        lab.cli("dump", "--format", "wire", stdout=dump)
-    lab.cli("load", lab.path / "dump", check=False)
+    load(lab, [address("ordinary.example.net.")])
+    assert load(lab, lab.cli("dump", "--format", "wire", text=False).stdout).report["stored"] == 1
     resolver = lab.resolver(lab.upstream())
     for cd in False, True:
         assert rdata(resolver.ask("forged.example.org", cd=cd)) == ["192.0.2.1"]

@@ -112,14 +112,13 @@ def measure_one_pass(cache: Cache) -> Result:
 def measure_resize(cache: Cache) -> Result:
     """Grows the arena by half, under a steady stream of inserts."""
     before = cache.larder("stats")
-    seconds = 4 + 6 * cache.arena.bytes / (1024 * MIB)
-    cache.client.process.tell("stream", cache.client.stored, 1_000_000, INSERT_RATE, seconds)
     started_at = time.monotonic()
-    cache.larder("resize", cache.arena.bytes * 3 // 2)
+    resize = cache.lab.start("larder", "resize", cache.arena.bytes * 3 // 2, "--dir", cache.arena.directory)
+    while resize.child.poll() is None:
+        cache.client.process.ask("stream", cache.client.stored, 1_000_000, INSERT_RATE, 1)
     took = time.monotonic() - started_at
-    cache.client.process.listen()
-    if took > seconds:
-        raise Failure("the resize outlasted the inserts")
+    if resize.child.returncode != 0:
+        raise resize.failure("failed")
     return {"from_bytes": cache.arena.bytes, "seconds": took,
             "dropped": cache.larder("stats")["dropped_inserts"] - before["dropped_inserts"]}
 
@@ -146,7 +145,7 @@ def report(result: Result) -> Report:
                    ([what, f"{result['one_pass'][key]:.2f}"] for key, what in ONE_PASS.items()))
     resize = result["resize"]
     growth = f"growing {resize['from_bytes'] / (1024 * MIB):.1f} GiB by half, at {INSERT_RATE:,} inserts a second"
-    note = f"A resize, {growth}, took {resize['seconds']:.1f} s and dropped {resize['dropped']:,} inserts."
+    note = f"A resize, {growth}, dropped {resize['dropped']:,} inserts in {resize['seconds']:.0f} s."
     return Report({"purge": f"{direct}\n\n{passes}\n\n{note}"}, [
         *(Goal(f"The slower of `purge` and `get` of one name, at {name}", max(size["purge"], size["get"]) * 1e3,
                "{:.0f} ms", at_most=50) for name, size in sizes.items()),

@@ -28,6 +28,8 @@ NameSet::NameSet(std::span<const Target> targets)
     : ranges_(ranges_of(targets)), filter_(std::bit_ceil(kFilterBitsPerTarget * (targets.size() + 8))) {
   for (const Target& target : targets) {
     const std::string& labels = labels_.emplace_back(target.labels());
+    if (labels_.size() == 1) common_prefix_ = labels;
+    common_prefix_.erase(std::ranges::mismatch(common_prefix_, labels).in1, common_prefix_.end());
     name_lengths_.set(labels.size());
     if (target.subtree) subtree_lengths_.set(labels.size());
     filter_[filter_bit(text_bytes(labels))] = true;
@@ -35,13 +37,12 @@ NameSet::NameSet(std::span<const Target> targets)
 }
 
 bool NameSet::covers(const arena::Blob& blob) const noexcept {
-  if (const Bytes name = dns::UnboundEntry::name_in(blob.item()); !name.empty()) {
-    return covers_key(dns::Key(name, dns::Type::a).bytes());
-  }
-  return covers_key(blob.key());
+  const Bytes name = blob.key()[0] == 0 ? dns::UnboundEntry::name_in(blob.item()) : Bytes();
+  return name.empty() ? covers_key(blob.key()) : covers_key(dns::Key(name, dns::Type::a).bytes());
 }
 
 bool NameSet::covers_key(Bytes key) const noexcept {
+  if (!as_text(key).starts_with(common_prefix_)) return false;
   for (std::size_t size = 0; size < std::min(key.size(), name_lengths_.size()); size += 1U + key[size]) {
     const bool is_whole_name = !arena::is_component_length(key[size]);
     const bool may_match = is_whole_name ? name_lengths_[size] : subtree_lengths_[size];

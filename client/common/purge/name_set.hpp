@@ -39,7 +39,8 @@ class NameSet {
 
   arena::RangeSet ranges_;
   std::vector<std::string> labels_;
-  // These three rule out nearly every other key, far faster than a search of the ranges would.
+  // These four rule out nearly every other key, far faster than a search of the ranges would.
+  std::string common_prefix_;
   std::bitset<256> name_lengths_;
   std::bitset<256> subtree_lengths_;
   std::vector<bool> filter_;  // A Bloom filter of the labels, with one hash.

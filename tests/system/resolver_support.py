@@ -11,9 +11,8 @@ import urllib.request
 
 import dns.message
 import dns.rcode
-import pytest
 
-from harness import ask_raw, binary, free_port, make_query, require, run
+from harness import ask_raw, binary, free_port, make_query, require, run, unavailable
 
 WWW = "www.example.com."
 SOA = "example.com. 300 SOA ns.example.com. hostmaster.example.com. 1 3600 600 86400 300"
@@ -151,7 +150,7 @@ def own_network(*addresses):
     libc = ctypes.CDLL(None, use_errno=True)
     with open("/proc/thread-self/ns/net") as original:
         if libc.unshare(new_network) != 0:
-            pytest.skip(f"cannot make a network namespace: {os.strerror(ctypes.get_errno())}")
+            unavailable(f"cannot make a network namespace: {os.strerror(ctypes.get_errno())}")
         try:
             run(require("ip"), "link", "set", "lo", "up")
             for extra in addresses:

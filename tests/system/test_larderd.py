@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from harness import binary
+from harness import binary, unavailable
 
 MIB = 1 << 20
 
@@ -89,7 +89,7 @@ def test_an_arena_that_cannot_be_used_is_refused_and_left_alone(lab, spoil, word
 def test_a_small_dev_shm_gets_its_size_and_the_remedy(lab):
     small = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=64M none /dev/shm && exec "$@"', "sh"]
     if lab.run(*small, "true", check=False).returncode != 0:
-        pytest.skip("needs user namespaces")
+        unavailable("needs user namespaces")
     line = refusal(lab, wrapper=small)
     assert "arena of 256 MiB" in line and "64 MiB free" in line and "--shm-size" in line
 

@@ -137,11 +137,19 @@ def test_a_query_after_a_purge_gets_neither_an_answer_nor_a_failure_from_before(
 
 
 def test_a_purge_during_a_resize_holds_in_the_new_arena(lab):
-    lab.larderd(size="24M")
+    server = lab.larderd(size="24M")
     fill(lab, 150_000)
     load(lab, numbered(address("000000.bad.example."), 1000))
+    server.kill()
+    # Only a resize makes a file, so this holds up nothing else.
+    server = lab.start(require("strace"), "-f", "--seccomp-bpf", "-o", "/dev/null", "-e", "trace=ftruncate",
+                       "-e", "inject=ftruncate:delay_exit=4s", binary("larderd"))
+    server.wait_for_log("ready")
     resize = lab.start(binary("larder"), "resize", "32M")
-    wait_until(lambda: "arena.new" in os.listdir(lab.cache_dir) or not resize.running, "the resize to start")
-    lab.cli("purge", "bad.example", "--subtree")
-    assert resize.wait() == 0
-    assert lab.stats()["entries"] == 150_000
+    wait_until(lambda: "arena.new" in os.listdir(lab.cache_dir), "the resize to start")
+    purge = lab.start(binary("larder"), "purge", "bad.example", "--subtree")
+    wait_until(lambda: lab.stats()["purged"] == 1000, "the entries to go")
+    assert resize.running
+    assert purge.wait() == resize.wait() == 0
+    assert (lab.stats()["entries"], lab.stats()["arena_bytes"]) == (150_000, 32 << 20)
+    server.kill()

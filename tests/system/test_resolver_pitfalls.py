@@ -1,6 +1,5 @@
 """Mistakes that DNS caches make. Each test gets its server from the `serve` fixture, so another can stand in."""
 
-import itertools
 import socket
 import struct
 import time
@@ -13,7 +12,7 @@ import dns.rdataclass
 import dns.rdatatype
 import pytest
 
-from harness import ask_raw, frame, make_query, rdata, read_frame, wait_until
+from harness import ask_raw, frame, make_query, rdata, read_frame
 
 WWW = "www.example.com."
 SOA = "example.com. 300 SOA ns.example.com. hostmaster.example.com. 1 3600 600 86400 300"
@@ -77,17 +76,20 @@ def test_a_hit_has_every_record_and_the_clients_own_id_and_question(given):
 
 
 def test_a_query_on_the_heels_of_a_miss_is_a_hit(given):
+    """A busy machine can keep larderd away for the whole wait of a reply, but it cannot make that wait shorter."""
+    longest_wait, wait_share = 0.02, 1 / 32
     server, upstream = given(handler=lambda request: request.respond(*addresses(1, request.name)))
-    queries = (make_query(f"n{number}.example.com").to_wire() for number in itertools.count())
-
-    def second_asks_all_hit():
-        before = upstream.count()
-        for wire in itertools.islice(queries, 30):
-            assert ask_raw(server.port, wire) and ask_raw(server.port, wire)
-        return upstream.count() == before + 30
-
-    # A crowded machine may keep larderd away for longer than a reply will wait, but not from every try.
-    wait_until(second_asks_all_hit, "30 hits in a row")
+    hits = 0
+    for name in (f"n{number}.example.com" for number in range(20)):
+        wire = make_query(name).to_wire()
+        started = time.monotonic()
+        assert ask_raw(server.port, wire)
+        seconds = time.monotonic() - started
+        assert server.ask_raw(wire)
+        assert upstream.count(name) == 1 or seconds >= longest_wait
+        hits += upstream.count(name) == 1
+        time.sleep(min(seconds, 3 * longest_wait) / wait_share)  # The resolver waits for only that share of its time.
+    assert hits > 0
 
 
 def test_letter_case_shares_an_entry_and_comes_back_as_spelled(given):

@@ -257,11 +257,9 @@ def report(result: Result) -> Report:
         Goal("A new host's upstream queries for what the fleet holds", result["newcomer"], "{:,.0f}", at_most=0),
         Goal("A purge reaches every host", max(result["purge_seconds"]), "{:.2f} s", at_most=1),
     ]
-    parts = [sharing, latency, remarks]
-    if "large" in result:  # Kept figures may come from a run that did not measure it.
-        figures, more_goals = report_large_purges(result["large"])
-        parts.append(figures)
-        goals += more_goals
+    large, more_goals = report_large_purges(result["large"])
+    parts = [sharing, latency, remarks, large]
+    goals += more_goals
     return Report({"fleet": "\n\n".join(parts), "fleet-size": sizing(result)}, goals, pages={"fleet-size": "fleet.md"})
 
 

@@ -1,6 +1,7 @@
 #include "client/fleet/purge_applier.hpp"
 
-#include "client/fleet/arena_purge.hpp"
+#include "arena/control.hpp"
+#include "client/common/purge/purge.hpp"
 #include "client/fleet/host_files.hpp"
 #include "client/fleet/retried_step.hpp"
 
@@ -84,8 +85,10 @@ std::optional<PurgeApplier::Backlog> PurgeApplier::take_queued(bool must_retry) 
 }
 
 void PurgeApplier::apply(Backlog& backlog) {
+  // The purge would wait for a server that may be starting, and this thread tries again anyway.
+  if (!arena::connect_control(directory_)) throw Error(arena::connect_failure(directory_, errno));
   // With no targets too, so that a resolver that may not purge says so at its start.
-  purge_arena(directory_, backlog.targets);
+  purge::purge_entries(directory_, {purge::NameSet(backlog.targets)}, std::chrono::milliseconds(500));
   backlog.targets.clear();
   bulletin_.pending_purges -= backlog.purge_count;
   counters_.purges += std::exchange(backlog.purge_count, 0);

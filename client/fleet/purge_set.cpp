@@ -58,12 +58,6 @@ PurgeLine read_purge_line(std::string_view text) {
 
 }  // namespace
 
-std::string Target::labels() const { return labels_of(dns::Query::about(text_bytes(name), dns::Type::a)); }
-
-arena::KeyRange Target::range() const {
-  return subtree ? dns::subtree_range(text_bytes(name)) : dns::name_range(text_bytes(name));
-}
-
 bool PurgeSet::add(const std::string& line) {
   if (!lines_.empty() && line < *lines_.begin() && read_purge_line(*lines_.begin()).is_horizon) return false;
   const auto [at, is_new] = lines_.insert(line);

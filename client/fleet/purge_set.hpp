@@ -17,17 +17,12 @@
 #include <string>
 #include <vector>
 
+#include "client/common/purge/name_set.hpp"
 #include "client/fleet/format.hpp"
 
 namespace larder::fleet {
 
-struct Target {
-  std::string name = std::string(1, '\0');  // In wire form.
-  bool subtree = true;
-
-  [[nodiscard]] std::string labels() const;
-  [[nodiscard]] arena::KeyRange range() const;
-};
+using purge::Target;
 
 class PurgeSet {
  public:

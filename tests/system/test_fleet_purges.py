@@ -12,7 +12,7 @@ import pytest
 import test_cachedb
 from cli_support import one_line_error
 from fleet_support import LOG_KEY, Cable, Host, Valkey
-from harness import rdata, wait_until
+from harness import rdata, unavailable, wait_until
 from harness.control import let_larderd_catch_up
 from harness.peers import start_cachedb
 from harness.process import is_paused
@@ -59,6 +59,20 @@ def test_a_name_or_a_subtree_leaves_valkey_and_every_host(lab, valkey, upstream)
             assert host.names() == sorted(left)
     hosts[1].share(WWW)
     assert [host.address_of(WWW) for host in hosts] == [NEW] * 3 and upstream.count(WWW) == 2
+
+
+def test_a_list_leaves_every_host_and_one_that_is_too_long_purges_nothing(lab, valkey, upstream):
+    hosts = [Host(lab, upstream, valkey) for _ in range(2)]
+    warm(upstream, hosts, WWW, OTHER, "kept.example.")
+    too_long = "".join(f"n{number}.example\n" for number in range(2000)) + WWW
+    assert "2,000" in one_line_error(hosts[0].cli("purge", "--fleet", "--from", "-", input=too_long, check=False))
+    assert len(hosts[0].names()) == 3 and valkey("ZRANGE", LOG_KEY, 0, -1) == []
+
+    hosts[0].cli("purge", "--fleet", "--from", "-", input=f"{WWW}\n{OTHER}\n")
+    for host in hosts:
+        host.wait_for_purges(2)
+        assert host.names() == ["kept.example."]
+    assert [line.split()[1] for line in valkey("ZRANGE", LOG_KEY, 0, -1)] == [b"name", b"name"]
 
 
 def test_a_purged_value_that_is_still_in_valkey_serves_nobody(lab, valkey, upstream):
@@ -240,7 +254,7 @@ def test_a_long_log_is_trimmed_and_only_a_host_that_missed_that_part_starts_afre
 
 def test_a_resolver_that_may_not_purge_says_so_at_its_start(lab, valkey, upstream):
     if os.geteuid() != 0:
-        pytest.skip("only root can start a resolver as another user")
+        unavailable("only root can start a resolver as another user")
     lab.larderd("--group", pwd.getpwnam("nobody").pw_gid)
     resolver = lab.resolver(upstream, "--valkey", valkey.address, "--user", "nobody")
     resolver.wait_for_log("cannot apply the fleet's purges: .*root")

@@ -50,6 +50,17 @@ def test_get_shows_and_purge_removes_every_variant_of_one_name(lab, prepare):
     assert questions(lab, "www.bad.example") == []
 
 
+@pytest.mark.parametrize("prepare", [nothing_else, entries_of_unbound])
+@pytest.mark.parametrize("others", [0, 50_000], ids=["most of the cache", "a small part"])
+def test_a_subtree_goes_whole_and_is_counted_exactly(lab, prepare, others):
+    lab.larderd()
+    count = prepare(lab) + 1000
+    load(lab, numbered(address("000000.bad.example."), 1000) + numbered(address("000000.notbad.example."), others))
+    entries = lab.stats()["entries"]
+    assert objects(lab, "purge", "bad.example", "--subtree")[0]["entries"] == count
+    assert lab.stats()["entries"] == entries - count
+
+
 @pytest.fixture
 def names(lab):
     lab.larderd()

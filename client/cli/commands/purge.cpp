@@ -63,8 +63,7 @@ void purge_fleet(const Context& context, const PurgeRequest& request, const Purg
   if (!options.selection.is_by_name_alone()) {
     throw Error("--fleet purges by name alone; leave out --type, --tag and --denials");
   }
-  std::vector<fleet::Target> targets;
-  for (const purge::Target& target : request.targets) targets.push_back({target.name, target.subtree});
+  const std::vector<purge::Target>& targets = request.targets;
   fleet::check_fits_in_log(targets.size());
   const fleet::Access access = valkey_access(context, options.valkey);
   fleet::Session session(access, kValkeyPatience);

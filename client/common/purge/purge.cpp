@@ -8,11 +8,14 @@
 //     before the search saw it.
 //  4. Keep the snapshot from restoring them. This comes last, because a snapshot that starts after it is taken to be
 //     free of the purged entries.
+//
+// A range that holds much of the cache is left to larderd, which takes the same steps in one walk of its index.
 #include "client/common/purge/purge.hpp"
 
 #include "arena/error.hpp"
 #include "arena/mapping.hpp"
 #include "arena/string_list.hpp"
+#include "arena/walk.hpp"
 #include "client/cache/admin.hpp"
 #include "client/cache/handle.hpp"
 #include "client/dns/key.hpp"
@@ -28,11 +31,33 @@ constexpr std::size_t kMaxWalkedRanges = 4;
 constexpr std::chrono::seconds kRingStallLimit{30};
 constexpr std::chrono::milliseconds kEndingsTimeout{300};
 
+bool is_answer_key(Bytes key) {
+  const std::optional<dns::KeyParts> parts = dns::parse_key(key);
+  return parts && parts->variant.audience != dns::Audience::scope_list;
+}
+
+// Erasing a key from here costs about as much as this many entries of the server's walk.
+constexpr std::size_t kWalkedEntriesPerErase = 16;
+
+bool is_better_left_to_server(const arena::Arena& arena, cache::Admin& server, const Search& search) {
+  if (search.filter || search.names.ranges().size() != 1 || !search.names.has_subtrees()) return false;
+  // The server can neither find Unbound's entries by name, nor leave lists of subnets out of its count. An ending alone
+  // is a key of the root.
+  const auto endings = server.key_endings();
+  if (!endings || !std::ranges::all_of(*endings, is_answer_key, text_bytes)) return false;
+  arena::Walker walker(arena);
+  const std::span<const arena::Walker::Visit> sample = walker.read(0);
+  const auto matches =
+      std::ranges::count_if(sample, [&](const auto& visit) { return search.names.covers(visit.blob); });
+  return matches * kWalkedEntriesPerErase > sample.size();
+}
+
 // Counts each answer once, however often the search visits it.
 class AnswerCounter {
  public:
   void add(const arena::Blob& blob) {
-    if (blob.discard_at() > now_ && is_answer(blob)) key_hashes_.push_back(hash_bytes(blob.key()));
+    const bool is_answer = is_answer_key(blob.key()) || dns::UnboundEntry::parse(blob.item());
+    if (is_answer && blob.discard_at() > now_) key_hashes_.push_back(hash_bytes(blob.key()));
   }
   [[nodiscard]] std::uint64_t total() {
     std::ranges::sort(key_hashes_);
@@ -40,11 +65,6 @@ class AnswerCounter {
   }
 
  private:
-  static bool is_answer(const arena::Blob& blob) {
-    const std::optional<dns::KeyParts> key = dns::parse_key(blob.key());
-    return key ? key->variant.audience != dns::Audience::scope_list : dns::UnboundEntry::parse(blob.item()).has_value();
-  }
-
   Time now_ = current_time();
   std::vector<std::uint64_t> key_hashes_;
 };
@@ -105,6 +125,11 @@ std::uint64_t purge_entries(const arena::Directory& directory, const Search& sea
   if (ranges.empty()) return 0;
   // One fence around all ranges refuses a few more of the inserts in flight, and each of those costs only a miss.
   server.fence({ranges.front().begin, ranges.back().end});
+
+  if (is_better_left_to_server(arena::MappedArena::open(directory).arena, server, search)) {
+    server.log_purge({{dns::unbound_range()}});  // The arena has none of these, but the snapshot may.
+    return server.purge(ranges.front());
+  }
 
   Eraser eraser(directory, server);
   AnswerCounter answers;

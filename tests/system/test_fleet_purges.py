@@ -65,7 +65,7 @@ def test_a_list_leaves_every_host_and_one_that_is_too_long_purges_nothing(lab, v
     hosts = [Host(lab, upstream, valkey) for _ in range(2)]
     warm(upstream, hosts, WWW, OTHER, "kept.example.")
     too_long = "".join(f"n{number}.example\n" for number in range(2000)) + WWW
-    assert "2,000" in one_line_error(hosts[0].cli("purge", "--fleet", "--from", "-", input=too_long, check=False))
+    assert "2000" in one_line_error(hosts[0].cli("purge", "--fleet", "--from", "-", input=too_long, check=False))
     assert len(hosts[0].names()) == 3 and valkey("ZRANGE", LOG_KEY, 0, -1) == []
 
     hosts[0].cli("purge", "--fleet", "--from", "-", input=f"{WWW}\n{OTHER}\n")

@@ -42,7 +42,7 @@ bool NameSet::covers(const arena::Blob& blob) const noexcept {
 }
 
 bool NameSet::covers_key(Bytes key) const noexcept {
-  if (!as_text(key).starts_with(common_prefix_)) return false;
+  if (!common_prefix_.empty() && !as_text(key).starts_with(common_prefix_)) return false;
   for (std::size_t size = 0; size < std::min(key.size(), name_lengths_.size()); size += 1U + key[size]) {
     const bool is_whole_name = !arena::is_component_length(key[size]);
     const bool may_match = is_whole_name ? name_lengths_[size] : subtree_lengths_[size];

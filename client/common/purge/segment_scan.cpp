@@ -12,7 +12,8 @@ namespace {
 // One core cannot use all of the memory's bandwidth, and more than a few would take it from the resolvers.
 constexpr unsigned kMaxScanThreads = 4;
 constexpr unsigned kMaxScanPasses = 100;
-constexpr std::size_t kScanPrefetchBytes = 2 * kKiB;
+// A chunk is copied out of the arena at once, and then read while it is in the CPU's first cache.
+constexpr std::size_t kScanChunkBytes = 8 * kKiB;
 
 // The blobs in one segment that a pass has to read.
 struct Extent {
@@ -70,9 +71,9 @@ class SegmentScan {
     constexpr std::size_t kExtentsPerThread = 16;
     std::atomic<std::size_t> next = 0;
     const auto work = [&](bool reports) {
-      const auto buffer = std::make_unique_for_overwrite<BlobBuffer>();
+      std::vector<std::uint64_t> buffer((kMaxBlobBytes + 2 * BlobBuffer::kSlackBytes) / sizeof(std::uint64_t));
       for (std::size_t i = next++; i < extents.size(); i = next++) {
-        if (!read(extents[i], *buffer)) return false;
+        if (!read(extents[i], buffer)) return false;
         if (reports && progress) progress(static_cast<double>(i) / static_cast<double>(extents.size()));
       }
       return true;
@@ -88,22 +89,43 @@ class SegmentScan {
   }
 
   // Returns false if damage may have hidden some blobs.
-  [[nodiscard]] bool read(const Extent& extent, BlobBuffer& buffer) const {
-    const std::size_t start = arena_.geometry().start_of(extent.segment);
-    const auto& sequence = arena_.sequence(extent.segment);
-    for (std::size_t at = extent.begin; at < extent.end; at += arena_.geometry().footprint(buffer.blob().size())) {
-      prefetch_lines(arena_.at(0), start + at + kScanPrefetchBytes, kUsualBlobLines);
-      const bool fits = buffer.fill(arena_, arena_.offset_at(start + at), extent.end - at);
+  [[nodiscard]] bool read(const Extent& extent, std::span<std::uint64_t> buffer) const {
+    const Geometry& geometry = arena_.geometry();
+    const std::size_t end = geometry.start_of(extent.segment) + extent.end;
+    std::size_t chunk_bytes = kScanChunkBytes;
+    for (std::size_t position = geometry.start_of(extent.segment) + extent.begin; position < end;) {
+      const std::size_t chunk_start = position;
+      const Bytes chunk = copy_chunk(position, std::min(chunk_bytes, end - position), buffer);
       // Pairs with the server's fence after it raises a sequence, as in copy_blob().
       std::atomic_thread_fence(std::memory_order_acquire);
       // The segment was reused. Whatever survived was moved, so another pass follows.
-      if (sequence.load(std::memory_order_relaxed) != extent.sequence) return true;
-      // Recovery checks only live blobs, and a damaged size in a dead one could lead past a live one.
-      const Blob& blob = buffer.blob();
-      if (!fits || blob.key().empty() || (extent.has_dead_blobs && !blob.intact())) return false;
-      visitor_(blob, buffer.offset());
+      if (arena_.sequence(extent.segment).load(std::memory_order_relaxed) != extent.sequence) return true;
+
+      while (position < chunk_start + chunk.size()) {
+        const Blob blob(&chunk[position - chunk_start]);
+        if (position + blob.size() > chunk_start + chunk.size()) break;
+        prefetch_lines(arena_.at(0), position + kScanChunkBytes, kUsualBlobLines);
+        // Recovery checks only live blobs, and a damaged size in a dead one could lead past a live one.
+        if (blob.key().empty() || (extent.has_dead_blobs && !blob.intact())) return false;
+        visitor_(blob, arena_.offset_at(position));
+        position += geometry.footprint(blob.size());
+      }
+      // A chunk of the largest size holds any blob.
+      if (position == chunk_start && chunk_bytes == kMaxBlobBytes) return false;
+      chunk_bytes = position == chunk_start ? kMaxBlobBytes : kScanChunkBytes;
     }
     return true;
+  }
+
+  // Copies by aligned atomic loads, and may read up to 64 bytes too much, as BlobBuffer does.
+  [[nodiscard]] Bytes copy_chunk(std::size_t position, std::size_t size, std::span<std::uint64_t> to) const noexcept {
+    const std::size_t skew = position % 8;
+    const auto* from = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena_.at(position - skew));
+    for (std::size_t word = 0; word * 8 < skew + size; word += 8) {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < 8; ++i) to[word + i] = from[word + i].load(std::memory_order_relaxed);
+    }
+    return {reinterpret_cast<const std::uint8_t*>(to.data()) + skew, size};
   }
 
   const Arena& arena_;

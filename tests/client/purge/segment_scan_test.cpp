@@ -38,6 +38,18 @@ TEST_CASE("a scan with several threads sees every entry") {
   CHECK(cached > 4000);
 }
 
+TEST_CASE("a scan reads entries of the largest size without falling back on the index") {
+  test::MemoryArena cache(Geometry::for_size(8 * kMiB));
+  REQUIRE(cache.put("first", "value"));
+  for (const char letter : {'a', 'b', 'c'}) {
+    REQUIRE(cache.put(std::string(kMaxKeyBytes, letter), std::string(kMaxValueBytes, 'v')));
+    REQUIRE(cache.put(std::string(1, letter), std::string(9000, 'v')));
+  }
+  unsigned visits = 0;
+  CHECK(scan_keys(cache.arena(), [&](unsigned seen) { visits = seen; }).size() == 7);
+  CHECK(visits == 7);
+}
+
 TEST_CASE("a scan sees the entries that the server moves behind it") {
   constexpr unsigned kHot = 150;
   for (const unsigned stop_at : {1U, 40U, 140U}) {

@@ -11,8 +11,6 @@ include(packaging/cmake/Folders.cmake)
 include(packaging/cmake/Install.cmake)
 
 add_subdirectory(arena)
-target_compile_definitions(larder_arena PRIVATE
-  LARDER_VERSION_PARTS=${PROJECT_VERSION_MAJOR},${PROJECT_VERSION_MINOR},${PROJECT_VERSION_PATCH})
 add_subdirectory(client)
 if(LARDER_PROGRAMS)
   add_subdirectory(server)

@@ -1,12 +1,15 @@
 find_path(LARDER_BOOST_INCLUDE boost/interprocess/mapped_region.hpp REQUIRED)
-find_path(LARDER_XXHASH_INCLUDE xxhash.h REQUIRED)
+
+add_subdirectory(support)
 
 larder_folder(larder_arena
-  SOURCES arena.cpp atomic_file.cpp background_release.cpp blob.cpp clock.cpp control.cpp directory.cpp
-          format.cpp mapping.cpp page_size.cpp random.cpp ring.cpp snapshot.cpp usage.cpp verify.cpp walk.cpp
-  USES Threads::Threads)
-target_include_directories(larder_arena SYSTEM PUBLIC ${LARDER_XXHASH_INCLUDE} PRIVATE ${LARDER_BOOST_INCLUDE})
+  SOURCES arena.cpp background_release.cpp blob.cpp clock.cpp control.cpp directory.cpp format.cpp mapping.cpp
+          page_size.cpp ring.cpp
+  USES larder_base Threads::Threads)
+target_include_directories(larder_arena SYSTEM PRIVATE ${LARDER_BOOST_INCLUDE})
+target_compile_definitions(larder_arena PRIVATE
+  LARDER_VERSION_PARTS=${PROJECT_VERSION_MAJOR},${PROJECT_VERSION_MINOR},${PROJECT_VERSION_PATCH})
 
 if(LARDER_PROGRAMS)
-  add_subdirectory(program)
+  add_subdirectory(scan)
 endif()

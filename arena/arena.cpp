@@ -1,7 +1,7 @@
 #include "arena/arena.hpp"
 
-#include "arena/error.hpp"
 #include "arena/other_format.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::arena {
 namespace {

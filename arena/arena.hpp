@@ -4,8 +4,8 @@
 
 #include "arena/blob.hpp"
 #include "arena/format.hpp"
-#include "arena/hash.hpp"
 #include "arena/index.hpp"
+#include "arena/support/base/hash.hpp"
 
 namespace larder::arena {
 

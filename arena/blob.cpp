@@ -1,6 +1,6 @@
 #include "arena/blob.hpp"
 
-#include "arena/hash.hpp"
+#include "arena/support/base/hash.hpp"
 
 namespace larder::arena {
 namespace {

@@ -4,7 +4,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::arena {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "arena/blob.hpp"
 #include "arena/directory.hpp"
-#include "arena/fd.hpp"
+#include "arena/support/base/fd.hpp"
 
 namespace larder::arena {
 

@@ -9,7 +9,7 @@
 #include <cstdlib>
 #include <vector>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::arena {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "arena/error.hpp"
-#include "arena/hash.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/hash.hpp"
 
 namespace larder::arena {
 namespace {

@@ -11,8 +11,8 @@
 #include <atomic>
 #include <string_view>
 
-#include "arena/bytes.hpp"
 #include "arena/clock.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::arena {
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <atomic>
 
-#include "arena/bytes.hpp"
-#include "arena/random.hpp"
+#include "arena/support/base/bytes.hpp"
+#include "arena/support/base/random.hpp"
 
 #if defined(__SSE2__)
 #include <emmintrin.h>

@@ -7,7 +7,7 @@
 
 #include <algorithm>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::arena {
 

@@ -10,8 +10,8 @@
 #include <fstream>
 #include <sstream>
 
-#include "arena/error.hpp"
 #include "arena/page_size.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::arena {
 namespace ipc = boost::interprocess;

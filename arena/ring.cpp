@@ -8,7 +8,7 @@
 #include <sys/statfs.h>
 #include <sys/syscall.h>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::arena {
 

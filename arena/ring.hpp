@@ -9,8 +9,8 @@
 #include <memory>
 
 #include "arena/blob.hpp"
-#include "arena/fd.hpp"
 #include "arena/format.hpp"
+#include "arena/support/base/fd.hpp"
 
 namespace larder::arena {
 

@@ -3,9 +3,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "arena/error.hpp"
-#include "arena/fd.hpp"
-#include "arena/program/log.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/fd.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "server/cache_lock.hpp"
 #include "server/memory_limit.hpp"
 #include "server/recovery.hpp"

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <thread>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::server {
 namespace {

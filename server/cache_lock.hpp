@@ -9,7 +9,7 @@
 #include <optional>
 
 #include "arena/directory.hpp"
-#include "arena/fd.hpp"
+#include "arena/support/base/fd.hpp"
 
 namespace larder::server {
 

@@ -4,8 +4,8 @@
 
 #include <fstream>
 
-#include "arena/error.hpp"
-#include "arena/program/log.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
 
 namespace larder::server {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "arena/control.hpp"
-#include "arena/program/event_loop.hpp"
+#include "arena/support/daemon/event_loop.hpp"
 #include "server/cache.hpp"
 #include "server/cache_lock.hpp"
 

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/statfs.h>
 
-#include "arena/error.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/units.hpp"
 
 namespace larder::server {
 namespace {

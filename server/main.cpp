@@ -2,9 +2,9 @@
 
 #include <csignal>
 
-#include "arena/error.hpp"
-#include "arena/program/flags.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/flags.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "server/server.hpp"
 
 namespace larder::server {

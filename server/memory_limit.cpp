@@ -7,11 +7,11 @@
 #include <fstream>
 #include <optional>
 
-#include "arena/error.hpp"
 #include "arena/page_size.hpp"
-#include "arena/program/cgroups.hpp"
-#include "arena/program/huge_page_pool.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/cgroups.hpp"
+#include "arena/support/daemon/huge_page_pool.hpp"
+#include "arena/support/daemon/units.hpp"
 
 namespace larder::server {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "arena/program/metrics_text.hpp"
-#include "arena/program/service.hpp"
-#include "arena/usage.hpp"
+#include "arena/scan/usage.hpp"
+#include "arena/support/daemon/metrics_text.hpp"
+#include "arena/support/daemon/service.hpp"
 
 namespace larder::server {
 namespace {

@@ -1,6 +1,6 @@
 #include "server/purge_job.hpp"
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::server {
 

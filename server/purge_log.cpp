@@ -3,11 +3,11 @@
 #include <fstream>
 #include <iterator>
 
-#include "arena/atomic_file.hpp"
-#include "arena/error.hpp"
-#include "arena/hash.hpp"
 #include "arena/other_format.hpp"
 #include "arena/string_list.hpp"
+#include "arena/support/base/atomic_file.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/hash.hpp"
 #include "server/job.hpp"
 
 namespace larder::server {

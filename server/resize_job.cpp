@@ -1,7 +1,7 @@
 #include "server/resize_job.hpp"
 
-#include "arena/program/log.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/units.hpp"
 
 namespace larder::server {
 

@@ -3,11 +3,11 @@
 #include <csignal>
 #include <thread>
 
-#include "arena/error.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/service.hpp"
-#include "arena/program/units.hpp"
 #include "arena/string_list.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/service.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "server/metrics.hpp"
 #include "server/purge_job.hpp"
 #include "server/resize_job.hpp"

@@ -3,7 +3,7 @@
 #include <deque>
 #include <optional>
 
-#include "arena/program/http_server.hpp"
+#include "arena/support/daemon/http_server.hpp"
 #include "server/cache_lock.hpp"
 #include "server/clients.hpp"
 #include "server/snapshotter.hpp"

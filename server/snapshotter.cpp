@@ -1,9 +1,9 @@
 #include "server/snapshotter.hpp"
 
-#include "arena/atomic_file.hpp"
-#include "arena/error.hpp"
-#include "arena/program/log.hpp"
-#include "arena/snapshot.hpp"
+#include "arena/scan/snapshot.hpp"
+#include "arena/support/base/atomic_file.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
 
 namespace larder::server {
 namespace {

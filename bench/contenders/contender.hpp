@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 #include "larder/larder.h"
 
 namespace larder::bench {

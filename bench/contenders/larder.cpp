@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "bench/contenders/contender.hpp"
 
 namespace larder::bench {

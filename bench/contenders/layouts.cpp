@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "arena/hash.hpp"
+#include "arena/support/base/hash.hpp"
 #include "bench/contenders/contender.hpp"
 
 namespace larder::bench {

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include "arena/fd.hpp"
+#include "arena/support/base/fd.hpp"
 #include "bench/contenders/key_value_store.hpp"
 
 namespace larder::bench {

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "arena/clock.hpp"
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/name.hpp"
 #include "client/dns/query.hpp"
 #include "larder/larder.h"

@@ -3,7 +3,7 @@
 #include <iostream>
 #include <vector>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 #include "bench/programs/figures.hpp"
 #include "bench/programs/heap.hpp"
 #include "bench/workload/split_mix.hpp"

@@ -5,8 +5,8 @@
 
 #include <array>
 
-#include "arena/error.hpp"
-#include "arena/fd.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/fd.hpp"
 #include "bench/workload/workload.hpp"
 
 namespace larder::bench {

@@ -4,7 +4,7 @@
 #include <sstream>
 #include <thread>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "bench/programs/heap.hpp"
 #include "bench/programs/lookups.hpp"
 

@@ -6,8 +6,8 @@
 
 #include <new>
 
-#include "arena/bytes.hpp"
 #include "arena/page_size.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::bench {
 namespace {

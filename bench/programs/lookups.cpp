@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 
-#include "arena/error.hpp"
-#include "arena/usage.hpp"
-#include "arena/walk.hpp"
+#include "arena/scan/usage.hpp"
+#include "arena/scan/walk.hpp"
+#include "arena/support/base/error.hpp"
 #include "bench/programs/heap.hpp"
 #include "client/cache/handle.hpp"
 #include "client/dns/key.hpp"

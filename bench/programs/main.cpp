@@ -1,7 +1,7 @@
 #include <map>
 
-#include "arena/program/flags.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/daemon/flags.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "bench/programs/chase.hpp"
 #include "bench/programs/driver.hpp"
 #include "bench/programs/figures.hpp"

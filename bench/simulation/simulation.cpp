@@ -5,9 +5,9 @@
 #include <fstream>
 #include <iterator>
 
-#include "arena/error.hpp"
-#include "arena/usage.hpp"
-#include "arena/walk.hpp"
+#include "arena/scan/usage.hpp"
+#include "arena/scan/walk.hpp"
+#include "arena/support/base/error.hpp"
 #include "bench/workload/trace.hpp"
 #include "client/dns/encoder.hpp"
 #include "client/dns/key.hpp"

@@ -4,8 +4,8 @@
 
 #include <optional>
 
-#include "arena/bytes.hpp"
 #include "arena/clock.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::bench {
 

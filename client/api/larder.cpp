@@ -3,7 +3,7 @@
 
 #include <bit>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/answer_cache.hpp"
 
 namespace {

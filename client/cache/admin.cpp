@@ -4,8 +4,8 @@
 
 #include <thread>
 
-#include "arena/error.hpp"
 #include "arena/string_list.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::cache {
 namespace {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "arena/control.hpp"
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::cache {
 

@@ -9,7 +9,7 @@ larder_folder(larder_cli
           formats/capture.cpp formats/formats.cpp formats/input.cpp formats/json_dump.cpp formats/text_dump.cpp
           formats/unbound_dump.cpp formats/zone.cpp
           text/fields.cpp text/json.cpp text/record_data.cpp text/record_line.cpp text/words.cpp
-  USES larder_dns larder_fleet larder_program)
+  USES larder_dns larder_fleet larder_daemon)
 target_link_libraries(larder_cli PRIVATE PkgConfig::cli_libraries nlohmann_json::nlohmann_json Threads::Threads)
 
 larder_program(larder SOURCES main.cpp USES larder_cli)

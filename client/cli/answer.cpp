@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/text/words.hpp"
 #include "client/dns/name.hpp"
 #include "client/dns/rdata.hpp"

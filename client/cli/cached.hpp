@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/walk.hpp"
+#include "arena/scan/walk.hpp"
 #include "client/cli/answer.hpp"
 
 namespace larder::cli {

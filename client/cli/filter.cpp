@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_data.hpp"
 #include "client/cli/text/words.hpp"

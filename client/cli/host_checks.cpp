@@ -10,10 +10,10 @@
 #include <map>
 #include <vector>
 
-#include "arena/bytes.hpp"
-#include "arena/program/cgroups.hpp"
-#include "arena/program/huge_page_pool.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/bytes.hpp"
+#include "arena/support/daemon/cgroups.hpp"
+#include "arena/support/daemon/huge_page_pool.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/cli/text/words.hpp"
 
 namespace larder::cli {

@@ -1,8 +1,8 @@
 // The command line. The man pages and the shell completion are made from this help.
 #include <functional>
 
-#include "arena/error.hpp"
-#include "arena/program/flags.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/flags.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/text/words.hpp"
 

@@ -3,7 +3,7 @@
 #include <chrono>
 #include <cmath>
 
-#include "arena/walk.hpp"
+#include "arena/scan/walk.hpp"
 
 namespace larder::cli {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <tuple>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::cli {
 namespace {

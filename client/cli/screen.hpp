@@ -6,7 +6,7 @@
 #include <csignal>
 #include <optional>
 
-#include "arena/fd.hpp"
+#include "arena/support/base/fd.hpp"
 #include "client/cli/terminal.hpp"
 
 namespace larder::cli {

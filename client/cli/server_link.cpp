@@ -1,7 +1,7 @@
 #include "client/cli/server_link.hpp"
 
-#include "arena/error.hpp"
-#include "arena/program/log.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "client/cli/text/fields.hpp"
 
 namespace larder::cli {

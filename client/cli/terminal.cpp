@@ -10,8 +10,8 @@
 #include <cstdlib>
 #include <future>
 
-#include "arena/bytes.hpp"
-#include "arena/error.hpp"
+#include "arena/support/base/bytes.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/text/fields.hpp"
 
 namespace larder::cli {

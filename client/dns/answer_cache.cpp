@@ -1,6 +1,6 @@
 #include "client/dns/answer_cache.hpp"
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/scope_list.hpp"
 
 namespace larder::dns {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::dns {
 namespace {

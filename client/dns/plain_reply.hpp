@@ -2,7 +2,7 @@
 // write_reply() would write, in far fewer instructions.
 #pragma once
 
-#include "arena/random.hpp"
+#include "arena/support/base/random.hpp"
 #include "client/dns/entry_format.hpp"
 #include "client/dns/reply.hpp"
 

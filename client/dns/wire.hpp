@@ -1,7 +1,7 @@
 // The numbers of the DNS wire format.
 #pragma once
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::dns {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/name.hpp"
 #include "client/fleet/host_files.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <thread>
 
-#include "arena/error.hpp"
-#include "arena/program/log.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "client/fleet/purge_applier.hpp"
 #include "client/fleet/purge_log.hpp"
 #include "client/fleet/retried_step.hpp"

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "arena/hash.hpp"
+#include "arena/support/base/hash.hpp"
 #include "client/dns/reply.hpp"
 
 namespace larder::fleet {

@@ -7,8 +7,8 @@
 #include <array>
 #include <sstream>
 
-#include "arena/atomic_file.hpp"
-#include "arena/error.hpp"
+#include "arena/support/base/atomic_file.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::fleet {
 namespace {

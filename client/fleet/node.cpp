@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::fleet {
 namespace {

@@ -3,7 +3,7 @@
 #include <deque>
 #include <functional>
 
-#include "arena/random.hpp"
+#include "arena/support/base/random.hpp"
 #include "client/fleet/access.hpp"
 #include "client/fleet/resp.hpp"
 

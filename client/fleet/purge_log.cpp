@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "arena/error.hpp"
-#include "arena/range_set.hpp"
+#include "arena/scan/range_set.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::fleet {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <charconv>
 
-#include "arena/error.hpp"
-#include "arena/hash.hpp"
-#include "arena/random.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/hash.hpp"
+#include "arena/support/base/random.hpp"
 #include "client/dns/name.hpp"
 
 namespace larder::fleet {

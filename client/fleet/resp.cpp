@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <hiredis/hiredis.h>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::fleet {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 struct redisReader;  // NOLINT(readability-identifier-naming)
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <utility>
 
-#include "arena/error.hpp"
-#include "arena/program/log.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
 
 namespace larder::fleet {
 

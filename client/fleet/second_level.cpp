@@ -1,6 +1,6 @@
 #include "client/fleet/second_level.hpp"
 
-#include "arena/program/log.hpp"
+#include "arena/support/daemon/log.hpp"
 
 namespace larder::fleet {
 namespace {

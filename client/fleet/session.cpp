@@ -1,6 +1,6 @@
 #include "client/fleet/session.hpp"
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::fleet {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::fleet {
 namespace {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/program/address.hpp"
+#include "arena/support/daemon/address.hpp"
 #include "client/fleet/resp.hpp"
 
 namespace larder::fleet {

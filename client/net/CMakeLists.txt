@@ -1,4 +1,4 @@
 find_package(OpenSSL REQUIRED)
 pkg_check_modules(libevent_openssl REQUIRED IMPORTED_TARGET GLOBAL libevent_openssl)
 
-larder_folder(larder_net SOURCES stream.cpp USES larder_program OpenSSL::SSL PkgConfig::libevent_openssl)
+larder_folder(larder_net SOURCES stream.cpp USES larder_daemon OpenSSL::SSL PkgConfig::libevent_openssl)

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "arena/program/address.hpp"
+#include "arena/support/daemon/address.hpp"
 
 namespace larder::resolver {
 

@@ -1,4 +1,4 @@
-#include "arena/program/flags.hpp"
+#include "arena/support/daemon/flags.hpp"
 #include "client/resolver/supervisor/supervisor.hpp"
 
 namespace larder::resolver {

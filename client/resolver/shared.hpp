@@ -6,7 +6,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::resolver {
 

@@ -4,9 +4,9 @@
 
 #include <csignal>
 
-#include "arena/error.hpp"
-#include "arena/fd.hpp"
-#include "arena/program/event_loop.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/fd.hpp"
+#include "arena/support/daemon/event_loop.hpp"
 
 namespace larder::resolver {
 

@@ -1,9 +1,9 @@
 #include <doctest/doctest.h>
 
-#include "arena/error.hpp"
-#include "arena/usage.hpp"
-#include "arena/verify.hpp"
-#include "arena/walk.hpp"
+#include "arena/scan/usage.hpp"
+#include "arena/scan/verify.hpp"
+#include "arena/scan/walk.hpp"
+#include "arena/support/base/error.hpp"
 #include "tests/support/memory_arena.hpp"
 
 namespace larder::arena {

@@ -4,8 +4,8 @@
 #include <linux/magic.h>
 #include <unistd.h>
 
-#include "arena/error.hpp"
 #include "arena/page_size.hpp"
+#include "arena/support/base/error.hpp"
 #include "server/huge_pages.hpp"
 #include "server/memory_limit.hpp"
 #include "tests/support/fake_root.hpp"

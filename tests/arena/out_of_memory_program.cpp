@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "arena/program/service.hpp"
+#include "arena/support/daemon/service.hpp"
 
 namespace {
 

@@ -1,10 +1,10 @@
 #include <doctest/doctest.h>
 
-#include "arena/error.hpp"
-#include "arena/program/address.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/metrics_text.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/address.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/metrics_text.hpp"
+#include "arena/support/daemon/units.hpp"
 
 namespace larder::program {
 namespace {

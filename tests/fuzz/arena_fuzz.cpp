@@ -1,8 +1,8 @@
 // An arena that has seen use, and then any damage, with or without a server at work on it. Readers must stay within
 // bounds, and recovery must leave an arena that is sound and goes on working.
-#include "arena/error.hpp"
+#include "arena/scan/verify.hpp"
 #include "arena/scout.hpp"
-#include "arena/verify.hpp"
+#include "arena/support/base/error.hpp"
 #include "fuzz/fuzz.hpp"
 #include "reliability/specimens.hpp"
 #include "server/store.hpp"

@@ -1,7 +1,7 @@
 // What comes from Valkey: a value, the bytes of replies, or the lines of the purge log.
 #include <vector>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/name.hpp"
 #include "client/fleet/purge_set.hpp"
 #include "client/fleet/resp.hpp"

@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::fuzz {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/random.hpp"
+#include "arena/support/base/random.hpp"
 
 // NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);

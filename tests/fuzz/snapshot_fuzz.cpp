@@ -1,9 +1,9 @@
 // A snapshot and a purge log: the input as it is, and built into a file whose checksums are right.
 #include <sys/mman.h>
 
-#include "arena/error.hpp"
-#include "arena/fd.hpp"
-#include "arena/snapshot.hpp"
+#include "arena/scan/snapshot.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/fd.hpp"
 #include "fuzz/fuzz.hpp"
 #include "server/purge_log.hpp"
 

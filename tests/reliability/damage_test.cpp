@@ -1,6 +1,6 @@
 // Damage to each kind of byte in an arena, and what recovery makes of it.
-#include "arena/error.hpp"
-#include "arena/walk.hpp"
+#include "arena/scan/walk.hpp"
+#include "arena/support/base/error.hpp"
 #include "reliability/tiny_arena.hpp"
 
 namespace larder::reliability {

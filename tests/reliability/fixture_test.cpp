@@ -1,7 +1,7 @@
 // Files that earlier versions wrote, from tests/fixtures/. If these tests fail, a change has broken its users' caches.
 #include <fstream>
 
-#include "arena/snapshot.hpp"
+#include "arena/scan/snapshot.hpp"
 #include "client/dns/encoder.hpp"
 #include "client/dns/reply.hpp"
 #include "reliability/tiny_arena.hpp"

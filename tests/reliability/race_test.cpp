@@ -1,7 +1,7 @@
 // A reader, put to sleep before each of its loads while the server works. Each test fails without one of the reader's
 // three checks: the second load of the slot, of the sequence, or of the directory word.
+#include "arena/scan/walk.hpp"
 #include "arena/scout.hpp"
-#include "arena/walk.hpp"
 #include "reliability/tiny_arena.hpp"
 #include "reliability/tripwire.hpp"
 

@@ -1,10 +1,10 @@
 // A snapshot's times under every kind of clock, and its blocks under every kind of loss.
-#include "arena/snapshot.hpp"
+#include "arena/scan/snapshot.hpp"
 
 #include <fstream>
 #include <iterator>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "reliability/tiny_arena.hpp"
 #include "support/memory_arena.hpp"
 

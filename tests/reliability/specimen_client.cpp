@@ -15,7 +15,7 @@
 #include <cstdio>
 #include <vector>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/answer_cache.hpp"
 #include "client/dns/name.hpp"
 #include "reliability/specimens.hpp"

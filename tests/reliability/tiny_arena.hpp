@@ -6,8 +6,8 @@
 #include <cstdlib>
 #include <functional>
 
-#include "arena/fd.hpp"
-#include "arena/verify.hpp"
+#include "arena/scan/verify.hpp"
+#include "arena/support/base/fd.hpp"
 #include "reliability/specimens.hpp"
 #include "server/store.hpp"
 

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <functional>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::reliability {
 

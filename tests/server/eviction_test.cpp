@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "arena/usage.hpp"
-#include "arena/verify.hpp"
+#include "arena/scan/usage.hpp"
+#include "arena/scan/verify.hpp"
 #include "tests/support/memory_arena.hpp"
 
 namespace larder::server {

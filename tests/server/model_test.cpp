@@ -3,7 +3,7 @@
 #include <map>
 #include <random>
 
-#include "arena/verify.hpp"
+#include "arena/scan/verify.hpp"
 #include "tests/support/memory_arena.hpp"
 
 namespace larder::server {

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <string>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::test {
 

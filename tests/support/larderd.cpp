@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cache/admin.hpp"
 
 namespace larder::test {

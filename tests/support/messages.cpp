@@ -7,7 +7,7 @@
 #include <map>
 #include <memory>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::test {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::test {
 

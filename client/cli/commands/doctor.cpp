@@ -8,11 +8,11 @@
 #include <algorithm>
 #include <climits>
 
-#include "arena/error.hpp"
 #include "arena/mapping.hpp"
 #include "arena/page_size.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/host_checks.hpp"
 #include "client/cli/server_link.hpp"

@@ -1,6 +1,6 @@
-#include "arena/error.hpp"
 #include "arena/mapping.hpp"
-#include "arena/program/log.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/text/fields.hpp"

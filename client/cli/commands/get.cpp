@@ -1,7 +1,7 @@
 #include <map>
 
 #include "arena/mapping.hpp"
-#include "arena/program/log.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "client/cli/anatomy.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/formats/formats.hpp"

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "arena/error.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/server_link.hpp"

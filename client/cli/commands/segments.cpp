@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "arena/mapping.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/text/fields.hpp"
 

@@ -2,9 +2,9 @@
 #include <numeric>
 
 #include "arena/mapping.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/units.hpp"
-#include "arena/usage.hpp"
+#include "arena/scan/usage.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/cli/census.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/server_link.hpp"

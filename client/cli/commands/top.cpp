@@ -1,10 +1,10 @@
 #include <algorithm>
 
-#include "arena/error.hpp"
 #include "arena/mapping.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/units.hpp"
-#include "arena/usage.hpp"
+#include "arena/scan/usage.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/hot_names.hpp"
 #include "client/cli/screen.hpp"

@@ -5,7 +5,7 @@
 #include <cstdio>
 #include <exception>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/formats/formats.hpp"
 
 namespace larder::cli {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "arena/error.hpp"
-#include "arena/program/memory_guard.hpp"
-#include "arena/snapshot.hpp"
+#include "arena/scan/snapshot.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/memory_guard.hpp"
 #include "client/cli/formats/limits.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/words.hpp"

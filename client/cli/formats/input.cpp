@@ -12,8 +12,8 @@
 #include <utility>
 #include <vector>
 
-#include "arena/error.hpp"
-#include "arena/fd.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/fd.hpp"
 
 namespace larder::cli {
 

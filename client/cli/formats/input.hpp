@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::cli {
 

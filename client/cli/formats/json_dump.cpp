@@ -2,7 +2,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/filter.hpp"
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/text/fields.hpp"

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/filter.hpp"
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/formats/limits.hpp"

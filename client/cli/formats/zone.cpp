@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <utility>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/formats/limits.hpp"
 #include "client/cli/text/fields.hpp"

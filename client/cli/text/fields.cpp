@@ -9,7 +9,7 @@
 #include <ctime>
 #include <unordered_map>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/text/ldns.hpp"
 #include "client/cli/text/words.hpp"
 #include "client/dns/name.hpp"

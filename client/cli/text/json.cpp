@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "arena/program/log.hpp"
+#include "arena/support/daemon/log.hpp"
 
 namespace larder::cli {
 namespace {

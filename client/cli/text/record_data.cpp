@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/ldns.hpp"
 #include "client/dns/name.hpp"

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_data.hpp"
 #include "client/dns/name.hpp"

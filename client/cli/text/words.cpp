@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/name.hpp"
 
 namespace larder::cli {

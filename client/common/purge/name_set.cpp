@@ -1,7 +1,7 @@
 #include "client/common/purge/name_set.hpp"
 
-#include "arena/hash.hpp"
 #include "arena/key_ending.hpp"
+#include "arena/support/base/hash.hpp"
 #include "client/dns/key.hpp"
 #include "client/dns/unbound_entry.hpp"
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/range_set.hpp"
+#include "arena/scan/range_set.hpp"
 
 namespace larder::purge {
 

@@ -12,10 +12,10 @@
 // A range that holds much of the cache is left to larderd, which takes the same steps in one walk of its index.
 #include "client/common/purge/purge.hpp"
 
-#include "arena/error.hpp"
 #include "arena/mapping.hpp"
+#include "arena/scan/walk.hpp"
 #include "arena/string_list.hpp"
-#include "arena/walk.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/cache/admin.hpp"
 #include "client/cache/handle.hpp"
 #include "client/dns/key.hpp"

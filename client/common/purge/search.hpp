@@ -3,8 +3,8 @@
 #include <functional>
 #include <optional>
 
+#include "arena/scan/segment_scan.hpp"
 #include "client/common/purge/name_set.hpp"
-#include "client/common/purge/segment_scan.hpp"
 
 namespace larder::purge {
 

@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include "arena/error.hpp"
-#include "arena/program/address.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/address.hpp"
 
 namespace larder::cachedb {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "arena/fd.hpp"
+#include "arena/support/base/fd.hpp"
 
 namespace larder::cachedb {
 

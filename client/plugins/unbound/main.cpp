@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "arena/program/flags.hpp"
+#include "arena/support/daemon/flags.hpp"
 #include "client/plugins/unbound/server.hpp"
 
 namespace larder::cachedb {

@@ -2,8 +2,8 @@
 
 #include <sys/socket.h>
 
-#include "arena/error.hpp"
-#include "arena/program/log.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "client/plugins/unbound/resp.hpp"
 #include "client/plugins/unbound/session.hpp"
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "arena/program/event_loop.hpp"
+#include "arena/support/daemon/event_loop.hpp"
 #include "client/plugins/unbound/listener.hpp"
 #include "client/plugins/unbound/store.hpp"
 

@@ -8,8 +8,8 @@
 #include <numeric>
 #include <set>
 
-#include "arena/error.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/dns/name.hpp"
 #include "client/resolver/config/text_file.hpp"
 #include "client/resolver/config/toml_file.hpp"

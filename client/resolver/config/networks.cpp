@@ -7,7 +7,7 @@
 #include <array>
 #include <charconv>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/subnet.hpp"
 
 namespace larder::resolver {

@@ -8,9 +8,9 @@
 #include <array>
 #include <vector>
 
-#include "arena/error.hpp"
-#include "arena/fd.hpp"
-#include "arena/program/units.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/fd.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/dns/name.hpp"
 
 namespace larder::resolver {

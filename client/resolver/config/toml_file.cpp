@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/resolver/config/text_file.hpp"
 
 namespace larder::resolver {

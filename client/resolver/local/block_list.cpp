@@ -1,8 +1,8 @@
 #include "client/resolver/local/block_list.hpp"
 
-#include "arena/hash.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/memory_guard.hpp"
+#include "arena/support/base/hash.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/memory_guard.hpp"
 #include "client/resolver/config/networks.hpp"
 #include "client/resolver/config/text_file.hpp"
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/random.hpp"
+#include "arena/support/base/random.hpp"
 #include "client/resolver/local/lower_name.hpp"
 #include "client/resolver/shared.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/resolver/config/networks.hpp"
 #include "client/resolver/config/text_file.hpp"
 

@@ -8,7 +8,7 @@
 
 #include <charconv>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::resolver {
 

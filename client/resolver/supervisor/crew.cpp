@@ -5,8 +5,8 @@
 
 #include <cstring>
 
-#include "arena/program/log.hpp"
-#include "arena/program/service.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/service.hpp"
 #include "client/resolver/signals.hpp"
 
 namespace larder::resolver {

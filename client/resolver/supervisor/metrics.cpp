@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "arena/program/metrics_text.hpp"
+#include "arena/support/daemon/metrics_text.hpp"
 #include "client/resolver/worker/journal.hpp"
 
 namespace larder::resolver {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <thread>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::resolver {
 namespace {

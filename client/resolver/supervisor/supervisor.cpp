@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
-#include "arena/program/http_server.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/memory_guard.hpp"
-#include "arena/program/service.hpp"
+#include "arena/support/daemon/http_server.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/memory_guard.hpp"
+#include "arena/support/daemon/service.hpp"
 #include "client/resolver/signals.hpp"
 #include "client/resolver/supervisor/account.hpp"
 #include "client/resolver/supervisor/metrics.hpp"

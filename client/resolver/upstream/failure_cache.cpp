@@ -1,6 +1,6 @@
 #include "client/resolver/upstream/failure_cache.hpp"
 
-#include "arena/hash.hpp"
+#include "arena/support/base/hash.hpp"
 #include "client/dns/wire.hpp"
 
 namespace larder::resolver {

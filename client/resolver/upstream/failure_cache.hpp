@@ -4,7 +4,7 @@
 #include <atomic>
 #include <optional>
 
-#include "arena/random.hpp"
+#include "arena/support/base/random.hpp"
 #include "client/resolver/basics.hpp"
 #include "client/resolver/shared.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-#include "arena/program/log.hpp"
+#include "arena/support/daemon/log.hpp"
 
 namespace larder::resolver {
 namespace {

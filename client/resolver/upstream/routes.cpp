@@ -1,6 +1,6 @@
 #include "client/resolver/upstream/routes.hpp"
 
-#include "arena/program/log.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "client/resolver/local/lower_name.hpp"
 
 namespace larder::resolver {

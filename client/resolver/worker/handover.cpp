@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::resolver {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "arena/bytes.hpp"
-#include "arena/fd.hpp"
+#include "arena/support/base/bytes.hpp"
+#include "arena/support/base/fd.hpp"
 
 namespace larder::resolver {
 

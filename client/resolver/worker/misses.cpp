@@ -1,6 +1,6 @@
 #include "client/resolver/worker/misses.hpp"
 
-#include "arena/hash.hpp"
+#include "arena/support/base/hash.hpp"
 
 namespace larder::resolver {
 namespace {

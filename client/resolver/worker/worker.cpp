@@ -1,6 +1,6 @@
 #include "client/resolver/worker/worker.hpp"
 
-#include "arena/program/log.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "client/fleet/follower.hpp"
 #include "client/resolver/signals.hpp"
 #include "client/resolver/worker/tcp_listener.hpp"

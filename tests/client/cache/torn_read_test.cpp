@@ -3,7 +3,7 @@
 
 #include <list>
 
-#include "arena/verify.hpp"
+#include "arena/scan/verify.hpp"
 #include "client/cache/handle.hpp"
 #include "tests/support/larderd.hpp"
 

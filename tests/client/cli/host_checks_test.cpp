@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 #include "tests/support/fake_root.hpp"
 
 namespace larder::cli {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "arena/error.hpp"
-#include "arena/random.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/random.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_data.hpp"
 

@@ -1,4 +1,4 @@
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/name.hpp"
 #include "tests/client/dns/test_cache.hpp"
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <random>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 #include "client/dns/name.hpp"
 #include "client/fleet/cluster.hpp"
 

@@ -1,4 +1,4 @@
-#include "client/common/purge/segment_scan.hpp"
+#include "arena/scan/segment_scan.hpp"
 
 #include <doctest/doctest.h>
 

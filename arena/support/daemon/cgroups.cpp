@@ -1,4 +1,4 @@
-#include "arena/program/cgroups.hpp"
+#include "arena/support/daemon/cgroups.hpp"
 
 #include <algorithm>
 #include <fstream>

@@ -1,4 +1,4 @@
-#include "arena/program/units.hpp"
+#include "arena/support/daemon/units.hpp"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include <cmath>
 #include <optional>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::program {
 namespace {

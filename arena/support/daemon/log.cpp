@@ -1,4 +1,4 @@
-#include "arena/program/log.hpp"
+#include "arena/support/daemon/log.hpp"
 
 #include <sys/uio.h>
 #include <unistd.h>

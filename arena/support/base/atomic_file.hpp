@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "arena/bytes.hpp"
-#include "arena/fd.hpp"
+#include "arena/support/base/bytes.hpp"
+#include "arena/support/base/fd.hpp"
 
 namespace larder {
 

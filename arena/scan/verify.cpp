@@ -1,6 +1,6 @@
-#include "arena/verify.hpp"
+#include "arena/scan/verify.hpp"
 
-#include "arena/walk.hpp"
+#include "arena/scan/walk.hpp"
 
 namespace larder::arena {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <string_view>
 
-#include "arena/bytes.hpp"
-#include "arena/fd.hpp"
+#include "arena/support/base/bytes.hpp"
+#include "arena/support/base/fd.hpp"
 
 namespace larder::program {
 

@@ -1,11 +1,11 @@
-#include "arena/program/event_loop.hpp"
+#include "arena/support/daemon/event_loop.hpp"
 
 #include <event2/event.h>
 
 #include <utility>
 
-#include "arena/error.hpp"
-#include "arena/program/service.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/daemon/service.hpp"
 
 namespace larder::program {
 namespace {

@@ -1,6 +1,6 @@
-#include "arena/program/metrics_text.hpp"
+#include "arena/support/daemon/metrics_text.hpp"
 
-#include "arena/program/log.hpp"
+#include "arena/support/daemon/log.hpp"
 
 namespace larder::program {
 

@@ -1,12 +1,12 @@
-#include "arena/atomic_file.hpp"
+#include "arena/support/base/atomic_file.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include <cstdio>
 
-#include "arena/error.hpp"
-#include "arena/random.hpp"
+#include "arena/support/base/error.hpp"
+#include "arena/support/base/random.hpp"
 
 namespace larder {
 namespace {

@@ -1,4 +1,4 @@
-#include "arena/usage.hpp"
+#include "arena/scan/usage.hpp"
 
 namespace larder::arena {
 

@@ -1,11 +1,21 @@
 #pragma once
 
+#include <sys/random.h>
+
+#include <cerrno>
 #include <cstdint>
+#include <cstdlib>
 
 namespace larder {
 
 // From the kernel: for seeds.
-[[nodiscard]] std::uint64_t random_seed() noexcept;
+[[nodiscard]] inline std::uint64_t random_seed() noexcept {
+  std::uint64_t seed = 0;
+  while (getrandom(&seed, sizeof seed, 0) != sizeof seed) {
+    if (errno != EINTR) std::abort();  // Only a kernel before 3.17, or a filter that forbids the call.
+  }
+  return seed;
+}
 
 // A 64-bit linear congruential generator (Knuth's constants), for sampling and rotation. Predictable: never for IDs.
 class FastRandom {

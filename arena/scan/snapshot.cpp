@@ -1,12 +1,12 @@
-#include "arena/snapshot.hpp"
+#include "arena/scan/snapshot.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "arena/atomic_file.hpp"
-#include "arena/error.hpp"
 #include "arena/other_format.hpp"
-#include "arena/walk.hpp"
+#include "arena/scan/walk.hpp"
+#include "arena/support/base/atomic_file.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::arena {
 namespace {

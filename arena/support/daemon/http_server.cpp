@@ -1,11 +1,11 @@
-#include "arena/program/http_server.hpp"
+#include "arena/support/daemon/http_server.hpp"
 
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::program {
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder::program {
 

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "arena/program/address.hpp"
-#include "arena/program/event_loop.hpp"
+#include "arena/support/daemon/address.hpp"
+#include "arena/support/daemon/event_loop.hpp"
 
 namespace larder::program {
 

@@ -1,4 +1,4 @@
-#include "arena/program/address.hpp"
+#include "arena/support/daemon/address.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -8,7 +8,7 @@
 #include <array>
 #include <charconv>
 
-#include "arena/error.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::program {
 namespace {

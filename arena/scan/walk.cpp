@@ -1,4 +1,4 @@
-#include "arena/walk.hpp"
+#include "arena/scan/walk.hpp"
 
 namespace larder::arena {
 

@@ -2,7 +2,7 @@
 // ignores std::set_new_handler. Its operator delete and its nothrow forms stay in use.
 #include <cstdlib>
 
-#include "arena/program/memory_guard.hpp"
+#include "arena/support/daemon/memory_guard.hpp"
 
 namespace {
 

@@ -3,7 +3,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-#include "arena/bytes.hpp"
+#include "arena/support/base/bytes.hpp"
 
 namespace larder {
 

@@ -1,10 +1,10 @@
-#include "client/common/purge/segment_scan.hpp"
+#include "arena/scan/segment_scan.hpp"
 
 #include <future>
 #include <thread>
 #include <vector>
 
-#include "arena/walk.hpp"
+#include "arena/scan/walk.hpp"
 
 namespace larder::arena {
 namespace {

@@ -4,8 +4,8 @@
 #include <CLI/CLI.hpp>
 #include <optional>
 
-#include "arena/program/log.hpp"
-#include "arena/program/service.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/service.hpp"
 
 namespace larder::program {
 

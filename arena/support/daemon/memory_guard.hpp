@@ -8,8 +8,8 @@
 #include <new>
 #include <optional>
 
-#include "arena/bytes.hpp"
-#include "arena/program/cgroups.hpp"
+#include "arena/support/base/bytes.hpp"
+#include "arena/support/daemon/cgroups.hpp"
 
 // Weak, because tests and sanitized builds do not link mimalloc.
 extern "C" [[gnu::weak]] void mi_collect(bool force) noexcept;

@@ -1,4 +1,4 @@
-#include "arena/program/service.hpp"
+#include "arena/support/daemon/service.hpp"
 
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -8,9 +8,9 @@
 #include <cstdlib>
 #include <exception>
 
-#include "arena/fd.hpp"
-#include "arena/program/log.hpp"
-#include "arena/program/memory_guard.hpp"
+#include "arena/support/base/fd.hpp"
+#include "arena/support/daemon/log.hpp"
+#include "arena/support/daemon/memory_guard.hpp"
 
 namespace larder::program {
 namespace {

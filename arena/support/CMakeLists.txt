@@ -1,0 +1,4 @@
+add_subdirectory(base)
+if(LARDER_PROGRAMS)
+  add_subdirectory(daemon)
+endif()

@@ -1,7 +1,9 @@
+add_subdirectory(host)
+add_subdirectory(store)
+add_subdirectory(jobs)
+
 larder_folder(larder_server
-  SOURCES arena_file.cpp cache.cpp cache_lock.cpp clients.cpp huge_pages.cpp index_writer.cpp memory_limit.cpp
-          metrics.cpp purge_job.cpp purge_log.cpp reclaim.cpp recovery.cpp resize_job.cpp ring_reader.cpp segments.cpp
-          server.cpp snapshotter.cpp store.cpp
-  USES larder_daemon larder_scan)
+  SOURCES clients.cpp metrics.cpp ring_reader.cpp server.cpp
+  USES larder_jobs)
 
 larder_program(larderd SOURCES main.cpp USES larder_server)

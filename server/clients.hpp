@@ -5,8 +5,8 @@
 
 #include "arena/control.hpp"
 #include "arena/support/daemon/event_loop.hpp"
-#include "server/cache.hpp"
-#include "server/cache_lock.hpp"
+#include "server/host/cache_lock.hpp"
+#include "server/ring_reader.hpp"
 
 namespace larder::server {
 

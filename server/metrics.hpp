@@ -3,7 +3,7 @@
 #include <string>
 
 #include "server/clients.hpp"
-#include "server/snapshotter.hpp"
+#include "server/jobs/snapshotter.hpp"
 
 namespace larder::server {
 

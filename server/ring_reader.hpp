@@ -2,18 +2,10 @@
 
 #include <vector>
 
-#include "arena/index.hpp"
 #include "arena/ring.hpp"
+#include "server/store/cache.hpp"
 
 namespace larder::server {
-
-struct Message {
-  arena::MessageKind kind;
-  arena::Heat level;
-  std::uint32_t detail;      // As in the header.
-  arena::KeyHash hash;       // Known here only for a hit.
-  const std::uint8_t* blob;  // Checked. Null for a hit.
-};
 
 // Messages, copied out of a ring so that its client cannot change them once they are checked.
 struct Batch {

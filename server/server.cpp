@@ -8,9 +8,9 @@
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/service.hpp"
 #include "arena/support/daemon/units.hpp"
+#include "server/jobs/purge_job.hpp"
+#include "server/jobs/resize_job.hpp"
 #include "server/metrics.hpp"
-#include "server/purge_job.hpp"
-#include "server/resize_job.hpp"
 
 namespace larder::server {
 namespace {

@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "arena/support/daemon/http_server.hpp"
-#include "server/cache_lock.hpp"
 #include "server/clients.hpp"
-#include "server/snapshotter.hpp"
+#include "server/host/cache_lock.hpp"
+#include "server/jobs/snapshotter.hpp"
 
 namespace larder::server {
 

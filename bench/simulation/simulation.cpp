@@ -11,7 +11,8 @@
 #include "bench/workload/trace.hpp"
 #include "client/dns/encoder.hpp"
 #include "client/dns/key.hpp"
-#include "server/store.hpp"
+#include "server/host/arena_file.hpp"
+#include "server/store/store.hpp"
 
 namespace larder::bench {
 namespace {

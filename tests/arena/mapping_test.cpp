@@ -6,8 +6,8 @@
 
 #include "arena/page_size.hpp"
 #include "arena/support/base/error.hpp"
-#include "server/huge_pages.hpp"
-#include "server/memory_limit.hpp"
+#include "server/host/huge_pages.hpp"
+#include "server/host/memory_limit.hpp"
 #include "tests/support/fake_root.hpp"
 #include "tests/support/larderd.hpp"
 

@@ -1,4 +1,5 @@
 #include "arena/scout.hpp"
+#include "server/host/arena_file.hpp"
 
 #include <doctest/doctest.h>
 #include <sys/mman.h>

@@ -5,7 +5,8 @@
 #include "arena/support/base/error.hpp"
 #include "fuzz/fuzz.hpp"
 #include "reliability/specimens.hpp"
-#include "server/store.hpp"
+#include "server/host/arena_file.hpp"
+#include "server/store/store.hpp"
 
 namespace larder::server {
 namespace {

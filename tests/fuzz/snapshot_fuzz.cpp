@@ -5,7 +5,7 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/fd.hpp"
 #include "fuzz/fuzz.hpp"
-#include "server/purge_log.hpp"
+#include "server/jobs/purge_log.hpp"
 
 namespace larder::server {
 namespace {

@@ -5,7 +5,7 @@
 #include "client/dns/encoder.hpp"
 #include "client/dns/reply.hpp"
 #include "reliability/tiny_arena.hpp"
-#include "server/purge_log.hpp"
+#include "server/jobs/purge_log.hpp"
 #include "support/memory_arena.hpp"
 
 namespace larder::reliability {

@@ -9,7 +9,8 @@
 #include "arena/scan/verify.hpp"
 #include "arena/support/base/fd.hpp"
 #include "reliability/specimens.hpp"
-#include "server/store.hpp"
+#include "server/host/arena_file.hpp"
+#include "server/store/store.hpp"
 
 namespace larder::reliability {
 

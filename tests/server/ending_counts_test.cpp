@@ -1,4 +1,4 @@
-#include "server/ending_counts.hpp"
+#include "server/store/ending_counts.hpp"
 
 #include <doctest/doctest.h>
 

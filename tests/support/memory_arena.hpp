@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "arena/lookup.hpp"
-#include "server/store.hpp"
+#include "server/host/arena_file.hpp"
+#include "server/store/store.hpp"
 
 namespace larder::test {
 

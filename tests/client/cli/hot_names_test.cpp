@@ -5,7 +5,8 @@
 #include "client/cli/text/fields.hpp"
 #include "client/dns/key.hpp"
 #include "client/dns/name.hpp"
-#include "server/store.hpp"
+#include "server/host/arena_file.hpp"
+#include "server/store/store.hpp"
 
 namespace larder::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/purge_log.hpp"
+#include "server/jobs/purge_log.hpp"
 
 #include <fstream>
 #include <iterator>
@@ -8,7 +8,7 @@
 #include "arena/support/base/atomic_file.hpp"
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/hash.hpp"
-#include "server/job.hpp"
+#include "server/jobs/job.hpp"
 
 namespace larder::server {
 namespace {

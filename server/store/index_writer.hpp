@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "server/buckets.hpp"
-#include "server/segments.hpp"
+#include "server/store/buckets.hpp"
+#include "server/store/segments.hpp"
 
 namespace larder::server {
 

@@ -1,4 +1,4 @@
-#include "server/recovery.hpp"
+#include "server/store/recovery.hpp"
 
 #include <map>
 
@@ -198,15 +198,6 @@ class Recovery {
 };
 
 }  // namespace
-
-void format_arena(const arena::Arena& arena) noexcept {
-  arena.header().identity = arena.spare_identity() = arena.identity();
-  // Far from any other arena's, so that no ticket of another is taken for one of this.
-  arena.header().purge_epoch.store(static_cast<arena::Epoch>(arena.identity().hash_seed) >> 1 | 1U << 30);
-  for (std::uint32_t shard = 0; shard < arena.geometry().shard_count(); ++shard) {
-    arena.directory(shard).store(ShardPlace::nowhere().word);
-  }
-}
 
 Recovered recover(const arena::Arena& arena, Time now) { return Recovery(arena, now).run(); }
 

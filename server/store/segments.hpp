@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "arena/arena.hpp"
-#include "server/expiry_histogram.hpp"
+#include "server/store/expiry_histogram.hpp"
 
 namespace larder::server {
 

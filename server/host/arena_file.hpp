@@ -3,9 +3,12 @@
 #include <memory>
 
 #include "arena/mapping.hpp"
-#include "server/huge_pages.hpp"
+#include "server/host/huge_pages.hpp"
 
 namespace larder::server {
+
+// Makes zeroed memory an empty arena.
+void format_arena(const arena::Arena& arena) noexcept;
 
 // An arena's file, mapped for writing, with all its memory reserved.
 class ArenaFile {

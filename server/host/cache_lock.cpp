@@ -1,4 +1,4 @@
-#include "server/cache_lock.hpp"
+#include "server/host/cache_lock.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "server/purge_job.hpp"
+#include "server/jobs/purge_job.hpp"
 
 #include "arena/support/base/error.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "server/ending_counts.hpp"
-#include "server/index_writer.hpp"
+#include "server/store/ending_counts.hpp"
+#include "server/store/index_writer.hpp"
 
 namespace larder::server {
 
@@ -21,9 +21,6 @@ struct Recovered {
   EndingCounts endings;
   Damage damage;
 };
-
-// Makes zeroed memory an empty arena.
-void format_arena(const arena::Arena& arena) noexcept;
 
 // Works out the server's records from the index, wherever the last server stopped and whatever the bytes have suffered.
 // It checks every entry and unlinks the damaged ones. Readers may run meanwhile, and it may itself stop at any store.

@@ -1,4 +1,4 @@
-#include "server/memory_limit.hpp"
+#include "server/host/memory_limit.hpp"
 
 #include <fmt/core.h>
 #include <linux/magic.h>

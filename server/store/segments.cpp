@@ -1,4 +1,4 @@
-#include "server/segments.hpp"
+#include "server/store/segments.hpp"
 
 namespace larder::server {
 

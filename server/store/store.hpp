@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/recovery.hpp"
+#include "server/store/recovery.hpp"
 
 namespace larder::server {
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "server/cache.hpp"
-#include "server/job.hpp"
-#include "server/snapshotter.hpp"
+#include "server/jobs/job.hpp"
+#include "server/jobs/snapshotter.hpp"
+#include "server/store/cache.hpp"
 
 namespace larder::server {
 

@@ -3,9 +3,9 @@
 #include <future>
 #include <string>
 
-#include "server/cache.hpp"
-#include "server/job.hpp"
-#include "server/purge_log.hpp"
+#include "server/jobs/job.hpp"
+#include "server/jobs/purge_log.hpp"
+#include "server/store/cache.hpp"
 
 namespace larder::server {
 

@@ -1,4 +1,4 @@
-#include "server/resize_job.hpp"
+#include "server/jobs/resize_job.hpp"
 
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/units.hpp"

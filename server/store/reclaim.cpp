@@ -1,5 +1,5 @@
 // How a Store makes room: by compacting where that frees enough, and otherwise by evicting.
-#include "server/store.hpp"
+#include "server/store/store.hpp"
 
 namespace larder::server {
 namespace {

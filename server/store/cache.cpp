@@ -1,4 +1,4 @@
-#include "server/cache.hpp"
+#include "server/store/cache.hpp"
 
 namespace larder::server {
 

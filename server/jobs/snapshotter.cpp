@@ -1,4 +1,4 @@
-#include "server/snapshotter.hpp"
+#include "server/jobs/snapshotter.hpp"
 
 #include "arena/scan/snapshot.hpp"
 #include "arena/support/base/atomic_file.hpp"

@@ -1,4 +1,4 @@
-#include "server/huge_pages.hpp"
+#include "server/host/huge_pages.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

@@ -2,8 +2,8 @@
 
 #include <future>
 
-#include "server/cache.hpp"
-#include "server/job.hpp"
+#include "server/jobs/job.hpp"
+#include "server/store/cache.hpp"
 
 namespace larder::server {
 

@@ -2,12 +2,20 @@
 
 #include <memory>
 
-#include "server/arena_file.hpp"
-#include "server/fences.hpp"
-#include "server/ring_reader.hpp"
-#include "server/store.hpp"
+#include "arena/ring.hpp"
+#include "server/host/arena_file.hpp"
+#include "server/store/fences.hpp"
+#include "server/store/store.hpp"
 
 namespace larder::server {
+
+struct Message {
+  arena::MessageKind kind;
+  arena::Heat level;
+  std::uint32_t detail;      // As in the header.
+  arena::KeyHash hash;       // Known here only for a hit.
+  const std::uint8_t* blob;  // Checked. Null for a hit.
+};
 
 // An arena's file and its writer.
 struct Generation {

@@ -1,4 +1,4 @@
-#include "server/arena_file.hpp"
+#include "server/host/arena_file.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -6,9 +6,8 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/fd.hpp"
 #include "arena/support/daemon/log.hpp"
-#include "server/cache_lock.hpp"
-#include "server/memory_limit.hpp"
-#include "server/recovery.hpp"
+#include "server/host/cache_lock.hpp"
+#include "server/host/memory_limit.hpp"
 
 namespace larder::server {
 namespace {
@@ -32,6 +31,15 @@ std::unique_ptr<ArenaFile> create_draft(const arena::Directory& directory, const
 }
 
 }  // namespace
+
+void format_arena(const arena::Arena& arena) noexcept {
+  arena.header().identity = arena.spare_identity() = arena.identity();
+  // Far from any other arena's, so that no ticket of another is taken for one of this.
+  arena.header().purge_epoch.store(static_cast<arena::Epoch>(arena.identity().hash_seed) >> 1 | 1U << 30);
+  for (std::uint32_t shard = 0; shard < arena.geometry().shard_count(); ++shard) {
+    arena.directory(shard).store(arena::ShardPlace::nowhere().word);
+  }
+}
 
 std::unique_ptr<ArenaFile> ArenaFile::open(const arena::Directory& directory, HugePages policy) {
   const std::string path = directory.arena();

@@ -1,4 +1,4 @@
-#include "server/index_writer.hpp"
+#include "server/store/index_writer.hpp"
 
 #include <cmath>
 #include <utility>

@@ -1,4 +1,4 @@
-# The target `product` is what a user needs, with no test or benchmark. The library installs itself, in client/api/.
+# The target `product` is what a user needs, with no test or benchmark. The library installs itself, in client/lib/api/.
 
 set(programs)
 foreach(program larderd larder larder-resolver larder-cachedb)
@@ -38,5 +38,5 @@ install(FILES systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME larder.con
 install(FILES prometheus/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/larder)
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES ../client/example/resolver.c ../client/resolver/resolver.toml systemd/larder.default
+install(FILES ../client/lib/examples/resolver.c ../client/resolver/resolver.toml systemd/larder.default
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)

@@ -16,7 +16,7 @@ function(larder_test name)
   set_tests_properties(${name} PROPERTIES LABELS unit TIMEOUT 600 ENVIRONMENT LARDER_BUILD=${PROJECT_BINARY_DIR})
 endfunction()
 
-file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt client/*/CMakeLists.txt)
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt client/*/CMakeLists.txt client/*/*/CMakeLists.txt)
 foreach(folder IN LISTS folders)
   cmake_path(GET folder PARENT_PATH folder)
   add_subdirectory(${folder})

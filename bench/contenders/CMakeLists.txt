@@ -3,4 +3,4 @@ pkg_check_modules(baselines REQUIRED IMPORTED_TARGET GLOBAL absl_flat_hash_map h
 
 larder_folder(larder_contenders
   SOURCES larder.cpp layouts.cpp lmdb.cpp memcached.cpp redis.cpp
-  USES larder_dns larder_shared fmt::fmt PkgConfig::baselines)
+  USES larder_answers larder_shared fmt::fmt PkgConfig::baselines)

@@ -7,8 +7,8 @@
 
 #include "arena/clock.hpp"
 #include "arena/support/base/error.hpp"
-#include "client/dns/name.hpp"
-#include "client/dns/query.hpp"
+#include "client/lib/dns/name.hpp"
+#include "client/lib/dns/query.hpp"
 #include "larder/larder.h"
 
 namespace larder::bench {

@@ -4,7 +4,7 @@
 #include "bench/programs/datagrams.hpp"
 #include "bench/programs/figures.hpp"
 #include "bench/programs/network.hpp"
-#include "client/dns/wire.hpp"
+#include "client/lib/dns/wire.hpp"
 
 namespace larder::bench {
 namespace {

@@ -7,8 +7,8 @@
 #include "arena/scan/walk.hpp"
 #include "arena/support/base/error.hpp"
 #include "bench/programs/heap.hpp"
-#include "client/cache/handle.hpp"
-#include "client/dns/key.hpp"
+#include "client/lib/cache/handle.hpp"
+#include "client/lib/dns/key.hpp"
 
 namespace larder::bench {
 namespace {

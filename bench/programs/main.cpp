@@ -8,7 +8,7 @@
 #include "bench/programs/heap.hpp"
 #include "bench/programs/network.hpp"
 #include "bench/simulation/simulation.hpp"
-#include "client/dns/name.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::bench {
 namespace {

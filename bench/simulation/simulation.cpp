@@ -9,8 +9,8 @@
 #include "arena/scan/walk.hpp"
 #include "arena/support/base/error.hpp"
 #include "bench/workload/trace.hpp"
-#include "client/dns/encoder.hpp"
-#include "client/dns/key.hpp"
+#include "client/lib/dns/encoder.hpp"
+#include "client/lib/dns/key.hpp"
 #include "server/host/arena_file.hpp"
 #include "server/store/store.hpp"
 

@@ -1,1 +1,1 @@
-larder_folder(larder_workload SOURCES trace.cpp workload.cpp USES larder_dns)
+larder_folder(larder_workload SOURCES trace.cpp workload.cpp USES larder_answers)

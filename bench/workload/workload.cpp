@@ -4,7 +4,7 @@
 #include <array>
 
 #include "bench/workload/split_mix.hpp"
-#include "client/dns/name.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::bench {
 namespace {

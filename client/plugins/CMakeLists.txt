@@ -1,9 +1,5 @@
 include(GNUInstallDirs)
 
-if(LARDER_PROGRAMS)
-  add_subdirectory(unbound)
-endif()
-
 # The Lua plug-ins find each other and the library by relative paths, so they work under any prefix.
 set(plugins ${CMAKE_INSTALL_DATADIR}/larder)
 file(RELATIVE_PATH LARDER_LIBRARY_FROM_PLUGINS ${CMAKE_INSTALL_FULL_DATADIR}/larder ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "client/dns/wire.hpp"
+#include "client/lib/dns/wire.hpp"
 
 namespace larder::resolver {
 

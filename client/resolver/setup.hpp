@@ -1,12 +1,12 @@
 #pragma once
 
-#include "client/fleet/shared_state.hpp"
-#include "client/net/stream.hpp"
+#include "client/common/fleet/shared_state.hpp"
+#include "client/common/net/stream.hpp"
 #include "client/resolver/config/config.hpp"
 #include "client/resolver/local/block_list.hpp"
 #include "client/resolver/local/hosts.hpp"
-#include "client/resolver/upstream/failure_cache.hpp"
-#include "client/resolver/upstream/routes.hpp"
+#include "client/resolver/sources/failure_cache.hpp"
+#include "client/resolver/sources/routes.hpp"
 #include "client/resolver/worker/prefetch.hpp"
 
 namespace larder::resolver {

@@ -22,7 +22,7 @@ def files_in(unit: Path) -> set[Path]:
     while pending:
         file = pending.pop()
         for name in INCLUDE.findall(file.read_text()):
-            for folder in file.parent, ROOT, ROOT / "tests", ROOT / "client/include":
+            for folder in file.parent, ROOT, ROOT / "tests", ROOT / "client/lib/include":
                 path = (folder / name).resolve()
                 if path.is_file() and path not in found:
                     found.add(path)

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "bench/workload/trace.hpp"
-#include "client/dns/query.hpp"
+#include "client/lib/dns/query.hpp"
 
 namespace larder::bench {
 namespace {

@@ -1,10 +1,10 @@
 // A key and a value out of the arena, where any client may have put any bytes.
 #include <vector>
 
-#include "client/dns/name.hpp"
-#include "client/dns/reply.hpp"
-#include "client/dns/scope_list.hpp"
-#include "client/dns/unbound_entry.hpp"
+#include "client/cachedb/format/unbound_entry.hpp"
+#include "client/lib/answers/scope_list.hpp"
+#include "client/lib/dns/name.hpp"
+#include "client/lib/dns/reply.hpp"
 #include "fuzz/fuzz.hpp"
 
 namespace larder::dns {

@@ -2,9 +2,9 @@
 #include <vector>
 
 #include "arena/support/base/error.hpp"
-#include "client/dns/name.hpp"
-#include "client/fleet/purge_set.hpp"
-#include "client/fleet/resp.hpp"
+#include "client/common/fleet/purge_set.hpp"
+#include "client/common/valkey/resp.hpp"
+#include "client/lib/dns/name.hpp"
 #include "fuzz/fuzz.hpp"
 
 namespace larder::fleet {

@@ -1,9 +1,9 @@
 // A DNS message, as a client's query and as an upstream's response.
 #include <vector>
 
-#include "client/dns/encoder.hpp"
-#include "client/dns/name.hpp"
-#include "client/dns/reply.hpp"
+#include "client/lib/dns/encoder.hpp"
+#include "client/lib/dns/name.hpp"
+#include "client/lib/dns/reply.hpp"
 #include "fuzz/fuzz.hpp"
 
 namespace larder::dns {

@@ -1,8 +1,8 @@
 // What a client of larder-cachedb sends: through the parser alone, and then through a whole session.
 #include <cstdlib>
 
-#include "client/plugins/unbound/resp.hpp"
-#include "client/plugins/unbound/session.hpp"
+#include "client/cachedb/resp.hpp"
+#include "client/cachedb/session.hpp"
 
 namespace larder::cachedb {
 namespace {

@@ -1,6 +1,6 @@
 larder_test(reliability_test
   SOURCES crash_test.cpp damage_test.cpp fixture_test.cpp race_test.cpp snapshot_test.cpp tripwire.cpp
-  USES larder_dns larder_server)
+  USES larder_answers larder_server)
 larder_optimize_under_sanitizers(reliability_test)
 file(ARCHIVE_EXTRACT INPUT ${PROJECT_SOURCE_DIR}/tests/fixtures/format-1.tar.xz
      DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/format-1)
@@ -10,7 +10,7 @@ target_compile_definitions(reliability_test PRIVATE LARDER_FIXTURES="${CMAKE_CUR
 add_executable(specimen_client specimen_client.cpp)
 set_target_properties(specimen_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_include_directories(specimen_client PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(specimen_client PRIVATE larder_dns)
+target_link_libraries(specimen_client PRIVATE larder_answers)
 larder_optimize_under_sanitizers(specimen_client)
 
 # The reader's tests, built from the edited headers that tests/soak/mutants puts in mutant/.

@@ -2,8 +2,8 @@
 #include <fstream>
 
 #include "arena/scan/snapshot.hpp"
-#include "client/dns/encoder.hpp"
-#include "client/dns/reply.hpp"
+#include "client/lib/dns/encoder.hpp"
+#include "client/lib/dns/reply.hpp"
 #include "reliability/tiny_arena.hpp"
 #include "server/jobs/purge_log.hpp"
 #include "support/memory_arena.hpp"

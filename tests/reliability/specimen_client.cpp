@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "arena/support/base/error.hpp"
-#include "client/dns/answer_cache.hpp"
-#include "client/dns/name.hpp"
+#include "client/lib/answers/answer_cache.hpp"
+#include "client/lib/dns/name.hpp"
 #include "reliability/specimens.hpp"
 
 namespace larder::reliability {

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "arena/support/base/error.hpp"
-#include "client/cache/admin.hpp"
+#include "client/common/admin/admin.hpp"
 
 namespace larder::test {
 namespace {

@@ -19,7 +19,7 @@ foreach(file IN LISTS files)
 endforeach()
 
 # The tests build these outside the checkout. Here they get the compiler's warnings and the lint.
-add_library(larder_consumers OBJECT ${PROJECT_SOURCE_DIR}/client/example/resolver.c consumer/answer.cpp)
+add_library(larder_consumers OBJECT ${PROJECT_SOURCE_DIR}/client/lib/examples/resolver.c consumer/answer.cpp)
 target_link_libraries(larder_consumers PRIVATE larder::larder)
 add_library(larder_calls OBJECT consumer/calls.cpp) # Apart, since one unit cannot hold two main functions.
 target_link_libraries(larder_calls PRIVATE larder::larder)

@@ -104,6 +104,6 @@ def test_the_c_example_that_was_linked_statically_resolves(lab, release):
 
 
 def test_the_sources_compile_against_todays_headers(release):
-    flags = ["-fsyntax-only", "-Wall", "-Werror", f"-I{ROOT}/client/include"]
+    flags = ["-fsyntax-only", "-Wall", "-Werror", f"-I{ROOT}/client/lib/include"]
     run(require("cc"), *flags, release.source / "client/example/resolver.c")
     run(require("c++"), "-std=c++20", *flags, release.source / "tests/system/consumer/answer.cpp")

@@ -150,7 +150,7 @@ def test_the_constants_and_the_layout_of_the_c_header(lab, release):
         source = f"#include <larder/larder.h>\n#include <stdio.h>\nint main(void) {{\n{lines}}}\n"
         run(require("cc"), f"-I{include}", "-xc", "-", "-o", lab.path / "values", input=source)
         return run(lab.path / "values").stdout.splitlines()
-    check_kept(values(release.prefix / "include"), values(ROOT / "client/include"), "offsetof(larder_lookup, query) 0")
+    check_kept(values(release.prefix / "include"), values(ROOT / "client/lib/include"), "offsetof(larder_lookup, query) 0")
 
 
 def test_cmake_options_and_alerts(release):

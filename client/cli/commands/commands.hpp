@@ -5,9 +5,9 @@
 #include <string>
 
 #include "arena/directory.hpp"
-#include "client/cli/filter.hpp"
-#include "client/cli/terminal.hpp"
-#include "client/fleet/access.hpp"
+#include "client/cli/inspect/filter.hpp"
+#include "client/cli/terminal/terminal.hpp"
+#include "client/common/valkey/access.hpp"
 
 namespace larder::cli {
 

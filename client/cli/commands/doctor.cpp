@@ -14,8 +14,8 @@
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
-#include "client/cli/host_checks.hpp"
-#include "client/cli/server_link.hpp"
+#include "client/cli/commands/server_link.hpp"
+#include "client/cli/inspect/host_checks.hpp"
 
 namespace larder::cli {
 namespace {

@@ -2,12 +2,12 @@
 
 #include "arena/mapping.hpp"
 #include "arena/support/daemon/log.hpp"
-#include "client/cli/anatomy.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/formats/formats.hpp"
-#include "client/cli/text/fields.hpp"
+#include "client/cli/inspect/anatomy.hpp"
 #include "client/common/purge/purge.hpp"
-#include "client/dns/name.hpp"
+#include "client/common/text/fields.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::cli {
 namespace {

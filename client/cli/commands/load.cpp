@@ -4,10 +4,10 @@
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/commands/server_link.hpp"
 #include "client/cli/formats/formats.hpp"
-#include "client/cli/server_link.hpp"
-#include "client/cli/text/fields.hpp"
-#include "client/dns/answer_cache.hpp"
+#include "client/common/text/fields.hpp"
+#include "client/lib/answers/answer_cache.hpp"
 
 namespace larder::cli {
 namespace {

@@ -3,10 +3,10 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
-#include "client/cli/name_list.hpp"
-#include "client/cli/text/fields.hpp"
-#include "client/fleet/host_files.hpp"
-#include "client/fleet/purge_log.hpp"
+#include "client/cli/formats/name_list.hpp"
+#include "client/common/fleet/host_files.hpp"
+#include "client/common/fleet/purge_log.hpp"
+#include "client/common/text/fields.hpp"
 
 namespace larder::cli {
 namespace {

@@ -5,11 +5,11 @@
 #include "arena/scan/usage.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/units.hpp"
-#include "client/cli/census.hpp"
 #include "client/cli/commands/commands.hpp"
-#include "client/cli/server_link.hpp"
-#include "client/cli/text/fields.hpp"
-#include "client/cli/text/words.hpp"
+#include "client/cli/commands/server_link.hpp"
+#include "client/cli/inspect/census.hpp"
+#include "client/common/text/fields.hpp"
+#include "client/common/text/words.hpp"
 
 namespace larder::cli {
 namespace {

@@ -6,13 +6,13 @@
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
-#include "client/cli/hot_names.hpp"
-#include "client/cli/screen.hpp"
-#include "client/cli/server_link.hpp"
-#include "client/cli/text/fields.hpp"
-#include "client/cli/text/words.hpp"
-#include "client/cli/zones.hpp"
-#include "client/dns/name.hpp"
+#include "client/cli/commands/server_link.hpp"
+#include "client/cli/inspect/hot_names.hpp"
+#include "client/cli/inspect/zones.hpp"
+#include "client/cli/terminal/screen.hpp"
+#include "client/common/text/fields.hpp"
+#include "client/common/text/words.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::cli {
 namespace {

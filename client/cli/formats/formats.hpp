@@ -2,10 +2,10 @@
 // goes on; it throws only if nothing more can be read.
 #pragma once
 
-#include "client/cli/cached.hpp"
 #include "client/cli/formats/input.hpp"
 #include "client/cli/formats/sink.hpp"
-#include "client/cli/terminal.hpp"
+#include "client/cli/inspect/cached.hpp"
+#include "client/cli/terminal/terminal.hpp"
 
 namespace larder::cli {
 

@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "client/cli/answer.hpp"
+#include "client/cli/formats/answer.hpp"
 
 namespace larder::cli {
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "client/cli/answer.hpp"
+#include "client/cli/formats/answer.hpp"
 
 namespace larder::cli {
 

@@ -17,8 +17,8 @@
 #include "arena/support/base/error.hpp"
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/formats/limits.hpp"
-#include "client/cli/text/fields.hpp"
-#include "client/cli/text/record_line.hpp"
+#include "client/cli/formats/record_line.hpp"
+#include "client/common/text/fields.hpp"
 
 namespace larder::cli {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "arena/key_ending.hpp"
 #include "arena/support/base/hash.hpp"
-#include "client/dns/key.hpp"
-#include "client/dns/unbound_entry.hpp"
+#include "client/cachedb/format/unbound_entry.hpp"
+#include "client/lib/dns/key.hpp"
 
 namespace larder::purge {
 namespace {

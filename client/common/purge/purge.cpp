@@ -16,10 +16,10 @@
 #include "arena/scan/walk.hpp"
 #include "arena/string_list.hpp"
 #include "arena/support/base/error.hpp"
-#include "client/cache/admin.hpp"
-#include "client/cache/handle.hpp"
-#include "client/dns/key.hpp"
-#include "client/dns/unbound_entry.hpp"
+#include "client/cachedb/format/unbound_entry.hpp"
+#include "client/common/admin/admin.hpp"
+#include "client/lib/cache/handle.hpp"
+#include "client/lib/dns/key.hpp"
 
 namespace larder::purge {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "client/dns/unbound_entry.hpp"
+#include "client/cachedb/format/unbound_entry.hpp"
 
 namespace larder::purge {
 namespace {

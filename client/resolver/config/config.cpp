@@ -10,7 +10,7 @@
 
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/units.hpp"
-#include "client/dns/name.hpp"
+#include "client/lib/dns/name.hpp"
 #include "client/resolver/config/text_file.hpp"
 #include "client/resolver/config/toml_file.hpp"
 

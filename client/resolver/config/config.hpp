@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "client/dns/answer_cache.hpp"
-#include "client/fleet/access.hpp"
+#include "client/common/valkey/access.hpp"
+#include "client/lib/answers/answer_cache.hpp"
 #include "client/resolver/config/networks.hpp"
 
 namespace larder::resolver {

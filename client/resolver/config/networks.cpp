@@ -8,7 +8,7 @@
 #include <charconv>
 
 #include "arena/support/base/error.hpp"
-#include "client/dns/subnet.hpp"
+#include "client/lib/dns/subnet.hpp"
 
 namespace larder::resolver {
 

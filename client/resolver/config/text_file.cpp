@@ -11,7 +11,7 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/fd.hpp"
 #include "arena/support/daemon/units.hpp"
-#include "client/dns/name.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::resolver {
 namespace {

@@ -3,7 +3,7 @@
 #include <span>
 #include <string>
 
-#include "client/dns/reply.hpp"
+#include "client/lib/dns/reply.hpp"
 
 namespace larder::resolver {
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <optional>
 
-#include "client/dns/name.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::resolver {
 

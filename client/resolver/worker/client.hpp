@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include "client/dns/reply.hpp"
+#include "client/lib/dns/reply.hpp"
 #include "client/resolver/basics.hpp"
 
 namespace larder::resolver {

@@ -6,7 +6,7 @@
 #include <climits>
 #include <ctime>
 
-#include "client/dns/name.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::resolver {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
-#include "client/fleet/second_level.hpp"
+#include "client/common/fleet/second_level.hpp"
 #include "client/resolver/setup.hpp"
-#include "client/resolver/upstream/fetch.hpp"
+#include "client/resolver/sources/fetch.hpp"
 #include "client/resolver/worker/journal.hpp"
 
 namespace larder::resolver {

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "client/dns/answer_cache.hpp"
+#include "client/lib/answers/answer_cache.hpp"
 #include "client/resolver/shared.hpp"
 
 namespace larder::resolver {

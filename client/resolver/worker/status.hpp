@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "client/fleet/shared_state.hpp"
+#include "client/common/fleet/shared_state.hpp"
 
 namespace larder::resolver {
 

@@ -1,10 +1,10 @@
 #include "client/resolver/worker/worker.hpp"
 
 #include "arena/support/daemon/log.hpp"
-#include "client/fleet/follower.hpp"
+#include "client/common/fleet/follower.hpp"
+#include "client/resolver/listeners/tcp_listener.hpp"
+#include "client/resolver/listeners/udp_listener.hpp"
 #include "client/resolver/signals.hpp"
-#include "client/resolver/worker/tcp_listener.hpp"
-#include "client/resolver/worker/udp_listener.hpp"
 
 namespace larder::resolver {
 namespace {

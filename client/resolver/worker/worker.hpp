@@ -2,8 +2,8 @@
 
 #include <vector>
 
+#include "client/resolver/listeners/handover.hpp"
 #include "client/resolver/setup.hpp"
-#include "client/resolver/worker/handover.hpp"
 #include "client/resolver/worker/status.hpp"
 
 namespace larder::resolver {

@@ -1,4 +1,4 @@
-#include "client/cli/host_checks.hpp"
+#include "client/cli/inspect/host_checks.hpp"
 
 #include <doctest/doctest.h>
 

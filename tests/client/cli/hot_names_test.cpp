@@ -1,10 +1,10 @@
-#include "client/cli/hot_names.hpp"
+#include "client/cli/inspect/hot_names.hpp"
 
 #include <doctest/doctest.h>
 
-#include "client/cli/text/fields.hpp"
-#include "client/dns/key.hpp"
-#include "client/dns/name.hpp"
+#include "client/common/text/fields.hpp"
+#include "client/lib/dns/key.hpp"
+#include "client/lib/dns/name.hpp"
 #include "server/host/arena_file.hpp"
 #include "server/store/store.hpp"
 

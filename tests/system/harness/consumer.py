@@ -14,7 +14,7 @@ ships = pytest.mark.skipif(SANITIZED, reason="a sanitized build is never install
 def build_consumer(lab, *settings):
     """Builds tests/system/consumer in the lab, and returns the folder that has its programs."""
     source = shutil.copytree(ROOT / "tests/system/consumer", lab.path / "consumer")
-    shutil.copy(ROOT / "client/example/resolver.c", source)
+    shutil.copy(ROOT / "client/lib/examples/resolver.c", source)
     lab.run(require("cmake"), "-S", source, "-B", source / "build", *settings)
     lab.run("cmake", "--build", source / "build", timeout=500)
     return source / "build"

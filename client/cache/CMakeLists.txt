@@ -1,1 +1,0 @@
-larder_folder(larder_cache SOURCES admin.cpp attachment.cpp channel.cpp handle.cpp USES larder_arena)

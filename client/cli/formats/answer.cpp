@@ -1,0 +1,167 @@
+#include "client/cli/formats/answer.hpp"
+
+#include <array>
+
+#include "arena/support/base/error.hpp"
+#include "client/common/text/words.hpp"
+#include "client/lib/dns/name.hpp"
+#include "client/lib/dns/rdata.hpp"
+
+namespace larder::cli {
+namespace {
+
+constexpr std::size_t kCountsAt = 6;  // In the header: those of the three sections.
+
+bool append_expanded_name(Bytes message, std::size_t& position, std::string& out) {
+  std::array<std::uint8_t, dns::kMaxNameBytes> name;
+  const std::size_t size = dns::expand_name(message, position, name.data());
+  out += as_text({name.data(), size});
+  return size != 0;
+}
+
+bool read_record(Bytes message, std::size_t& position, Record& record) {
+  if (!append_expanded_name(message, position, record.owner)) return false;
+  if (message.size() - position < dns::kRecordFixedBytes) return false;
+  const std::uint8_t* fixed = message.data() + position;
+  record.type = dns::Type{dns::read16(fixed)};
+  record.ttl = dns::read32(fixed + 4);
+  position += dns::kRecordFixedBytes;
+  const std::size_t end = position + dns::read16(fixed + 8);
+  // Our own responses compress names in no other types.
+  const dns::DataLayout layout =
+      dns::layout_of(record.type).compressible ? dns::layout_of(record.type) : dns::DataLayout{};
+  if (end > message.size() || position + layout.lead > end) return false;
+
+  record.data = as_text(message.subspan(position, layout.lead));
+  position += layout.lead;
+  for (unsigned i = 0; i < layout.names; ++i) {
+    if (!append_expanded_name(message.first(end), position, record.data)) return false;
+  }
+  record.data += as_text(message.subspan(position, end - position));
+  position = end;
+  return true;
+}
+
+void append16(std::string& out, std::size_t value) {
+  out += static_cast<char>(value >> 8);
+  out += static_cast<char>(value);
+}
+
+void append_after_owner(std::string& out, dns::Type type, std::uint16_t rclass, Seconds ttl, std::string_view data) {
+  append16(out, static_cast<std::size_t>(type));
+  append16(out, rclass);
+  append16(out, ttl >> 16);
+  append16(out, ttl);
+  append16(out, data.size());
+  out += data;
+}
+
+void append_opt_record(std::string& out, const Answer& answer) {
+  std::string options;
+  if (const auto subnet = answer.subnet_option()) {
+    std::array<std::uint8_t, dns::SubnetOption::kMaxBytes> option;
+    options = as_text({option.data(), subnet->write(option.data())});
+  }
+  for (const ErrorOption& error : answer.errors) {
+    append16(options, dns::kExtendedErrorOption);
+    append16(options, 2 + error.text.size());
+    append16(options, error.code);
+    options += error.text;
+  }
+  const std::uint32_t upper_rcode = static_cast<std::uint32_t>(answer.rcode) >> 4;
+  const std::uint32_t flags = answer.detail == dns::Detail::dnssec ? dns::kDnssecOk : 0;
+  out += '\0';
+  append_after_owner(out, dns::Type::opt, dns::kDefaultUdpBytes, upper_rcode << 24 | flags, options);
+}
+
+}  // namespace
+
+std::optional<dns::SubnetOption> Answer::subnet_option() const noexcept {
+  switch (audience) {
+    case dns::Audience::everyone: return dns::SubnetOption{{.length = 1}, 0};
+    case dns::Audience::subnet: return dns::SubnetOption{subnet, subnet.length};
+    case dns::Audience::exact_subnet: return dns::SubnetOption{subnet, static_cast<std::uint8_t>(subnet.max_length())};
+    default: return std::nullopt;
+  }
+}
+
+std::string_view section_name(dns::Section section) noexcept {
+  constexpr std::array<std::string_view, 3> kNames = {"answer", "authority", "additional"};
+  return kNames[static_cast<std::size_t>(section)];
+}
+
+std::string_view detail_name(dns::Detail detail) noexcept {
+  constexpr std::array<std::string_view, 3> kNames = {"plain", "ad", "do"};
+  return kNames[static_cast<std::size_t>(detail)];
+}
+
+dns::Detail parse_detail(std::string_view word) {
+  for (const auto detail : {dns::Detail::records, dns::Detail::ad_bit, dns::Detail::dnssec}) {
+    if (same_word(word, detail_name(detail))) return detail;
+  }
+  throw Error("'asked' is plain, ad or do, not " + excerpt(word));
+}
+
+bool read_records(Bytes response, Answer& answer) {
+  std::size_t position = dns::kHeaderBytes;
+  std::string question;
+  if (response.size() < position || !append_expanded_name(response, position, question)) return false;
+  position += 4;
+  for (std::size_t section = 0; section < 3; ++section) {
+    for (unsigned left = dns::read16(response.data() + kCountsAt + 2 * section); left > 0; --left) {
+      Record record{.section = static_cast<dns::Section>(section)};
+      if (position >= response.size() || !read_record(response, position, record)) return false;
+      if (record.type != dns::Type::opt) {
+        answer.records.push_back(std::move(record));
+        continue;
+      }
+      dns::for_each_option(text_bytes(record.data), [&](std::uint16_t code, Bytes data) {
+        if (code != dns::kExtendedErrorOption || data.size() < 2) return;
+        answer.errors.push_back({dns::read16(data.data()), std::string(as_text(data.subspan(2)))});
+      });
+    }
+  }
+  return true;
+}
+
+bool write_response(const Answer& answer, std::string& out) {
+  namespace flag = dns::flag;
+  std::array<std::size_t, 3> counts = {0, 0, 1};
+  for (const Record& record : answer.records) ++counts[static_cast<std::size_t>(record.section)];
+  out.assign(2, '\0');
+  append16(out, flag::kResponse | flag::kRecursionDesired | flag::kRecursionAvailable |
+                    (answer.authentic ? flag::kAuthenticData : 0) |
+                    (answer.checking_disabled ? flag::kCheckingDisabled : 0) |
+                    (static_cast<std::uint16_t>(answer.rcode) & flag::kRcode));
+  append16(out, 1);
+  for (const std::size_t count : counts) append16(out, count);
+  out += answer.name;
+  append16(out, static_cast<std::size_t>(answer.type));
+  append16(out, dns::kClassIn);
+
+  std::string_view last_owner = answer.name;
+  std::size_t last_owner_at = dns::kHeaderBytes;
+  for (const Record& record : answer.records) {
+    if (record.owner == answer.name) {
+      append16(out, dns::kPointerBits | dns::kHeaderBytes);
+    } else if (record.owner == last_owner && last_owner_at < dns::kPointerReach) {
+      append16(out, dns::kPointerBits | last_owner_at);
+    } else {
+      last_owner = record.owner;
+      last_owner_at = out.size();
+      out += record.owner;
+    }
+    append_after_owner(out, record.type, dns::kClassIn, record.ttl, record.data);
+  }
+  // A message at the size limit may have come without one.
+  const bool needs_opt = answer.subnet_option() || !answer.errors.empty() || answer.rcode >= dns::Rcode::badvers;
+  const std::size_t size_without_opt = out.size();
+  append_opt_record(out, answer);
+  if (out.size() > dns::kMaxMessageBytes && !needs_opt) {
+    out.resize(size_without_opt);
+    dns::write16(reinterpret_cast<std::uint8_t*>(out.data()) + kCountsAt + 4, counts[2] - 1);
+  }
+  return out.size() <= dns::kMaxMessageBytes;
+}
+
+}  // namespace larder::cli

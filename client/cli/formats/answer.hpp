@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/lib/dns/entry.hpp"
+#include "client/lib/dns/key.hpp"
+
+namespace larder::cli {
+
+struct Record {
+  dns::Section section = dns::Section::answer;
+  std::string owner;  // In wire form.
+  dns::Type type{};
+  Seconds ttl = 0;
+  std::string data;  // With its names expanded.
+};
+
+struct ErrorOption {
+  std::uint16_t code = 0;
+  std::string text;
+};
+
+// One cached answer, taken apart. It is what the text formats print, and what they are parsed into.
+struct Answer {
+  std::string name;  // In wire form.
+  dns::Type type{};
+  bool checking_disabled = false;
+  std::string tag;
+  dns::Audience audience = dns::Audience::no_subnet;
+  dns::Subnet subnet;
+  bool is_unbounds = false;  // Private to Unbound, which has yet to validate it.
+
+  dns::Rcode rcode = dns::Rcode::noerror;
+  bool authentic = false;
+  dns::Detail detail = dns::Detail::records;
+  std::vector<Record> records;  // In the order of their sections.
+  std::vector<ErrorOption> errors;
+
+  // The subnet option of a response that would be cached for this audience.
+  [[nodiscard]] std::optional<dns::SubnetOption> subnet_option() const noexcept;
+};
+
+[[nodiscard]] std::string_view section_name(dns::Section section) noexcept;
+[[nodiscard]] std::string_view detail_name(dns::Detail detail) noexcept;
+// Throws on anything but a detail_name().
+[[nodiscard]] dns::Detail parse_detail(std::string_view word);
+
+// Appends the records and extended errors of a response that the cache wrote. False if it is malformed.
+[[nodiscard]] bool read_records(Bytes response, Answer& answer);
+
+// Replaces `out` with the response. False if the records do not fit in one message.
+[[nodiscard]] bool write_response(const Answer& answer, std::string& out);
+
+}  // namespace larder::cli

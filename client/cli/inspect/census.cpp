@@ -1,0 +1,66 @@
+#include "client/cli/inspect/census.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "client/cli/inspect/anatomy.hpp"
+#include "client/common/text/fields.hpp"
+#include "client/lib/dns/encoder.hpp"
+
+namespace larder::cli {
+namespace {
+
+constexpr std::array<std::uint32_t, 9> kSizeLimits = {32, 48, 64, 128, 256, 512, 1024, 4096, 131072};
+constexpr std::array<std::uint32_t, 8> kTtlLimits = {0, 10, 60, 300, 900, 3600, 86400, dns::kMaxTtl};
+
+class Histogram {
+ public:
+  explicit Histogram(std::span<const std::uint32_t> limits) : limits_(limits), counts_(limits.size()) {}
+
+  void add(std::size_t value) {
+    ++counts_[std::lower_bound(limits_.begin(), limits_.end() - 1, value) - limits_.begin()];
+  }
+
+  [[nodiscard]] std::vector<Bin> bins(const Coverage& coverage) const {
+    std::vector<Bin> bins;
+    bins.reserve(limits_.size());
+    for (std::size_t i = 0; i < limits_.size(); ++i)
+      bins.push_back({std::to_string(limits_[i]), coverage.scale(counts_[i])});
+    return bins;
+  }
+
+ private:
+  std::span<const std::uint32_t> limits_;
+  std::vector<std::uint64_t> counts_;
+};
+
+}  // namespace
+
+Census Census::take(const arena::Arena& arena, const WalkLimit& limit) {
+  const Time now = current_time();
+  Census census;
+  Histogram sizes(kSizeLimits);
+  Histogram ttls(kTtlLimits);
+  std::map<dns::Type, std::uint64_t> types;
+  census.coverage = walk(arena, limit, [&](const arena::Walker::Visit& visit) {
+    if (visit.blob.discard_at() <= now) return;
+    census.header_bytes += arena.geometry().footprint(visit.blob.size());
+    const auto cached = Cached::decode(arena, visit.blob, visit.offset, now);
+    if (!cached) return;
+    const auto [name_bytes, data_bytes] = weigh(*cached);
+    census.name_bytes += name_bytes;
+    census.record_data_bytes += data_bytes;
+    census.header_bytes -= name_bytes + data_bytes;
+    sizes.add(visit.blob.size());
+    ttls.add(cached->entry.expires_at - std::min(now, cached->entry.expires_at));
+    ++types[cached->key.type];
+  });
+  census.sizes = sizes.bins(census.coverage);
+  census.ttls = ttls.bins(census.coverage);
+  for (const auto& [type, count] : types) census.types.push_back({type_text(type), census.coverage.scale(count)});
+  std::stable_sort(census.types.begin(), census.types.end(),
+                   [](const Bin& a, const Bin& b) { return a.entries > b.entries; });
+  return census;
+}
+
+}  // namespace larder::cli

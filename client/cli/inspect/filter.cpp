@@ -1,0 +1,56 @@
+#include "client/cli/inspect/filter.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "arena/support/base/error.hpp"
+#include "client/common/text/fields.hpp"
+#include "client/common/text/record_data.hpp"
+#include "client/common/text/words.hpp"
+
+namespace larder::cli {
+
+namespace {
+
+purge::Target target_of(const Selection& selection) {
+  if (!selection.name) {
+    if (selection.subtree) throw Error("--subtree needs a name, as in 'example.com --subtree'");
+    return {};
+  }
+  // An unset shell variable must not come to mean the root, and so the whole cache.
+  if (selection.name->empty()) throw Error("the name is empty; the root is '.'");
+  return {lower_case(parse_typed_name(*selection.name)), selection.subtree};
+}
+
+}  // namespace
+
+Filter::Filter(Selection selection)
+    : selection_(std::move(selection)), target_(target_of(selection_)), names_({&target_, 1}) {
+  for (const std::string& type : selection_.types) types_.push_back(parse_type(type));
+  if (selection_.rcode) rcode_ = parse_rcode(*selection_.rcode);
+  if (selection_.tag) check_tag(*selection_.tag);
+}
+
+std::optional<Cached> Filter::pick(const arena::Arena& arena, const arena::Blob& blob, arena::Offset offset,
+                                   Time now) const {
+  if (!names_.covers(blob)) return std::nullopt;
+  if (selection_.segment && arena.segment_of(offset) != *selection_.segment) return std::nullopt;
+  std::optional<Cached> cached = Cached::decode(arena, blob, offset, now);
+  if (cached && !matches(*cached, now)) cached.reset();
+  return cached;
+}
+
+bool Filter::matches(const Cached& cached, Time now) const {
+  if (!types_.empty() && std::find(types_.begin(), types_.end(), cached.key.type) == types_.end()) return false;
+  if (rcode_ && cached.entry.rcode != *rcode_) return false;
+  if (selection_.tag && cached.key.variant.tag != *selection_.tag) return false;
+  return !selection_.denials || cached.is_denial(now);
+}
+
+void check_tag(std::string_view tag) {
+  if (tag.size() <= dns::kMaxTagBytes) return;
+  throw Error(fmt::format("the tag {} has {} bytes; the most is {}", excerpt(tag), tag.size(), dns::kMaxTagBytes));
+}
+
+}  // namespace larder::cli

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/cli/inspect/cached.hpp"
+#include "client/common/purge/name_set.hpp"
+
+namespace larder::cli {
+
+// Which entries a command is about, as typed. An entry must meet every condition that is set.
+struct Selection {
+  std::optional<std::string> name;
+  bool subtree = false;
+  std::vector<std::string> types;
+  std::optional<std::string> rcode;
+  std::optional<std::string> tag;
+  std::optional<arena::SegmentId> segment;
+  bool denials = false;
+
+  [[nodiscard]] bool is_by_name_alone() const noexcept {
+    return types.empty() && !rcode && !tag && !segment && !denials;
+  }
+};
+
+class Filter {
+ public:
+  // Throws if a name, type or rcode is not one.
+  explicit Filter(Selection selection);
+
+  [[nodiscard]] const Selection& selection() const noexcept { return selection_; }
+  // In wire form; the root if the selection has none.
+  [[nodiscard]] const std::string& name() const noexcept { return target_.name; }
+  [[nodiscard]] const purge::Target& target() const noexcept { return target_; }
+  [[nodiscard]] const std::vector<dns::Type>& types() const noexcept { return types_; }
+
+  // The answer in this blob, if there is one and it matches.
+  [[nodiscard]] std::optional<Cached> pick(const arena::Arena& arena, const arena::Blob& blob, arena::Offset offset,
+                                           Time now) const;
+
+ private:
+  [[nodiscard]] bool matches(const Cached& cached, Time now) const;
+
+  Selection selection_;
+  purge::Target target_;
+  purge::NameSet names_;
+  std::vector<dns::Type> types_;
+  std::optional<dns::Rcode> rcode_;
+};
+
+// Throws if it is longer than a tag can be.
+void check_tag(std::string_view tag);
+
+}  // namespace larder::cli

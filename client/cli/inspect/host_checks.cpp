@@ -1,0 +1,242 @@
+#include "client/cli/inspect/host_checks.hpp"
+
+#include <fmt/core.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <map>
+#include <vector>
+
+#include "arena/support/base/bytes.hpp"
+#include "arena/support/daemon/cgroups.hpp"
+#include "arena/support/daemon/huge_page_pool.hpp"
+#include "arena/support/daemon/units.hpp"
+#include "client/common/text/words.hpp"
+
+namespace larder::cli {
+namespace {
+
+using enum Diagnosis::Verdict;
+using program::format_size;
+
+// None if the file cannot be read.
+std::vector<std::string> lines_of(const std::string& path) {
+  std::vector<std::string> lines;
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) lines.emplace_back(trim(line));
+  return lines;
+}
+
+std::string first_line_of(const std::string& path) {
+  const std::vector<std::string> lines = lines_of(path);
+  return lines.empty() ? "" : lines[0];
+}
+
+bool path_exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
+
+bool is_below(std::string_view path, std::string_view folder) noexcept {
+  return folder == "/" || path == folder || (path.starts_with(folder) && path[folder.size()] == '/');
+}
+
+struct Mount {
+  std::string point;
+  std::string options;
+};
+
+Mount mount_of(const Site& site) {
+  Mount best;
+  for (const std::string& line : lines_of(site.root + "/proc/self/mounts")) {
+    std::array<std::string_view, 4> fields;
+    std::string_view rest = line;
+    for (std::string_view& field : fields) {
+      field = rest.substr(0, rest.find(' '));
+      rest.remove_prefix(std::min(rest.size(), field.size() + 1));
+    }
+    if (!fields[1].empty() && is_below(site.directory, fields[1]) && fields[1].size() >= best.point.size()) {
+      best = {std::string(fields[1]), std::string(fields[3])};
+    }
+  }
+  return best;
+}
+
+// What must be free before the wanted arena can be made. An arena of another size stays until the new one is filled.
+std::uint64_t bytes_to_find(const Site& site) noexcept {
+  return site.wanted_bytes == site.arena_bytes ? 0 : site.wanted_bytes;
+}
+
+// In whole mebibytes, as mount, Docker and systemd all take it.
+std::string setting_text(std::uint64_t bytes) { return fmt::format("{}M", (bytes + kMiB - 1) / kMiB); }
+
+// The finding and the remedy for an arena of `bytes`, which is not a whole number of huge pages.
+Diagnosis size_mismatch(Diagnosis::Verdict verdict, const Site& site, std::uint64_t bytes) {
+  return {verdict,
+          fmt::format("a huge page has {} here, and {} is not a multiple of that", format_size(site.huge_page_size),
+                      format_size(bytes)),
+          fmt::format("use --size {}, or a --dir on hugetlbfs mounted with pagesize=2M",
+                      setting_text(round_up(bytes, site.huge_page_size)))};
+}
+
+Diagnosis check_huge_page_pool(const Site& site) {
+  if (site.wanted_bytes % site.huge_page_size != 0) return size_mismatch(problem, site, site.wanted_bytes);
+  const program::HugePagePool pool(site.huge_page_size, site.root);
+  const std::uint64_t free = pool.free_pages().value_or(0);
+  const std::uint64_t needed = bytes_to_find(site) / site.huge_page_size;
+  if (free >= needed) return {ok, fmt::format("hugetlbfs, with {} huge pages free", free)};
+  const std::uint64_t total = pool.total_pages() + needed - free;
+  return {problem, fmt::format("the arena needs {} huge pages and the host has {} free", needed, free),
+          pool.is_default() ? fmt::format("sysctl vm.nr_hugepages={}", total)
+                            : fmt::format("echo {} > {}", total, pool.size_file())};
+}
+
+// As the hugetlb controller names its files: "hugetlb.64KB", "hugetlb.2MB", "hugetlb.1GB".
+std::string hugetlb_file_prefix(std::uint64_t page_size) {
+  if (page_size >= kGiB) return fmt::format("hugetlb.{}GB", page_size / kGiB);
+  if (page_size >= kMiB) return fmt::format("hugetlb.{}MB", page_size / kMiB);
+  return fmt::format("hugetlb.{}KB", page_size / kKiB);
+}
+
+Diagnosis check_transparent_huge_pages(const Site& site) {
+  const std::string setting = "/sys/kernel/mm/transparent_hugepage/shmem_enabled";
+  const std::string policy = first_line_of(site.root + setting);
+  if (site.filesystem != Filesystem::tmpfs) return {warning, "this filesystem has none", "use a --dir in /dev/shm"};
+  if (policy.empty()) return {warning, "this kernel has no transparent huge pages", "use a --dir on hugetlbfs"};
+  if (policy.find("[deny]") != std::string::npos)
+    return {warning, "they are denied to tmpfs", "echo advise > " + setting};
+
+  const Mount mount = mount_of(site);
+  if (mount.options.find("huge=") != std::string::npos && mount.options.find("huge=never") == std::string::npos) {
+    return {ok, mount.point + " is mounted with huge pages"};
+  }
+  const std::string release = first_line_of(site.root + "/proc/sys/kernel/osrelease");
+  if (strverscmp(release.c_str(), "6.1") >= 0) return {ok, fmt::format("Linux {} gives them with no set-up", release)};
+  return {warning, fmt::format("Linux {} is older than 6.1, and needs them turned on", release),
+          "mount -o remount,huge=within_size " + mount.point};
+}
+
+struct CgroupLimit {
+  std::uint64_t bytes = UINT64_MAX;
+  std::string file;
+};
+
+// The least over the process's cgroup and all above it, in either version of the hierarchy.
+CgroupLimit least_limit(const Site& site, const std::string& controller, const std::string& v2_file,
+                        const std::string& v1_file) {
+  CgroupLimit least;
+  const std::string membership = site.root + "/proc/" + site.process + "/cgroup";
+  for (const program::Cgroup& group : program::cgroups_of(membership, controller)) {
+    const std::string file = group.folder + '/' + (group.unified ? v2_file : v1_file);
+    const auto bytes = as_number(first_line_of(site.root + file));
+    if (bytes && *bytes <= least.bytes) least = {*bytes, file};
+  }
+  return least;
+}
+
+// As systemd reads them: the main file, then the drop-ins by name, where /etc hides /run and /run hides /usr.
+std::vector<std::string> logind_files(const std::string& root) {
+  std::string main_file;
+  std::map<std::string, std::string> drop_ins;
+  for (const char* folder : {"/usr/lib", "/usr/local/lib", "/run", "/etc"}) {
+    const std::string file = root + folder + "/systemd/logind.conf";
+    if (path_exists(file)) main_file = file;
+    glob_t found{};
+    if (glob((file + ".d/*.conf").c_str(), 0, nullptr, &found) == 0) {
+      for (const std::string path : std::span(found.gl_pathv, found.gl_pathc))
+        drop_ins[path.substr(path.rfind('/'))] = path;
+    }
+    globfree(&found);
+  }
+  std::vector<std::string> files = {main_file};
+  for (const auto& [name, path] : drop_ins) files.push_back(path);
+  return files;
+}
+
+bool logind_removes_ipc(const std::string& root) {
+  bool removes = true;
+  for (const std::string& file : logind_files(root)) {
+    for (const std::string_view line : lines_of(file)) {
+      const std::size_t equals = line.find('=');
+      if (equals == std::string_view::npos || trim(line.substr(0, equals)) != "RemoveIPC") continue;
+      const std::string value = lower_case(trim(line.substr(equals + 1)));
+      removes = value != "no" && value != "n" && value != "false" && value != "f" && value != "off" && value != "0";
+    }
+  }
+  return removes;
+}
+
+}  // namespace
+
+Diagnosis check_space(const Site& site) {
+  const std::string mount = mount_of(site).point;
+  const std::uint64_t needed = bytes_to_find(site);
+  const std::string state =
+      fmt::format("{} has {} free of {}", mount, format_size(site.free_bytes), format_size(site.total_bytes));
+  if (site.total_bytes != 0 && site.free_bytes < needed) {
+    const std::string size = setting_text(site.total_bytes - site.free_bytes + needed + site.huge_page_size);
+    return {
+        problem, fmt::format("{}, and the arena needs {}", state, format_size(needed)),
+        site.filesystem == Filesystem::tmpfs
+            ? fmt::format("mount -o remount,size={0} {1}; in Docker, --shm-size={0}; or a smaller --size", size, mount)
+            : "make room there, or choose a smaller --size"};
+  }
+  if (site.filesystem == Filesystem::other) {
+    return {warning, mount + " is neither tmpfs nor hugetlbfs, so the kernel will keep writing the arena to disk",
+            "use a --dir in /dev/shm"};
+  }
+  return {ok, site.total_bytes == 0 ? mount + " has no size limit" : state};
+}
+
+Diagnosis check_huge_pages(const Site& site) {
+  if (site.filesystem == Filesystem::hugetlbfs) return check_huge_page_pool(site);
+  Diagnosis host = check_transparent_huge_pages(site);
+  // With a shortfall of a whole huge page or more, the size is not the main cause.
+  const bool lacks_whole_page = site.hugepage_bytes && *site.hugepage_bytes + site.huge_page_size <= site.arena_bytes;
+  if (host.verdict == ok && !lacks_whole_page && site.wanted_bytes % site.huge_page_size != 0) {
+    return size_mismatch(warning, site, site.wanted_bytes);
+  }
+  if (!site.hugepage_bytes) return host;
+  const std::string state = fmt::format("{} of the arena's {} are on huge pages", format_size(*site.hugepage_bytes),
+                                        format_size(site.arena_bytes));
+  if (*site.hugepage_bytes >= site.arena_bytes) return {ok, state};
+  if (host.verdict != ok) return {warning, state + ": " + host.finding, host.remedy};
+  if (!lacks_whole_page) return size_mismatch(warning, site, site.arena_bytes);
+  return {warning, state,
+          "restart larderd without '--hugepages off'; if memory is fragmented, first run 'sysctl vm.compact_memory=1'"};
+}
+
+Diagnosis check_cgroup(const Site& site) {
+  const bool is_hugetlb = site.filesystem == Filesystem::hugetlbfs;
+  const std::string prefix = hugetlb_file_prefix(site.huge_page_size);
+  const CgroupLimit limit = is_hugetlb ? least_limit(site, "hugetlb", prefix + ".max", prefix + ".limit_in_bytes")
+                                       : least_limit(site, "memory", "memory.max", "memory.limit_in_bytes");
+  const std::string whose = site.process == "self" ? "this shell's" : "larderd's";
+  // Version 1 writes "no limit" as a huge number.
+  if (limit.bytes > std::uint64_t{1} << 60) return {ok, fmt::format("{} cgroup has no limit", whose)};
+
+  constexpr std::uint64_t kProgramBytes = 16 * kMiB;
+  const std::uint64_t needed = site.arena_bytes + bytes_to_find(site) + (is_hugetlb ? 0 : kProgramBytes);
+  const std::string state = fmt::format("{} cgroup allows {} ({})", whose, format_size(limit.bytes), limit.file);
+  if (limit.bytes >= needed) return {ok, state};
+  return {problem, fmt::format("{}, and the cache needs {}", state, format_size(needed)),
+          is_hugetlb
+              ? fmt::format("raise that limit to {}, or choose a smaller --size", setting_text(needed))
+              : fmt::format("raise it (systemd: MemoryMax={0}; Docker: --memory={0}), or choose a smaller --size",
+                            setting_text(needed))};
+}
+
+Diagnosis check_remove_ipc(const Site& site) {
+  constexpr std::uint32_t kLastSystemUser = 999;
+  if (!is_below(site.directory, "/dev/shm")) return {ok, "it applies only to /dev/shm"};
+  if (!path_exists(site.root + "/run/systemd/system")) return {ok, "systemd does not run here"};
+  if (site.owner_id <= kLastSystemUser) return {ok, fmt::format("it spares system users, such as {}", site.owner_name)};
+  if (!logind_removes_ipc(site.root)) return {ok, "it is off"};
+  if (path_exists(site.root + "/var/lib/systemd/linger/" + site.owner_name)) return {ok, site.owner_name + " lingers"};
+  return {problem, fmt::format("systemd-logind will delete the cache when {} logs out", site.owner_name),
+          fmt::format("loginctl enable-linger {}; or run larderd as a system user; or set RemoveIPC=no in "
+                      "/etc/systemd/logind.conf",
+                      site.owner_name)};
+}
+
+}  // namespace larder::cli

@@ -1,0 +1,7 @@
+# What the programs share, and liblarder does not need.
+add_subdirectory(admin)
+add_subdirectory(net)
+add_subdirectory(text)
+add_subdirectory(purge)
+add_subdirectory(valkey)
+add_subdirectory(fleet)

@@ -1,0 +1,3 @@
+larder_folder(larder_admin
+  SOURCES admin.cpp
+  USES larder_arena)

@@ -1,0 +1,99 @@
+#include "client/common/admin/admin.hpp"
+
+#include <poll.h>
+
+#include <thread>
+
+#include "arena/string_list.hpp"
+#include "arena/support/base/error.hpp"
+
+namespace larder::cache {
+namespace {
+
+constexpr std::chrono::milliseconds kForever(-1);
+constexpr std::chrono::milliseconds kConnectInterval(10);
+
+}  // namespace
+
+Admin::Admin(const arena::Directory& directory, std::chrono::milliseconds patience)
+    : directory_(directory), patience_(patience) {
+  const auto deadline = std::chrono::steady_clock::now() + patience;
+  while (!(socket_ = arena::connect_control(directory))) {
+    const int code = errno;
+    const bool may_be_starting = code == ENOENT || code == ECONNREFUSED || code == EAGAIN;
+    if (!may_be_starting || std::chrono::steady_clock::now() >= deadline) {
+      throw Error(arena::connect_failure(directory, code));
+    }
+    std::this_thread::sleep_for(kConnectInterval);
+  }
+  directory.check_safe();
+  server_ = arena::Announcement::from(ask_status().number);
+}
+
+arena::Reply Admin::ask_status() {
+  return ask({arena::Command::status, arena::Announcement::ours().number()}, patience_);
+}
+
+std::vector<arena::ClientStatus> Admin::clients() {
+  std::vector<arena::ClientStatus> clients;
+  for (const arena::AnnouncedClient& client : announced_clients()) clients.push_back(client.status);
+  return clients;
+}
+
+std::vector<arena::AnnouncedClient> Admin::announced_clients() {
+  const arena::Reply reply = ask_status();
+  const std::size_t stride = reply.number != 0 ? sizeof(arena::AnnouncedClient) : sizeof(arena::ClientStatus);
+  std::vector<arena::AnnouncedClient> clients(reply.body.size() / stride);
+  for (std::size_t i = 0; i < clients.size(); ++i) {
+    copy_bytes(reinterpret_cast<std::uint8_t*>(&clients[i]), text_bytes(reply.body).subspan(i * stride, stride));
+  }
+  return clients;
+}
+
+std::optional<std::vector<std::string>> Admin::key_endings() {
+  if (!server_.has(arena::Ability::purge_by_key)) return std::nullopt;
+  const arena::Reply reply = ask({arena::Command::key_endings}, patience_);
+  const auto endings = arena::parse_list(reply.body);
+  if (reply.number != 0 || !endings) return std::nullopt;
+  return std::vector<std::string>(endings->begin(), endings->end());
+}
+
+void Admin::wait_for_resize() {
+  if (server_.has(arena::Ability::purge_by_key)) log_purge({});
+}
+
+void Admin::erase(std::string key_list) { ask({arena::Command::erase, 0, {}, std::move(key_list)}, kForever); }
+
+void Admin::log_purge(std::span<const arena::KeyRange> ranges) {
+  ask({arena::Command::log_purge, 0, {}, arena::encode_ranges(ranges)}, kForever);
+}
+
+std::uint64_t Admin::purge(const arena::KeyRange& range) {
+  return ask({arena::Command::purge, 0, range}, kForever).number;
+}
+
+void Admin::fence(const arena::KeyRange& range) { ask({arena::Command::fence, 0, range}, kForever); }
+
+void Admin::checkpoint() { ask({arena::Command::checkpoint}, kForever); }
+
+std::uint64_t Admin::resize(std::uint64_t bytes) { return ask({arena::Command::resize, bytes}, kForever).number; }
+
+arena::Reply Admin::ask(const arena::Request& request, std::chrono::milliseconds timeout) {
+  const std::string server = "larderd in '" + directory_.path() + "'";
+  // If this fails, the server has hung up, and what it said before that is still there to read.
+  [[maybe_unused]] const bool sent = arena::send_packet(socket_.get(), encode(request));
+
+  pollfd readable{socket_.get(), POLLIN, 0};
+  int ready = 0;
+  do {
+    ready = poll(&readable, 1, static_cast<int>(timeout.count()));
+  } while (ready < 0 && errno == EINTR);
+  if (ready == 0) throw Error(server + " does not answer; it is stopped, or still starting");
+
+  const std::optional<arena::Reply> reply = arena::receive_reply(socket_.get());
+  if (!reply) throw Error(server + " went away before it had finished; start it and try again");
+  if (!reply->ok) throw Error(reply->body);
+  return *reply;
+}
+
+}  // namespace larder::cache

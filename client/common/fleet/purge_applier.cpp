@@ -1,0 +1,97 @@
+#include "client/common/fleet/purge_applier.hpp"
+
+#include "arena/control.hpp"
+#include "client/common/fleet/host_files.hpp"
+#include "client/common/fleet/retried_step.hpp"
+#include "client/common/purge/purge.hpp"
+
+namespace larder::fleet {
+namespace {
+
+constexpr Milliseconds kRetryInterval{200};
+// This bounds the memory that purges take while larderd is away. Past it, the whole arena is purged instead.
+constexpr std::size_t kMaxBacklogTargets = 65536;
+
+}  // namespace
+
+PurgeApplier::PurgeApplier(arena::Directory directory, const Address& listener, Bulletin& bulletin, Counters& counters)
+    : directory_(std::move(directory)),
+      listener_(listener),
+      bulletin_(bulletin),
+      counters_(counters),
+      applied_at_start_(noted_purges(directory_, listener)),
+      submitted_(applied_at_start_) {
+  // A worker that died may have left its own count here.
+  bulletin_.pending_purges = 0;
+}
+
+void PurgeApplier::Backlog::append(Backlog newer) {
+  targets.insert(targets.end(), newer.targets.begin(), newer.targets.end());
+  purge_count += newer.purge_count;
+  if (purge_count > kMaxBacklogTargets) targets = {Target{}};
+  log = std::move(newer.log);
+  servers = std::move(newer.servers);
+}
+
+// The targets are worked out now, and not when larderd is ready. By then a horizon may hide their lines, and the whole
+// arena would have to go.
+void PurgeApplier::submit(const PurgeSet& log, std::vector<Server> servers) {
+  Backlog news{.targets = log.targets_since(submitted_), .log = log, .servers = std::move(servers)};
+  news.purge_count = news.targets.size();
+  submitted_ = log;
+  bulletin_.pending_purges += news.purge_count;
+
+  const std::scoped_lock lock(mutex_);
+  if (!queued_) queued_.emplace();
+  queued_->append(std::move(news));
+  has_queued_.notify_one();
+}
+
+void PurgeApplier::run() {
+  RetriedStep purging("apply the fleet's purges");
+  RetriedStep noting("note the fleet's purges in the cache directory");
+  PurgeSet applied = applied_at_start_;
+  Backlog backlog;
+  bool is_applied = true;
+  bool is_noted = true;
+  for (;;) {
+    if (std::optional<Backlog> news = take_queued(!is_applied || !is_noted)) {
+      backlog.append(std::move(*news));
+      is_applied = is_noted = false;
+    }
+    if (!is_applied && purging.attempt([&] { apply(backlog); })) {
+      applied = backlog.log;
+      is_applied = true;
+      is_noted = false;
+    }
+    is_noted = is_noted || noting.attempt([&] {
+      note_purges(directory_, listener_, applied);
+      note_servers(directory_, backlog.servers);
+    });
+    bulletin_.has_tried = true;
+  }
+}
+
+// Waits for the next submit(). With `must_retry`, it gives up when the retry is due.
+std::optional<PurgeApplier::Backlog> PurgeApplier::take_queued(bool must_retry) {
+  std::unique_lock lock(mutex_);
+  const auto is_queued = [this] { return queued_.has_value(); };
+  if (must_retry) {
+    has_queued_.wait_for(lock, kRetryInterval, is_queued);
+  } else {
+    has_queued_.wait(lock, is_queued);
+  }
+  return std::exchange(queued_, std::nullopt);
+}
+
+void PurgeApplier::apply(Backlog& backlog) {
+  // The purge would wait for a server that may be starting, and this thread tries again anyway.
+  if (!arena::connect_control(directory_)) throw Error(arena::connect_failure(directory_, errno));
+  // With no targets too, so that a resolver that may not purge says so at its start.
+  purge::purge_entries(directory_, {purge::NameSet(backlog.targets)}, std::chrono::milliseconds(500));
+  backlog.targets.clear();
+  bulletin_.pending_purges -= backlog.purge_count;
+  counters_.purges += std::exchange(backlog.purge_count, 0);
+}
+
+}  // namespace larder::fleet

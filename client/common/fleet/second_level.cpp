@@ -1,0 +1,134 @@
+#include "client/common/fleet/second_level.hpp"
+
+#include "arena/support/daemon/log.hpp"
+
+namespace larder::fleet {
+namespace {
+
+constexpr std::chrono::seconds kLongestStart{1};
+constexpr std::chrono::minutes kErrorReportInterval{1};
+// Two copies of one answer may end this far apart, since each host rounds down twice.
+constexpr Seconds kRoundingSeconds = 2;
+
+}  // namespace
+
+SecondLevel::SecondLevel(program::EventLoop& loop, const Access& access, const dns::Settings& cache,
+                         const Bulletin& bulletin, Counters& counters, bool reports)
+    : cache_(cache),
+      bulletin_(bulletin),
+      counters_(counters),
+      reports_(reports),
+      cluster_(loop, access, access.settings.timeout,
+               [this](const Node& node, bool was_up) { on_change(node, was_up); }) {
+  program::Timer pause(loop, [] {});
+  const Clock::time_point deadline = Clock::now() + kLongestStart;
+  while (!(cluster_.settled() && bulletin.has_tried) && Clock::now() < deadline) {
+    pause.start(Milliseconds(2));
+    loop.run_once();
+  }
+  tick();
+}
+
+std::optional<Stamp> SecondLevel::stamp(const dns::Query& query) const {
+  return bulletin_.is_current() ? std::optional(bulletin_.stamps.of(labels_of(query))) : std::nullopt;
+}
+
+// Those that may serve the client, the closest first, as in the arena.
+std::vector<dns::Variant> SecondLevel::variants_for(const dns::Query& query) const {
+  std::vector<dns::Variant> variants;
+  const auto add = [&](dns::Audience audience, const dns::Subnet& subnet = {}) {
+    variants.push_back({query.checking_disabled(), cache_.tag, audience, subnet});
+  };
+  if (cache_.subnets && query.subnet && query.subnet->length != 0) {
+    add(dns::Audience::exact_subnet, *query.subnet);
+    for (unsigned length = query.subnet->length; length > 0; --length) {
+      add(dns::Audience::subnet, query.subnet->cut_to(length));
+    }
+  } else {
+    add(dns::Audience::no_subnet);
+  }
+  if (cache_.subnets) add(dns::Audience::everyone);
+  return variants;
+}
+
+bool SecondLevel::look_up(const dns::Query& query, Time held_until, Asker& asker) {
+  const Slot slot = slot_of(valkey_key(query, {}));
+  if (!bulletin_.is_current() || !cluster_.serves(slot)) {
+    count(Outcome::skipped);
+    return false;
+  }
+  Command command{"MGET"};
+  for (const dns::Variant& variant : variants_for(query)) command.add(valkey_key(query, variant));
+  cluster_.send(slot, command, [this, &query, held_until, &asker](const Reply& reply) {
+    report_error(reply);
+    const Outcome outcome = reply.failed() ? Outcome::failed : offer(reply, query, held_until, asker);
+    count(outcome);
+    if (outcome != Outcome::hit) asker.on_fleet_miss();
+  });
+  return true;
+}
+
+Outcome SecondLevel::offer(const Reply& values, const dns::Query& query, Time held_until, Asker& asker) {
+  if (!bulletin_.is_current()) return Outcome::skipped;
+  // In this order, so that a tick between the two can only shorten a TTL.
+  const Time now = current_time();
+  const UnixMilliseconds unix_time = unix_now();
+  const Stamp own_stamp = bulletin_.stamps.of(labels_of(query));
+  const std::vector<dns::Variant> variants = variants_for(query);
+  Outcome outcome = Outcome::miss;
+  for (std::size_t i = 0; i < variants.size(); ++i) {
+    if (values[i].kind == Reply::Kind::nil) continue;
+    const std::optional<Value> value = Value::parse(text_bytes(values[i].text));
+    if (!value) {
+      outcome = Outcome::invalid;
+    } else if (value->stamp != own_stamp) {
+      outcome = Outcome::purged;
+    } else if (const Seconds left = value->seconds_left(unix_time); left != 0) {
+      // A wider answer would not take the place of the one that is to be refreshed either.
+      if (now + left <= held_until + kRoundingSeconds) break;
+      const std::size_t size = value->write_response(query, variants[i], unix_time, response_);
+      if (size != 0 && asker.on_fleet_answer({response_.data(), size}, now)) return Outcome::hit;
+      outcome = Outcome::invalid;
+    }
+  }
+  return outcome;
+}
+
+void SecondLevel::share(const dns::Stored& stored, Stamp stamp) {
+  const dns::Encoded& encoded = stored.encoded;
+  if (encoded.verdict != dns::Verdict::cacheable) return;
+  // The arena's cap on a name's subnets protects Valkey too.
+  if (stored.variant.subnet.length != 0 && !stored.queued) return;
+  const Seconds ttl = encoded.entry().ttl;
+  const std::string key = valkey_key(encoded.query, stored.variant);
+  const Slot slot = slot_of(key);
+  // Readers round down, so an answer good for one second is of no use to them.
+  if (ttl <= 1 || !cluster_.serves(slot)) return;
+
+  const Value value{unix_now() + UnixMilliseconds{ttl} * 1000, stamp, encoded.value};
+  cluster_.send(slot, {"SET", key, value.encode(), "EX", std::to_string(ttl)}, [this](const Reply& reply) {
+    report_error(reply);
+    ++(reply.failed() ? counters_.failed_writes : counters_.writes);
+  });
+}
+
+void SecondLevel::on_change(const Node& node, bool was_up) {
+  if (was_up) ++counters_.breaker_trips;
+  tick();
+  if (!reports_) return;
+  const std::string address = node.address().text();
+  if (!node.up()) {
+    reported_nodes_.insert(address);
+    program::log("doing without Valkey at {}: {}", address, node.trouble());
+  } else if (reported_nodes_.erase(address) != 0) {
+    program::log("Valkey at {} is back", address);
+  }
+}
+
+void SecondLevel::report_error(const Reply& reply) {
+  if (!reply.failed() || !reports_ || Clock::now() < report_error_at_) return;
+  report_error_at_ = Clock::now() + kErrorReportInterval;
+  program::log("a command to Valkey failed: {}", std::string_view(reply.text).substr(0, 200));
+}
+
+}  // namespace larder::fleet

@@ -1,0 +1,198 @@
+// The commonest types are converted here, since ldns takes microseconds for a record; it does all the others.
+#include "client/common/text/record_data.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "arena/support/base/error.hpp"
+#include "client/common/text/fields.hpp"
+#include "client/common/text/ldns.hpp"
+#include "client/lib/dns/name.hpp"
+
+namespace larder::cli {
+namespace {
+
+using dns::Type;
+
+constexpr std::string_view kGenericMark = "\\#";
+// ldns prints its ports by the names in this host's /etc/services, which another host may read differently.
+constexpr Type kWks{11};
+constexpr Type kCert{37};
+
+bool is_one_name(Type type) noexcept {
+  return type == Type::ns || type == Type::cname || type == Type::ptr || type == Type::dname;
+}
+
+std::string generic_text(Bytes data) {
+  return fmt::format("{} {}{}{}", kGenericMark, data.size(), data.empty() ? "" : " ", hex_text(data));
+}
+
+std::string parse_generic(Words words) {
+  if (words.empty()) throw Error("\\# needs a length");
+  const std::size_t size = parse_number(words[0], 0xffff, "a length");
+  std::string digits;
+  for (const std::string_view word : words.subspan(1)) digits += word;
+  if (digits.size() != 2 * size) throw Error(fmt::format("\\# {} is followed by {} hex digits", size, digits.size()));
+  std::string data(size, '\0');
+  for (std::size_t i = 0; i < size; ++i) {
+    std::uint8_t byte = 0;
+    const char* pair = digits.data() + 2 * i;
+    if (std::from_chars(pair, pair + 2, byte, 16).ptr != pair + 2) throw Error(excerpt(digits) + " is not hex");
+    data[i] = static_cast<char>(byte);
+  }
+  return data;
+}
+
+std::optional<std::string> strings_text(Bytes data) {
+  std::string text;
+  for (; !data.empty(); data = data.subspan(1 + data[0])) {
+    if (data[0] >= data.size()) return std::nullopt;
+    if (!text.empty()) text += ' ';
+    text += quote(as_text(data.subspan(1, data[0])));
+  }
+  return text;
+}
+
+std::string parse_strings(Words words) {
+  std::string data;
+  for (const std::string_view word : words) {
+    const std::string bytes = unquote(word);
+    if (bytes.size() > 255) throw Error(excerpt(word) + " is longer than 255 bytes; split it into several strings");
+    data += static_cast<char>(bytes.size());
+    data += bytes;
+  }
+  return data;
+}
+
+std::optional<std::string> one_name_text(Bytes data) {
+  std::array<std::uint8_t, dns::kMaxNameBytes> name;
+  std::size_t position = 0;
+  const Bytes expanded(name.data(), dns::expand_name(data, position, name.data()));
+  return same_bytes(expanded, data) ? std::optional(dns::name_text(data)) : std::nullopt;
+}
+
+std::optional<std::string> ldns_text(Type type, Bytes data) {
+  std::vector<std::uint8_t> wire(2 + data.size());
+  copy_bytes(dns::write16(wire.data(), data.size()), data);
+  const Malloced<ldns_rr> record(ldns_rr_new());
+  if (!record) throw std::bad_alloc();
+  ldns_rr_set_type(record.get(), static_cast<ldns_rr_type>(type));
+  std::size_t position = 0;
+  if (ldns_wire2rdf(record.get(), wire.data(), wire.size(), &position) != LDNS_STATUS_OK) return std::nullopt;
+
+  std::string text;
+  for (std::size_t i = 0; i < ldns_rr_rd_count(record.get()); ++i) {
+    const Malloced<char> field(ldns_rdf2str(ldns_rr_rdf(record.get(), i)));
+    if (!field) return std::nullopt;
+    text += ' ';
+    text += trim(field.get());
+  }
+  return std::string(trim(text));
+}
+
+// ldns keeps the low bits of a number that is too large for its field.
+void check_fits(const ldns_rdf* field, std::string_view word) {
+  const ldns_rdf_type type = ldns_rdf_get_type(field);
+  if (type == LDNS_RDF_TYPE_INT8 || type == LDNS_RDF_TYPE_INT16 || type == LDNS_RDF_TYPE_INT32) {
+    (void)parse_number(word, (std::uint64_t{1} << 8 * ldns_rdf_size(field)) - 1, "a number");
+  }
+}
+
+std::string ldns_parse(Type type, Words words, std::string_view origin) {
+  // ldns refuses this too, but leaks as it does.
+  if (type == kCert && as_number(words[0]) == 0) throw Error("CERT type 0 is reserved; write the record with \\#");
+  const ldns_rr_descriptor* layout = ldns_rr_descript(static_cast<std::uint16_t>(type));
+  std::string line = ". 0 IN " + type_text(type);
+  const std::size_t data_start = line.size() + 1;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const bool is_name =
+        i < ldns_rr_descriptor_maximum(layout) && ldns_rr_descriptor_field_type(layout, i) == LDNS_RDF_TYPE_DNAME;
+    line += ' ';
+    line += is_name ? dns::name_text(text_bytes(parse_zone_name(words[i], origin))) : words[i];
+  }
+  ldns_rr* parsed = nullptr;
+  const ldns_status status = line.find('\0') != std::string::npos
+                                 ? LDNS_STATUS_SYNTAX_RDATA_ERR
+                                 : ldns_rr_new_frm_str(&parsed, line.c_str(), 0, nullptr, nullptr);
+  if (status == LDNS_STATUS_MEM_ERR) throw std::bad_alloc();
+  if (status != LDNS_STATUS_OK)
+    throw Error(fmt::format("{} is not {} data", excerpt(line.substr(data_start)), type_text(type)));
+
+  const Malloced<ldns_rr> record(parsed);
+  std::string data;
+  for (std::size_t i = 0; i < ldns_rr_rd_count(parsed); ++i) {
+    const ldns_rdf* field = ldns_rr_rdf(parsed, i);
+    if (i < words.size()) check_fits(field, words[i]);
+    data += as_text({ldns_rdf_data(field), ldns_rdf_size(field)});
+  }
+  return data;
+}
+
+bool reads_back(Type type, const std::string& text, Bytes data) {
+  if (!std::all_of(text.begin(), text.end(), [](char c) { return c >= ' ' && c <= '~'; })) return false;
+  try {
+    return parse_record_data(type, words_of(text), kRoot) == as_text(data);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::optional<std::string> usual_text(Type type, Bytes data) {
+  if (data.empty() || type == kWks) return std::nullopt;
+  if (type == Type::a || type == Type::aaaa) {
+    return data.size() == (type == Type::a ? 4U : 16U) ? std::optional(address_text(data)) : std::nullopt;
+  }
+  if (type == Type::txt) return strings_text(data);
+  if (is_one_name(type)) return one_name_text(data);
+  std::optional<std::string> text = ldns_text(type, data);
+  return text && reads_back(type, *text, data) ? text : std::nullopt;
+}
+
+}  // namespace
+
+std::string record_data_text(Type type, Bytes data) {
+  std::optional<std::string> text = usual_text(type, data);
+  return text ? std::move(*text) : generic_text(data);
+}
+
+std::string parse_record_data(Type type, Words words, std::string_view origin) {
+  if (words.empty()) throw Error(fmt::format("the {} record has no data", type_text(type)));
+  if (words[0] == kGenericMark) return parse_generic(words.subspan(1));
+  if (type == Type::txt) return parse_strings(words);
+  if (type != Type::a && type != Type::aaaa && !is_one_name(type)) return ldns_parse(type, words, origin);
+
+  if (words.size() > 1) throw Error(fmt::format("{} follows the {} record's data", excerpt(words[1]), type_text(type)));
+  if (is_one_name(type)) return parse_zone_name(words[0], origin);
+  return parse_address(words[0], type == Type::a ? dns::Subnet::Family::ipv4 : dns::Subnet::Family::ipv6);
+}
+
+bool is_absolute(std::string_view name) noexcept {
+  if (!name.ends_with('.')) return false;
+  name.remove_suffix(1);
+  const std::size_t backslashes = name.size() - (name.find_last_not_of('\\') + 1);
+  return backslashes % 2 == 0;
+}
+
+std::string parse_zone_name(std::string_view word, std::string_view origin) {
+  if (word == "@") return std::string(origin);
+  std::string name = parse_typed_name(word);
+  if (is_absolute(word)) return name;
+  name.pop_back();
+  name += origin;
+  if (name.size() > dns::kMaxNameBytes) throw Error(excerpt(word) + " and the origin make a name of over 255 bytes");
+  return name;
+}
+
+std::string hex_text(Bytes bytes) {
+  constexpr std::string_view kDigits = "0123456789abcdef";
+  std::string text;
+  for (const std::uint8_t byte : bytes) {
+    text += kDigits[byte >> 4];
+    text += kDigits[byte & 15];
+  }
+  return text;
+}
+
+}  // namespace larder::cli

@@ -1,0 +1,26 @@
+// Record data between wire form, with its names expanded, and the form of zone files.
+#pragma once
+
+#include <string>
+
+#include "client/common/text/words.hpp"
+#include "client/lib/dns/wire.hpp"
+
+namespace larder::cli {
+
+// Printable ASCII that parse_record_data() turns back into the same bytes. Where the type's own form would not do
+// that, it is the generic one of RFC 3597: \# 2 c00c.
+[[nodiscard]] std::string record_data_text(dns::Type type, Bytes data);
+
+// Relative names are completed with `origin`, which is in wire form. Throws, naming the fault.
+[[nodiscard]] std::string parse_record_data(dns::Type type, Words words, std::string_view origin);
+
+// A name in a zone file: @, relative or absolute.
+[[nodiscard]] std::string parse_zone_name(std::string_view word, std::string_view origin);
+[[nodiscard]] bool is_absolute(std::string_view name) noexcept;
+
+inline constexpr std::string_view kRoot{"\0", 1};
+
+[[nodiscard]] std::string hex_text(Bytes bytes);
+
+}  // namespace larder::cli

@@ -1,0 +1,205 @@
+#include "client/common/valkey/cluster.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <boost/crc.hpp>
+#include <set>
+
+namespace larder::fleet {
+namespace {
+
+constexpr unsigned kMaxRedirects = 2;
+constexpr std::size_t kMaxMembers = SlotMap::kMaxNodes;
+constexpr Milliseconds kTendInterval{250};
+// Longer than any command can be under way, so that a node that is dropped owes nobody a reply.
+constexpr Milliseconds kTimeToDropUnneeded = 5 * Settings::kMaxTimeout;
+
+void send_asking(Node& node) {
+  node.send(Command{"ASKING"}.wire(), [](const Reply&) {});
+}
+
+// Follows an ASK that may mean any of these nodes. Only the one that imports the slot runs the command, and the others
+// reply MOVED. So the callback gets the first reply that is no error, or else the last.
+void ask_each(const std::vector<Node*>& nodes, const std::string& command, const Node::Callback& callback) {
+  const auto awaited = std::make_shared<std::size_t>(nodes.size());
+  for (Node* node : nodes) {
+    send_asking(*node);
+    node->send(command, [awaited, callback](const Reply& reply) {
+      if (*awaited == 0) return;
+      *awaited = reply.failed() ? *awaited - 1 : 0;
+      if (*awaited == 0) callback(reply);
+    });
+  }
+}
+
+}  // namespace
+
+Slot slot_of(std::string_view key) noexcept {
+  const std::size_t open = key.find('{');
+  const std::size_t close = key.find('}', open);
+  if (close != std::string_view::npos && close != open + 1) key = key.substr(open + 1, close - open - 1);
+  return static_cast<Slot>(boost::crc<16, 0x1021, 0, 0, false, false>(key.data(), key.size()) % kSlotCount);
+}
+
+Cluster::Cluster(program::EventLoop& loop, const Access& access, Milliseconds timeout, Observer observer)
+    : loop_(loop),
+      access_(access),
+      timeout_(timeout),
+      observer_(std::move(observer)),
+      owners_(kSlotCount),
+      tend_timer_(loop, [this] { tend(); }) {
+  tend();
+}
+
+Node& Cluster::node_at(const Address& address) {
+  Member& member = members_[address.text()];
+  member.needed_at = Clock::now();
+  if (!member.node) {
+    member.node = std::make_unique<Node>(loop_, access_, address, timeout_, [this](const Node& node, bool was_up) {
+      if (!node.up()) map_is_stale_ = true;
+      if (node.up() && map_is_stale_) tend_timer_.start({});
+      if (observer_) observer_(node, was_up);
+    });
+  }
+  return *member.node;
+}
+
+void Cluster::send(Slot slot, const Command& command, Node::Callback callback) {
+  send_to(*owners_[slot], slot, command.wire(), std::move(callback), kMaxRedirects);
+}
+
+void Cluster::send_to(Node& node, Slot slot, const std::string& command, Node::Callback callback,
+                      unsigned redirects_left) {
+  node.send(command, [=, this, &node, callback = std::move(callback)](const Reply& reply) {
+    const std::optional<Redirection> redirection = Redirection::parse(reply);
+    if (reply.failed_with("CLUSTERDOWN") || (redirection && redirection->is_moved)) map_is_stale_ = true;
+    if (!redirection || redirects_left == 0) return callback(reply);
+
+    const auto resend = [=, this, is_ask = !redirection->is_moved](std::vector<Node*> targets) {
+      std::erase_if(targets, [](const Node* target) { return target == nullptr || !target->up(); });
+      if (targets.empty()) return callback(reply);
+      if (targets.size() > 1) return ask_each(targets, command, callback);
+      if (is_ask) send_asking(*targets.front());
+      send_to(*targets.front(), slot, command, callback, redirects_left - 1);
+    };
+    if (!redirection->is_moved || redirection->address()) return resend(redirect(node, slot, *redirection));
+    if (!node.up()) return callback(reply);
+    // Only a new map tells where the slot has gone: the old one may lack the node, or have many with its endpoint.
+    awaiting_map_.emplace_back([=, this] { resend({owners_[slot]}); });
+    if (!asking_) ask_for_map(node);
+  });
+}
+
+// The nodes that a redirection may mean. Requires that a MOVED has an IP address.
+std::vector<Node*> Cluster::redirect(const Node& from, Slot slot, const Redirection& redirection) {
+  std::vector<Node*> targets;
+  for (const Address& address : map_.targets_of(redirection, from.address())) {
+    if (members_.size() >= kMaxMembers) break;
+    targets.push_back(&node_at(address));
+    if (redirection.is_moved) {
+      owners_[slot] = targets.back();
+      members_[address.text()].is_primary = true;
+    }
+  }
+  return targets;
+}
+
+void Cluster::tend() {
+  tend_timer_.start(kTendInterval);
+  const Clock::time_point now = Clock::now();
+  std::vector<Node*> up;
+  for (auto at = members_.begin(); at != members_.end();) {
+    Member& member = at->second;
+    if (member.is_primary) member.needed_at = now;
+    if (now - member.needed_at > kTimeToDropUnneeded) {
+      at = members_.erase(at);
+      continue;
+    }
+    if (member.node->up()) up.push_back(member.node.get());
+    ++at;
+  }
+  if (asking_ || (!map_is_stale_ && healthy())) return;
+  if (!up.empty()) return ask_for_map(*up[scale_to(random_.next(), static_cast<std::uint32_t>(up.size()))]);
+  for (const Server& server : access_.settings.servers) node_at(server.address);
+  for (const Address& address : contacts_) node_at(address);
+}
+
+void Cluster::ask_for_map(Node& node) {
+  asking_ = true;
+  node_at(node.address()).send(Command{"CLUSTER", "SLOTS"}.wire(), [this, &node](const Reply& reply) {
+    asking_ = false;
+    take_map(node, reply);
+    for (const std::function<void()>& resume : std::exchange(awaiting_map_, {})) resume();
+  });
+}
+
+void Cluster::take_map(const Node& from, const Reply& reply) {
+  map_trouble_.clear();
+  if (reply.failed_with("ERR") || reply.failed_with("NOPERM")) {
+    // No cluster, or none that tells us. Every host must settle on the same server, so it is the first.
+    std::ranges::fill(owners_, &node_at(access_.first().address));
+    return mark_primaries();
+  }
+  if (reply.items.empty()) map_trouble_ = reply.failed() ? reply.text : "its cluster has no slots; create the cluster";
+  if (!map_trouble_.empty()) return;
+
+  map_ = SlotMap::parse(reply, from.address());
+  if (map_.lacks_addresses) map_trouble_ = "its cluster announces no IP addresses; set cluster-announce-ip to one";
+  for (const SlotMap::Range& range : map_.ranges) {
+    if (members_.size() >= kMaxMembers) break;
+    std::fill(owners_.begin() + range.first, owners_.begin() + range.last + 1, &node_at(range.primary));
+  }
+  contacts_.clear();
+  for (const SlotMap::NamedNode& node : map_.nodes) contacts_.push_back(node.address);
+  mark_primaries();
+}
+
+void Cluster::mark_primaries() {
+  map_is_stale_ = false;
+  std::set<const Node*> primaries;
+  for (const Slot slot : slot_of_each_primary()) primaries.insert(owners_[slot]);
+  for (auto& [address, member] : members_) member.is_primary = primaries.contains(member.node.get());
+}
+
+std::vector<Slot> Cluster::slot_of_each_primary() const {
+  std::set<const Node*> seen{nullptr};
+  std::vector<Slot> slots;
+  for (Slot slot = 0; slot < kSlotCount; ++slot) {
+    const bool starts_range = slot == 0 || owners_[slot] != owners_[slot - 1];
+    if (starts_range && seen.insert(owners_[slot]).second) slots.push_back(slot);
+  }
+  return slots;
+}
+
+bool Cluster::healthy() const noexcept {
+  bool has_map = false;
+  for (const auto& [address, member] : members_) {
+    if (member.is_primary && !member.node->up()) return false;
+    has_map = has_map || member.is_primary;
+  }
+  return has_map;
+}
+
+bool Cluster::settled() const noexcept {
+  const auto is_connecting = [](const auto& pair) {
+    return !pair.second.node->up() && pair.second.node->trouble().empty();
+  };
+  const auto is_up = [](const auto& pair) { return pair.second.node->up(); };
+  const bool awaits_map = map_is_stale_ && map_trouble_.empty() && std::ranges::any_of(members_, is_up);
+  return healthy() || (!awaits_map && std::ranges::none_of(members_, is_connecting));
+}
+
+std::string Cluster::trouble(Slot slot) const {
+  const Node* node = owners_[slot];
+  if (node == nullptr && map_trouble_.empty()) {
+    for (const auto& [address, member] : members_) {
+      if (!member.node->trouble().empty()) node = member.node.get();
+    }
+  }
+  const std::string& reason = node != nullptr ? node->trouble() : map_trouble_;
+  return fmt::format("Valkey at {}: {}", (node != nullptr ? node->address() : access_.first().address).text(),
+                     reason.empty() ? "it does not answer" : reason);
+}
+
+}  // namespace larder::fleet

@@ -1,0 +1,68 @@
+#include "client/common/valkey/session.hpp"
+
+#include "arena/support/base/error.hpp"
+
+namespace larder::fleet {
+namespace {
+
+constexpr Milliseconds kRetryPause{20};
+
+bool may_pass(const Reply& reply) {
+  return reply.failed_with("MOVED") || reply.failed_with("ASK") || reply.failed_with("TRYAGAIN") ||
+         reply.failed_with("CLUSTERDOWN") || reply.failed_with("LOADING");
+}
+
+}  // namespace
+
+Session::Session(const Access& access, Milliseconds patience)
+    : patience_(patience), cluster_(loop_, access, Settings::kMaxTimeout) {
+  while (!cluster_.settled()) loop_.run_once();
+}
+
+Reply Session::try_call(Slot slot, const Command& command) {
+  const Clock::time_point deadline = Clock::now() + patience_;
+  for (;; wait(kRetryPause)) {
+    std::optional<Reply> reply;
+    if (cluster_.serves(slot)) {
+      cluster_.send(slot, command, [&](const Reply& given) { reply = given; });
+      while (!reply) loop_.run_once();
+    }
+    const bool was_cut_off = !reply || (reply->failed() && !cluster_.serves(slot));
+    if (!was_cut_off && !may_pass(*reply)) return std::move(*reply);
+    if (Clock::now() < deadline) continue;
+    if (was_cut_off) throw Error("cannot reach " + cluster_.trouble(slot));
+    return std::move(*reply);
+  }
+}
+
+Reply Session::call(Slot slot, const Command& command) { return checked(try_call(slot, command)); }
+
+void Session::call_all(const std::vector<Call>& calls) {
+  std::vector<const Call*> failed;
+  std::size_t waiting = 0;
+  for (const Call& each : calls) {
+    if (!cluster_.serves(each.slot)) {
+      failed.push_back(&each);
+      continue;
+    }
+    ++waiting;
+    cluster_.send(each.slot, each.command, [&, sent = &each](const Reply& reply) {
+      --waiting;
+      if (reply.failed()) failed.push_back(sent);
+    });
+  }
+  while (waiting != 0) loop_.run_once();
+  for (const Call* each : failed) call(each->slot, each->command);
+}
+
+void Session::wait(Milliseconds time) {
+  alarm_.start(time);
+  while (alarm_.running()) loop_.run_once();
+}
+
+Reply checked(Reply reply) {
+  if (reply.failed()) throw Error("Valkey failed: " + reply.text);
+  return reply;
+}
+
+}  // namespace larder::fleet

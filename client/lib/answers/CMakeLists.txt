@@ -1,0 +1,3 @@
+larder_folder(larder_answers
+  SOURCES answer_cache.cpp scope_list.cpp
+  USES larder_cache larder_dns)

@@ -1,0 +1,107 @@
+#include "client/lib/cache/channel.hpp"
+
+#include <poll.h>
+#include <sys/mman.h>
+
+#include <utility>
+
+#include "arena/control.hpp"
+#include "arena/support/base/error.hpp"
+
+namespace larder::cache {
+
+using arena::Attention;
+
+Channel::Channel(arena::Directory directory)
+    : directory_(std::move(directory)), wake_packet_(encode(arena::Request{arena::Command::wake})) {
+  void* page = mmap(nullptr, sizeof(bool), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) throw std::bad_alloc();
+  ring_is_ours_.reset(static_cast<bool*>(page));
+  if (madvise(page, sizeof(bool), MADV_WIPEONFORK) != 0) throw os_error("larder needs Linux 4.14 or later: madvise");
+}
+
+void Channel::UnmapPage::operator()(bool* page) const noexcept { munmap(page, sizeof(bool)); }
+
+bool Channel::send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept {
+  const auto units = [](std::uint32_t bytes) {
+    return static_cast<std::uint16_t>(bytes / sizeof(arena::MessageHeader));
+  };
+  const std::uint32_t size = arena::message_size(arena::blob_size(item));
+  const std::uint32_t skipped = size > arena::Ring::bytes_to_end(head_) ? arena::Ring::bytes_to_end(head_) : 0;
+  if (!has_ring()) return false;
+  const bool fits = holds_at_most(arena::kRingDataBytes - skipped - size);
+  if (fits) {
+    if (skipped != 0) publish({arena::MessageKind::skip, 0, units(skipped), 0, 0});
+    const std::uint64_t digest = arena::write_blob(item, ring_->at(head_) + sizeof(arena::MessageHeader));
+    publish({kind, 0, units(size), epoch, arena::seal_message(digest, kind, epoch, head_)});
+    last_change_ = head_;
+  }
+  // With no fence here a wake-up can be lost, rarely, and the message then waits for the server's slow timer.
+  const Attention attention = ring_->control().attention.load(std::memory_order_relaxed);
+  if (attention == Attention::asleep || (attention == Attention::dozing && !holds_at_most(arena::kRingDataBytes / 4))) {
+    wake();
+  }
+  return fits;
+}
+
+void Channel::wake() noexcept {
+  if (!connected()) return;
+  Attention seen = ring_->control().attention.load(std::memory_order_relaxed);
+  if (seen < Attention::awake) ring_->control().attention.compare_exchange_strong(seen, Attention::awake);
+  // If it fails, the server has wake-ups enough waiting, or has gone and maintain() will see that.
+  [[maybe_unused]] const bool sent = arena::send_packet(socket_.get(), wake_packet_);
+}
+
+void Channel::wait_for_progress(std::uint32_t seen_tail, std::chrono::microseconds timeout) noexcept {
+  wake();
+  ring_->wait_for_tail(seen_tail, timeout);
+}
+
+bool Channel::maintain() noexcept {
+  try {
+    if (!has_ring() || ring_->control().attention.load(std::memory_order_relaxed) == Attention::rejected) make_ring();
+    if (socket_) check_connection();
+    if (socket_) return false;
+    connect();
+    return true;
+  } catch (const std::exception& error) {
+    trouble_ = error.what();
+    return false;
+  }
+}
+
+void Channel::make_ring() {
+  *ring_is_ours_ = false;
+  socket_.reset();
+  ring_fd_ = arena::Ring::create();
+  ring_.emplace(ring_fd_.get());
+  head_ = known_tail_ = last_change_ = 0;
+  *ring_is_ours_ = true;
+}
+
+void Channel::connect() {
+  directory_.check_safe();
+  Fd socket = arena::connect_control(directory_);
+  const arena::Request attach{arena::Command::attach, arena::Announcement::ours().number()};
+  if (!socket || !arena::send_packet(socket.get(), encode(attach), ring_fd_.get())) {
+    throw Error(arena::connect_failure(directory_, errno));
+  }
+  socket_ = std::move(socket);
+  // A server that has refused us once may well do so again, and says so only later.
+  trouble_ = std::exchange(refusal_, {});
+}
+
+// The server writes to an attached client only to announce itself, and to say why it is hanging up.
+void Channel::check_connection() {
+  pollfd readable{socket_.get(), POLLIN, 0};
+  while (poll(&readable, 1, 0) > 0) {
+    const std::optional<arena::Reply> reply = arena::receive_reply(socket_.get());
+    if (reply && reply->ok) continue;
+    if (reply) refusal_ = reply->body;
+    socket_.reset();
+    return;
+  }
+  trouble_.clear();
+}
+
+}  // namespace larder::cache

@@ -1,0 +1,108 @@
+#include "client/lib/cache/handle.hpp"
+
+#include <ctime>
+
+namespace larder::cache {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kMaintainInterval = 50ms;
+constexpr auto kSettleTimeout = 20ms;
+
+// A few nanoseconds to read, which suits a check on every miss.
+std::chrono::nanoseconds coarse_now() noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
+}
+
+}  // namespace
+
+Handle::Handle(const arena::Directory& directory)
+    : attachment_(directory), channel_(directory), buffer_(std::make_unique_for_overwrite<arena::BlobBuffer>()) {
+  // Its first call reads a file, which a hit must not.
+  [[maybe_unused]] const Time now = current_time();
+  maintain();
+}
+
+void Handle::maintain() noexcept {
+  maintain_at_ = coarse_now() + kMaintainInterval;
+  if (channel_.maintain()) stalled_at_.reset();
+  attachment_.refresh();
+}
+
+void Handle::maintain_if_due() noexcept {
+  const bool forked = !channel_.has_ring() && channel_.trouble().empty();
+  if (forked || coarse_now() >= maintain_at_) maintain();
+}
+
+const std::string& Handle::trouble() const noexcept {
+  return attachment_.trouble().empty() ? channel_.trouble() : attachment_.trouble();
+}
+
+const arena::Blob* Handle::find(Bytes key, arena::KeyHash hash, Time now) noexcept {
+  const arena::Arena* arena = attachment_.current();
+  return arena != nullptr && arena::find(*arena, key, hash, *buffer_) ? found_unless_discarded(now) : nullptr;
+}
+
+void Handle::count_miss() noexcept {
+  maintain_if_due();
+  channel_.count(arena::Tally::misses);
+}
+
+arena::Epoch Handle::epoch() noexcept {
+  if (attachment_.current() == nullptr) maintain_if_due();
+  const arena::Arena* arena = attachment_.current();
+  return arena != nullptr ? arena->header().purge_epoch.load(std::memory_order_acquire) : 0;
+}
+
+bool Handle::insert(const arena::Item& item, arena::Epoch epoch) noexcept {
+  return send(arena::MessageKind::insert, item, epoch);
+}
+
+bool Handle::insert_if_absent(const arena::Item& item, arena::Epoch epoch) noexcept {
+  return send(arena::MessageKind::insert_if_absent, item, epoch);
+}
+
+bool Handle::erase(Bytes key) noexcept { return send(arena::MessageKind::erase, {key}, 0); }
+
+bool Handle::send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept {
+  maintain_if_due();
+  if (attachment_.current() == nullptr || !item.within_limits()) return false;
+  const bool queued = channel_.send(kind, item, epoch);
+  if (kind != arena::MessageKind::erase) channel_.count(queued ? arena::Tally::inserts : arena::Tally::dropped_inserts);
+  return queued;
+}
+
+bool Handle::wait_for_room(std::chrono::milliseconds timeout) noexcept {
+  // The largest message, after the largest gap at the ring's end.
+  return wait_until_queued_at_most(arena::kRingDataBytes - 2 * arena::kMaxMessageSize, timeout);
+}
+
+bool Handle::flush(std::chrono::milliseconds timeout) noexcept { return wait_until_queued_at_most(0, timeout); }
+
+bool Handle::wait_until_queued_at_most(std::uint32_t bytes, std::chrono::milliseconds timeout) noexcept {
+  std::optional<Clock::time_point> deadline;
+  for (;;) {
+    maintain_if_due();
+    if (!channel_.has_ring()) return false;
+    const std::uint32_t tail = channel_.tail();
+    if (channel_.head() - tail <= bytes) return true;
+    const Clock::time_point now = Clock::now();
+    if (!deadline) deadline = now + timeout;
+    if (now >= *deadline) return false;
+    const auto left = std::chrono::ceil<std::chrono::microseconds>(*deadline - now);
+    channel_.wait_for_progress(tail, std::min<std::chrono::microseconds>(left, kMaintainInterval));
+  }
+}
+
+void Handle::settle() noexcept {
+  if (!channel_.has_queued() || !channel_.connected() || stalled_at_ == channel_.tail()) return;
+  const Clock::time_point start = Clock::now();
+  if (!settle_budget_.allows_wait(start)) return;
+  if (!flush(kSettleTimeout) && channel_.has_ring()) stalled_at_ = channel_.tail();
+  settle_budget_.record_wait(start, Clock::now());
+}
+
+}  // namespace larder::cache

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "arena/scout.hpp"
+#include "client/lib/cache/attachment.hpp"
+#include "client/lib/cache/channel.hpp"
+#include "client/lib/cache/settle_budget.hpp"
+
+namespace larder::cache {
+
+// One thread's access to the cache, as keys and values.
+//
+// It works with no arena and no server: lookups then miss and inserts are dropped, and it picks both up when they
+// appear. That upkeep happens on a miss, an insert or maintain(), never on a hit. A forked child may go on using it.
+class Handle {
+ public:
+  explicit Handle(const arena::Directory& directory);
+
+  // A lookup is hash() and find(). In between, scout() overlaps its waits for memory with those of the rest of its
+  // batch, or for a lone one with `meanwhile`, which must not use the handle.
+  [[nodiscard]] arena::KeyHash hash(Bytes key) noexcept {
+    const arena::Arena* arena = attachment_.current();
+    return arena != nullptr ? arena->hash(key) : arena::KeyHash{};
+  }
+  void scout(std::span<arena::Scout> scouts) noexcept {
+    if (const arena::Arena* arena = attachment_.current()) arena::scout_together(*arena, scouts);
+  }
+  template <typename Work>
+  void scout(arena::Scout& scout, arena::Expect expect, const Work& meanwhile) noexcept {
+    const arena::Arena* arena = attachment_.current();
+    arena != nullptr ? arena::scout_alone(*arena, scout, expect, meanwhile) : meanwhile();
+  }
+  // A copy of the entry, good until the next find(); null for a miss.
+  [[nodiscard]] const arena::Blob* find(Bytes key, arena::KeyHash hash, Time now) noexcept;
+  [[nodiscard]] const arena::Blob* find(Bytes key, const arena::Scout& scout, Time now) noexcept {
+    const arena::Arena* arena = attachment_.current();
+    if (arena == nullptr || !scout.fetch(*arena, key, *buffer_)) return find(key, scout.hash(), now);
+    return found_unless_discarded(now);
+  }
+  [[nodiscard]] const arena::Blob* find(Bytes key, Time now) noexcept { return find(key, hash(key), now); }
+
+  // The caller says what came of a lookup, since an entry that was found may not serve. Both apply to the last find().
+  void count_hit(arena::KeyHash hash) noexcept {
+    channel_.count_hit();
+    warm(hash);
+  }
+  void warm(arena::KeyHash hash) noexcept {
+    // A Morris counter: an entry of heat h is reported once in 2^h hits.
+    const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
+    if (level >= buffer_->blob().heat()) channel_.report_hit(hash, buffer_->offset(), level);
+  }
+  void count_miss() noexcept;
+
+  // Take it at the miss and give it to insert(), so that an answer in flight cannot undo a purge.
+  [[nodiscard]] arena::Epoch epoch() noexcept;
+
+  // These queue a message for the server. False means that it was dropped: the ring is full, there is no arena, or the
+  // item is past the limits.
+  bool insert(const arena::Item& item, arena::Epoch epoch) noexcept;
+  bool insert_if_absent(const arena::Item& item, arena::Epoch epoch) noexcept;
+  bool erase(Bytes key) noexcept;
+
+  // Waits until the ring can take any one message. For bulk loads, which would rather wait than drop.
+  [[nodiscard]] bool wait_for_room(std::chrono::milliseconds timeout) noexcept;
+  // Waits until the server has applied everything queued so far.
+  [[nodiscard]] bool flush(std::chrono::milliseconds timeout) noexcept;
+  // A flush for just before a reply goes out, so that the client's next query is a hit in any process. It is skipped
+  // when it would cost real time: under a stream of misses, and while the server is slow, stopped or absent.
+  void settle() noexcept;
+  [[nodiscard]] bool has_queued() const noexcept { return channel_.has_queued(); }
+
+  // Attaches and reconnects as needed. Call it about once a second, in case there is nothing but hits.
+  void maintain() noexcept;
+
+  [[nodiscard]] const arena::Arena* arena() noexcept { return attachment_.current(); }
+  [[nodiscard]] bool connected() const noexcept { return channel_.connected(); }
+  // Why there is no arena or no server, in one line; empty if all is well.
+  [[nodiscard]] const std::string& trouble() const noexcept;
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  [[nodiscard]] const arena::Blob* found_unless_discarded(Time now) const noexcept {
+    return now < buffer_->blob().discard_at() ? &buffer_->blob() : nullptr;
+  }
+  void maintain_if_due() noexcept;
+  bool send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept;
+  bool wait_until_queued_at_most(std::uint32_t bytes, std::chrono::milliseconds timeout) noexcept;
+
+  Attachment attachment_;
+  Channel channel_;
+  std::unique_ptr<arena::BlobBuffer> buffer_;
+  FastRandom random_;
+  std::chrono::nanoseconds maintain_at_{};
+  SettleBudget settle_budget_;
+  std::optional<std::uint32_t> stalled_at_;  // The server's place in the ring when settle() last gave up on it.
+};
+
+}  // namespace larder::cache

@@ -1,0 +1,211 @@
+#include "client/lib/dns/encoder.hpp"
+
+#include "arena/blob.hpp"
+#include "client/lib/dns/entry_format.hpp"
+#include "client/lib/dns/relevance.hpp"
+#include "client/lib/dns/set_writer.hpp"
+
+namespace larder::dns {
+namespace {
+
+// RFC 8767 section 4 reads a TTL with its top bit set as a large one, which the cap then cuts.
+Seconds settle_ttl(Seconds ttl, const Policy& policy) noexcept {
+  return ttl == 0 ? 0 : std::min({std::max(ttl, policy.min_ttl), policy.max_ttl, kMaxTtl});
+}
+
+bool is_plain_data(Type type, Bytes data) noexcept {
+  if (type == Type::txt) return !data.empty() && data[0] + 1U == data.size();
+  return address_bytes(type) != 0 && data.size() == address_bytes(type);
+}
+
+}  // namespace
+
+struct Encoder::Scratch {
+  // Most responses are a few addresses and nothing else. This reads those without taking them apart, and leaves
+  // anything unusual, sound or not, to encode_sets().
+  bool encode_plain(Bytes response, std::size_t position) noexcept {
+    const Query& query = encoded.query;
+    const std::size_t count = read16(&response[6]);
+    const std::uint32_t other_records = read32(&response[8]);
+    if ((query.flags & (flag::kRcode | flag::kAuthenticData)) != 0) return false;
+    if (count == 0 || count > format::kPlainCountMask || other_records > 1) return false;
+
+    std::array<Bytes, format::kPlainCountMask> data;
+    Seconds ttl = UINT32_MAX;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (response.size() - position < 2 + kRecordFixedBytes) return false;
+      const std::uint8_t* record = &response[position];
+      position += 2 + kRecordFixedBytes;
+      if (read16(record) != (kPointerBits | kHeaderBytes) || read16(record + 2) != static_cast<unsigned>(query.type) ||
+          read16(record + 4) != kClassIn || read16(record + 10) > response.size() - position) {
+        return false;
+      }
+      data[i] = response.subspan(position, read16(record + 10));
+      position += data[i].size();
+      if (!is_plain_data(query.type, data[i])) return false;
+      for (std::size_t earlier = 0; earlier < i; ++earlier) {
+        if (data[earlier].back() == data[i].back() && same_bytes(data[earlier], data[i])) return false;
+      }
+      ttl = std::min(ttl, read32(record + 6));
+    }
+    if (response.size() - position != other_records * kOptBytes) return false;
+    if (other_records == 1) {
+      const std::uint8_t* opt = &response[position];
+      if (opt[0] != 0 || read16(opt + 1) != static_cast<unsigned>(Type::opt) || opt[5] != 0 || read16(opt + 9) != 0) {
+        return false;
+      }
+      note_edns((read32(opt + 5) & kDnssecOk) != 0);
+    }
+    entry.ttl = settle_ttl(ttl, *policy);
+    decide(entry.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
+    write_plain({data.data(), count});
+    return true;
+  }
+
+  void encode_sets(Bytes response, std::size_t question_end) {
+    if (const Message::Fault fault = message.parse(response, question_end); fault != Message::Fault::none) {
+      encoded.verdict = fault == Message::Fault::too_large ? Verdict::too_large : Verdict::malformed;
+      return;
+    }
+    const ResponseEdns& edns = message.edns();
+    if (edns.present) note_edns(edns.dnssec_ok);
+    if (edns.subnet) {
+      encoded.query.subnet = edns.subnet->source;
+      encoded.scope = edns.subnet->scope;
+    }
+    entry.rcode = static_cast<Rcode>(edns.rcode_high_bits << 4 | (encoded.query.flags & flag::kRcode));
+    entry.authentic = (encoded.query.flags & flag::kAuthenticData) != 0;
+    entry.errors = edns.errors;
+
+    relevance.judge(encoded.query, message.sets(), policy->keep_unrelated);
+    const bool denial = entry.rcode == Rcode::nxdomain || !relevance.answered();
+    settle_ttls(denial);
+    if (entry.rcode != Rcode::noerror && entry.rcode != Rcode::nxdomain) {
+      decide(Verdict::failure);
+    } else if (denial && relevance.soa() == nullptr) {
+      decide(is_referral() ? Verdict::referral : Verdict::no_soa);
+    } else {
+      decide(entry.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
+    }
+    write_sets(denial);
+  }
+
+  // RFC 2308 section 2.2, for a response with no answer and no SOA.
+  [[nodiscard]] bool is_referral() const noexcept {
+    const std::span<RecordSet* const> sets = relevance.picked();
+    const auto delegates = [](const RecordSet* set) {
+      return set->section == Section::authority && set->type == Type::ns;
+    };
+    return (encoded.query.flags & (flag::kAuthoritative | flag::kRecursionAvailable | flag::kRcode)) == 0 &&
+           std::ranges::any_of(sets, delegates);
+  }
+
+  void note_edns(bool dnssec_ok) noexcept {
+    encoded.query.has_edns = true;
+    encoded.query.dnssec_ok = dnssec_ok;
+    if (dnssec_ok) entry.detail = Detail::dnssec;
+  }
+
+  void settle_ttls(bool denial) noexcept {
+    // RFC 2308 section 5, and RFC 9077 for the proofs. No floor applies: a name that appears should be seen.
+    Seconds denial_ttl = kMaxTtl;
+    if (const RecordSet* soa = relevance.soa(); denial && soa != nullptr) {
+      denial_ttl = std::min({soa->ttl, read32(soa->data[0].last(4).data()), policy->max_negative_ttl});
+    }
+    entry.ttl = relevance.picked().empty() ? 0 : kMaxTtl;
+    for (RecordSet* set : relevance.picked()) {
+      set->ttl = settle_ttl(set->ttl, *policy);
+      if (set->section == Section::authority) set->ttl = std::min(set->ttl, denial_ttl);
+      entry.ttl = std::min(entry.ttl, set->ttl);
+    }
+  }
+
+  void decide(Verdict verdict) noexcept {
+    encoded.verdict = verdict;
+    if (verdict == Verdict::cacheable) entry.stale_seconds = std::min(policy->stale_seconds, kMaxStaleSeconds);
+    encoded.discard_at = received_at + entry.ttl + entry.stale_seconds;
+  }
+
+  void write_plain(std::span<const Bytes> data) noexcept {
+    entry.plain_count = static_cast<std::uint8_t>(data.size());
+    std::uint8_t* to = entry.write_fields(value.data());
+    for (const Bytes record : data) to = copy_bytes(to, record);
+    encoded.value = {value.data(), to};
+  }
+
+  void write_sets(bool denial) {
+    const std::span<RecordSet* const> sets = relevance.picked();
+    const Type type = encoded.query.type;
+    if (!denial && entry.rcode == Rcode::noerror && !entry.authentic && entry.errors.empty() && sets.size() == 1 &&
+        sets[0]->data.size() <= format::kPlainCountMask &&
+        std::ranges::all_of(sets[0]->data, [&](Bytes data) { return is_plain_data(type, data); })) {
+      write_plain(sets[0]->data);
+      return;
+    }
+    // A wildcard's proof is not optional (RFC 4035 section 3.1.3.3).
+    entry.authority_optional = !denial && std::ranges::none_of(sets, [](const RecordSet* set) {
+      return set->section == Section::authority && (set->type == Type::nsec || set->type == Type::nsec3);
+    });
+    const std::uint8_t* end = writer.write(encoded.query, sets, entry.ttl, entry.write_fields(value.data()));
+    if (end == nullptr || end > value.data() + arena::kMaxValueBytes) {
+      encoded.verdict = Verdict::too_large;
+    } else {
+      encoded.value = {value.data(), end};
+    }
+  }
+
+  Encoded encoded;
+  Entry entry;
+  const Policy* policy = nullptr;
+  Time received_at = 0;
+  Message message;
+  Relevance relevance;
+  SetWriter writer;
+  std::array<std::uint8_t, Entry::kMaxFieldBytes + kMaxMessageBytes + SetWriter::kRoomBytes> value;
+};
+
+Encoder::Encoder() : scratch_(std::make_unique_for_overwrite<Scratch>()) {}
+Encoder::Encoder(Encoder&& other) noexcept = default;
+Encoder& Encoder::operator=(Encoder&& other) noexcept = default;
+Encoder::~Encoder() = default;
+
+const Encoded& Encoder::encode(Bytes response, Detail asked, const Policy& policy, Time received_at) {
+  Scratch& scratch = *scratch_;
+  scratch.entry = {.detail = asked};
+  scratch.policy = &policy;
+  scratch.received_at = received_at;
+  Encoded& encoded = scratch.encoded;
+  encoded.scope = 0;
+  encoded.value = {};
+
+  const std::size_t question_end = parse_question(response, encoded.query);
+  const std::uint16_t flags = encoded.query.flags;
+  if (question_end == 0 || response.size() > kMaxMessageBytes) {
+    encoded.verdict = Verdict::malformed;
+  } else if ((flags & (flag::kResponse | flag::kOpcode)) != flag::kResponse ||
+             judge_question(encoded.query) != Rcode::noerror) {
+    encoded.verdict = Verdict::unsupported;
+  } else if ((flags & flag::kTruncated) != 0) {
+    encoded.verdict = Verdict::truncated;
+  } else if (!scratch.encode_plain(response, question_end)) {
+    scratch.encode_sets(response, question_end);
+  }
+  return encoded;
+}
+
+std::string_view describe(Verdict verdict) noexcept {
+  switch (verdict) {
+    case Verdict::cacheable: return "cacheable";
+    case Verdict::zero_ttl: return "a TTL of 0";
+    case Verdict::no_soa: return "no answer and no SOA";
+    case Verdict::referral: return "a referral";
+    case Verdict::failure: return "a failure rcode";
+    case Verdict::truncated: return "truncated";
+    case Verdict::malformed: return "malformed";
+    case Verdict::unsupported: return "not a response to a standard query in class IN";
+    case Verdict::too_large: return "too large with its names expanded";
+  }
+  return "unknown";
+}
+
+}  // namespace larder::dns

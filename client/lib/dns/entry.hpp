@@ -1,0 +1,70 @@
+// An entry is the value stored under a key: a response's records, without what the key or the client supplies.
+// docs/format.md has the bytes; entry_format.hpp has the pieces that the encoder and the reply writer share.
+#pragma once
+
+#include <optional>
+
+#include "client/lib/dns/entry_format.hpp"
+
+namespace larder::dns {
+
+// What the query that fetched an entry asked for. A client that asks for more gets a miss.
+enum class Detail : std::uint8_t {
+  records,
+  ad_bit,  // The upstream would have set AD.
+  dnssec,  // It would have sent signatures and proofs too.
+};
+
+// An entry's leading fields, and views of the rest.
+struct Entry {
+  Time expires_at = 0;
+  Seconds ttl = 0;            // The least of its records' TTLs when it was stored.
+  Seconds stale_seconds = 0;  // For how long after it expires it is kept, to be served stale.
+  Rcode rcode = Rcode::noerror;
+  Detail detail = Detail::records;
+  bool authentic = false;
+  bool authority_optional = false;  // A reply with no room for the authority section is still whole.
+  std::uint8_t plain_count = 0;     // If not 0, `records` is this many A, AAAA or one-string TXT and nothing else.
+  Bytes errors;                     // Extended DNS Errors, as options in wire form.
+  Bytes records;
+
+  // Empty if the leading fields are malformed. The records are checked as a reply is written.
+  [[nodiscard]] static std::optional<Entry> parse(Bytes value, Time discard_at) noexcept;
+
+  [[nodiscard]] static bool is_plain(Bytes value) noexcept {
+    return !value.empty() && (value[0] & format::kHasSets) == 0;
+  }
+
+  // Writes all but the records, in at most kMaxFieldBytes and the errors' size. Returns the end.
+  static constexpr std::size_t kMaxFieldBytes = 16;
+  std::uint8_t* write_fields(std::uint8_t* to) const noexcept;
+
+  [[nodiscard]] Time stored_at() const noexcept { return expires_at - ttl; }
+  [[nodiscard]] bool fresh_at(Time now) const noexcept { return now < expires_at; }
+};
+
+inline std::optional<Entry> Entry::parse(Bytes value, Time discard_at) noexcept {
+  format::Cursor cursor(value);
+  const std::uint8_t shape = cursor.byte();
+  std::optional<Entry> entry(std::in_place);
+  entry->detail = static_cast<Detail>(shape >> format::kDetailShift & 3);
+  entry->ttl = cursor.seconds();
+  if ((shape & format::kHasStaleSeconds) != 0) entry->stale_seconds = cursor.seconds();
+  entry->expires_at = discard_at - entry->stale_seconds;
+
+  if ((shape & format::kHasSets) == 0) {
+    entry->plain_count = shape & format::kPlainCountMask;
+    if (entry->plain_count == 0) cursor.fail();
+  } else {
+    entry->authentic = (shape & format::kAuthentic) != 0;
+    entry->authority_optional = (shape & format::kAuthorityOptional) != 0;
+    if ((shape & format::kHasRcode) != 0) entry->rcode = static_cast<Rcode>(cursor.number() & 0xfff);
+    if ((shape & format::kHasErrors) != 0) entry->errors = cursor.bytes(cursor.number());
+    if (!for_each_option(entry->errors, [](std::uint16_t, Bytes) {})) cursor.fail();
+  }
+  entry->records = cursor.rest();
+  if (!cursor.ok() || entry->detail > Detail::dnssec || entry->stale_seconds > discard_at) entry.reset();
+  return entry;
+}
+
+}  // namespace larder::dns

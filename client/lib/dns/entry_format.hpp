@@ -1,0 +1,165 @@
+// The bytes of an entry, shared by its writer and its readers. Changing them means a new format version.
+//
+//   plain entry     shape  TTL  [stale seconds]  record data...
+//   other entries   shape  TTL  [stale seconds]  [rcode]  [length, errors]  set...
+//   set             set byte  [type]  [owner]  [TTL]  [count]  record...
+//   record          an address; a compressible type's bytes with packed names; or a length and the bytes
+//   packed name     labels, then a zero or a reference to an earlier label
+//
+// Labels are numbered as a reply is written: first the question's, then each one spelled out in a set that every client
+// gets. A reference becomes a compression pointer, so writing a reply never compares names.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "arena/clock.hpp"
+#include "client/lib/dns/rdata.hpp"
+
+namespace larder::dns::format {
+
+// The shape byte.
+inline constexpr std::uint8_t kHasSets = 0x80;
+inline constexpr unsigned kDetailShift = 5;
+inline constexpr std::uint8_t kHasStaleSeconds = 0x10;
+inline constexpr std::uint8_t kPlainCountMask = 0x0f;  // Without kHasSets. With it, these:
+inline constexpr std::uint8_t kAuthentic = 0x08;
+inline constexpr std::uint8_t kHasRcode = 0x04;
+inline constexpr std::uint8_t kHasErrors = 0x02;
+inline constexpr std::uint8_t kAuthorityOptional = 0x01;
+
+// The set byte. Before the first set, the owner is the question's name and the TTL is the entry's.
+inline constexpr unsigned kSectionShift = 6;
+inline constexpr std::uint8_t kSameOwner = 0x20;
+inline constexpr std::uint8_t kSameTtl = 0x10;
+inline constexpr std::uint8_t kOneRecord = 0x08;
+inline constexpr std::array kCommonTypes = {Type::a, Type::ns, Type::cname, Type::soa, Type::aaaa, Type::rrsig};
+inline constexpr std::uint8_t kAskedType = 6;
+inline constexpr std::uint8_t kOtherType = 7;
+
+// In a packed name, a byte from kFirstReference up refers to a label; kWideReference has the number in two more.
+inline constexpr std::uint8_t kFirstReference = 0x40;
+inline constexpr std::uint8_t kWideReference = 0xff;
+// No more labels than this lie within a pointer's reach.
+inline constexpr std::size_t kMaxReferences = kPointerReach / 2;
+
+// Seven bits a byte, lowest first.
+inline std::uint8_t* write_number(std::uint8_t* to, std::size_t number) noexcept {
+  for (; number >= 0x80; number >>= 7) *to++ = static_cast<std::uint8_t>(number | 0x80);
+  *to++ = static_cast<std::uint8_t>(number);
+  return to;
+}
+
+// Most TTLs are whole minutes, which this keeps to one byte up to an hour.
+inline std::uint8_t* write_seconds(std::uint8_t* to, Seconds seconds) noexcept {
+  return write_number(to, seconds % 60 == 0 ? seconds / 60 * 2 + 1 : std::size_t{seconds} * 2);
+}
+
+// Reads within bounds. After an overrun it gives zeroes and empty spans, and ok() is false.
+class Cursor {
+ public:
+  explicit Cursor(Bytes bytes) noexcept : at_(bytes.data()), end_(bytes.data() + bytes.size()) {}
+
+  [[nodiscard]] bool ok() const noexcept { return ok_; }
+  [[nodiscard]] Bytes rest() const noexcept { return {at_, end_}; }
+  void fail() noexcept {
+    ok_ = false;
+    at_ = end_;
+  }
+
+  std::uint8_t byte() noexcept {
+    if (at_ != end_) return *at_++;
+    fail();
+    return 0;
+  }
+  Bytes bytes(std::size_t size) noexcept {
+    if (size > rest().size()) fail();
+    if (!ok_) return {};
+    at_ += size;
+    return {at_ - size, size};
+  }
+  std::uint32_t number() noexcept {
+    if (at_ != end_ && *at_ < 0x80) [[likely]]
+      return *at_++;
+    std::uint32_t number = 0;
+    for (unsigned shift = 0; shift < 28; shift += 7) {
+      const std::uint8_t next = byte();
+      number |= (next & 0x7fU) << shift;
+      if (next < 0x80) return number;
+    }
+    fail();
+    return 0;
+  }
+  Seconds seconds() noexcept {
+    constexpr Seconds kLongest = 1U << 23;
+    const std::uint32_t number = this->number();
+    const std::uint64_t seconds = number / 2 * std::uint64_t{number % 2 != 0 ? 60U : 1U};
+    if (seconds > kLongest) fail();
+    return ok_ ? static_cast<Seconds>(seconds) : 0;
+  }
+
+ private:
+  const std::uint8_t* at_;
+  const std::uint8_t* end_;
+  bool ok_ = true;
+};
+
+struct PackedName {
+  Bytes labels;                            // Each after its length.
+  std::optional<std::uint16_t> reference;  // Without one, the labels end at the root.
+  Bytes bytes;                             // All of it, as stored.
+};
+
+inline PackedName read_name(Cursor& cursor) noexcept {
+  const Bytes start = cursor.rest();
+  std::size_t label_bytes = 0;
+  std::uint8_t next = cursor.byte();
+  for (; next != 0 && next < kFirstReference; next = cursor.byte()) label_bytes += 1 + cursor.bytes(next).size();
+  if (label_bytes >= kMaxNameBytes) cursor.fail();
+  std::optional<std::uint16_t> reference;
+  if (next == kWideReference) {
+    const Bytes number = cursor.bytes(2);
+    if (cursor.ok()) reference = read16(number.data());
+  } else if (next != 0) {
+    reference = next - kFirstReference;
+  }
+  if (!cursor.ok()) return {};
+  return {start.first(label_bytes), reference, start.first(start.size() - cursor.rest().size())};
+}
+
+// What precedes a set's records.
+struct SetHeader {
+  Section section = Section::answer;
+  Type type{};
+  std::optional<PackedName> owner;  // Empty if it is the same as the set before.
+  Seconds ttl = 0;
+  std::uint32_t count = 0;
+};
+
+inline SetHeader read_set_header(Cursor& cursor, Type asked, Seconds previous_ttl) noexcept {
+  const std::uint8_t first = cursor.byte();
+  const unsigned code = first & kOtherType;
+  SetHeader set{static_cast<Section>(first >> kSectionShift)};
+  set.type = code < kAskedType ? kCommonTypes[code] : code == kAskedType ? asked : static_cast<Type>(cursor.number());
+  if ((first & kSameOwner) == 0) set.owner = read_name(cursor);
+  set.ttl = (first & kSameTtl) != 0 ? previous_ttl : cursor.seconds();
+  set.count = (first & kOneRecord) != 0 ? 1 : cursor.number();
+  if (set.section > Section::additional || set.count == 0 || set.count > cursor.rest().size()) cursor.fail();
+  return set;
+}
+
+// Reads one record's data, calling `on_bytes(Bytes)` and `on_name(PackedName)` for its parts in wire order.
+template <typename OnBytes, typename OnName>
+void read_record(Cursor& cursor, Type type, const OnBytes& on_bytes, const OnName& on_name) {
+  const DataLayout layout = layout_of(type);
+  if (!layout.compressible) {
+    on_bytes(cursor.bytes(address_bytes(type) != 0 ? address_bytes(type) : cursor.number()));
+    return;
+  }
+  if (layout.lead != 0) on_bytes(cursor.bytes(layout.lead));
+  for (unsigned i = 0; i < layout.names; ++i) on_name(read_name(cursor));
+  if (layout.tail != 0) on_bytes(cursor.bytes(layout.tail));
+}
+
+}  // namespace larder::dns::format

@@ -1,0 +1,255 @@
+#include "client/lib/dns/reply.hpp"
+
+#include <utility>
+
+#include "client/lib/dns/plain_reply.hpp"
+
+namespace larder::dns {
+namespace {
+
+constexpr ExtendedError kStaleAnswer{3, {}};
+
+enum class Fit { whole, no_room, malformed };
+
+// A reply's records, as far as they are written.
+struct Body {
+  std::uint8_t* end = nullptr;
+  std::array<std::uint16_t, 3> counts{};
+};
+
+// What both kinds of entry need in order to write their records.
+struct Frame {
+  const Query& query;
+  const Entry& entry;
+  const ReplyOptions& options;
+  Seconds age;
+  std::uint8_t* start;
+  std::uint8_t* limit;  // For the records: it leaves room for the OPT.
+
+  [[nodiscard]] Seconds ttl_left(Seconds ttl) const noexcept {
+    return options.stale && age >= entry.ttl ? kStaleTtl : ttl - std::min(age, ttl);
+  }
+};
+
+Fit write_plain_records(const Frame& frame, Body& body) noexcept {
+  const Entry& entry = frame.entry;
+  const PlainRecords records(frame.query.type, entry.records, entry.plain_count, frame.ttl_left(entry.ttl));
+  if (records.size() > static_cast<std::size_t>(frame.limit - body.end)) return Fit::no_room;
+  body.end = records.write(body.end, frame.options.rotation);
+  body.counts[0] = entry.plain_count;
+  return body.end != nullptr ? Fit::whole : Fit::malformed;
+}
+
+// Writes the sets of an entry that is not plain.
+class SetUnpacker {
+ public:
+  SetUnpacker(const Frame& frame, Body& body) noexcept : frame_(frame), body_(body), cursor_(frame.entry.records) {
+    for (; label_count_ < frame.query.label_count; ++label_count_) {
+      label_offsets_[label_count_] = static_cast<std::uint16_t>(kHeaderBytes + frame.query.label_starts[label_count_]);
+    }
+    set_owner({frame.start + kHeaderBytes, frame.query.name_bytes});
+  }
+
+  Fit run() noexcept {
+    format::SetHeader set{.ttl = frame_.entry.ttl};
+    // Where to cut if room runs out: RFC 2181 section 9 sets TC only when something required is left out.
+    std::optional<Body> cut;
+    while (!cursor_.rest().empty()) {
+      const Section previous = set.section;
+      set = format::read_set_header(cursor_, frame_.query.type, set.ttl);
+      if (!cursor_.ok() || set.section < previous) return Fit::malformed;
+      const bool starts_optional_authority = set.section != previous && frame_.entry.authority_optional;
+      if (set.section == Section::additional || starts_optional_authority) cut = body_;
+
+      for_everyone_ = !needs_dnssec_ok(set.section, set.type, frame_.query.type);
+      if (for_everyone_ || frame_.query.dnssec_ok) {
+        write_set(set);
+      } else {
+        skip_set(set);
+      }
+      if (!cursor_.ok()) return Fit::malformed;
+      if (!full_) continue;
+      if (!cut) return Fit::no_room;
+      body_ = *cut;
+      break;
+    }
+    return Fit::whole;
+  }
+
+ private:
+  void skip_set(const format::SetHeader& set) noexcept {
+    for (std::uint32_t i = 0; i < set.count; ++i) cursor_.bytes(cursor_.number());
+  }
+
+  void write_set(const format::SetHeader& set) noexcept {
+    const std::size_t address_size = address_bytes(set.type);
+    const Bytes addresses = cursor_.bytes(set.count * address_size);
+    const std::uint32_t first_address = scale_to(frame_.options.rotation, set.count);
+    for (std::uint32_t i = 0; i < set.count && !full_ && cursor_.ok(); ++i) {
+      if (i == 0 && set.owner) {
+        std::uint8_t* const owner = body_.end;
+        put_name(*set.owner);
+        set_owner({owner, body_.end});
+      } else {
+        put(owner_);
+      }
+      std::uint8_t* const fixed = take(kRecordFixedBytes);
+      if (fixed == nullptr) return;
+      if (address_size != 0) {
+        const std::uint32_t turn = first_address + i;
+        put(addresses.subspan((turn < set.count ? turn : turn - set.count) * address_size, address_size));
+      } else {
+        format::read_record(
+            cursor_, set.type, [&](Bytes bytes) { put(bytes); },
+            [&](const format::PackedName& name) { put_name(name); });
+      }
+      std::uint8_t* to = write16(write16(fixed, static_cast<std::size_t>(set.type)), kClassIn);
+      write16(write32(to, frame_.ttl_left(set.ttl)), body_.end - fixed - kRecordFixedBytes);
+      ++body_.counts[static_cast<std::size_t>(set.section)];
+    }
+  }
+
+  // Later records of this owner point to it where they can, and else repeat it.
+  void set_owner(Bytes written) noexcept {
+    const std::size_t offset = written.data() - frame_.start;
+    owner_ = written;
+    if (written.size() <= 2 || offset >= kPointerReach) return;
+    write16(owner_pointer_.data(), kPointerBits | offset);
+    owner_ = owner_pointer_;
+  }
+
+  void put_name(const format::PackedName& name) noexcept {
+    if (full_) return;  // It may refer to a name that found no room.
+    if (name.reference && *name.reference >= label_count_) cursor_.fail();
+    std::uint8_t* to = cursor_.ok() ? take(name.labels.size() + (name.reference ? 2 : 1)) : nullptr;
+    if (to == nullptr) return;
+    for (std::size_t at = 0; for_everyone_ && at < name.labels.size(); at += name.labels[at] + 1U) {
+      const std::size_t offset = to + at - frame_.start;
+      if (offset < kPointerReach) label_offsets_[label_count_++] = static_cast<std::uint16_t>(offset);
+    }
+    to = copy_in_chunks(to, name.labels);
+    if (name.reference) {
+      write16(to, kPointerBits | label_offsets_[*name.reference]);
+    } else {
+      *to = 0;
+    }
+  }
+
+  void put(Bytes bytes) noexcept {
+    if (std::uint8_t* to = take(bytes.size())) copy_in_chunks(to, bytes);
+  }
+
+  std::uint8_t* take(std::size_t size) noexcept {
+    full_ = full_ || size > static_cast<std::size_t>(frame_.limit - body_.end);
+    return full_ ? nullptr : std::exchange(body_.end, body_.end + size);
+  }
+
+  const Frame& frame_;
+  Body& body_;
+  format::Cursor cursor_;
+  bool full_ = false;
+  bool for_everyone_ = true;
+  Bytes owner_;
+  std::array<std::uint8_t, 2> owner_pointer_{};
+  std::size_t label_count_ = 0;
+  std::array<std::uint16_t, format::kMaxReferences> label_offsets_;
+};
+
+// The options of the reply's OPT record.
+class ReplyEdns {
+ public:
+  ReplyEdns(const Query& query, const Entry& entry, const ReplyOptions& options, bool stale) noexcept
+      : query_(query), entry_(entry), options_(options), stale_(stale) {}
+
+  [[nodiscard]] std::size_t required_bytes() const noexcept { return query_.has_edns ? kOptBytes + subnet_bytes() : 0; }
+  [[nodiscard]] std::size_t error_bytes() const noexcept {
+    if (!query_.has_edns) return 0;
+    return entry_.errors.size() + (stale_ ? kStaleAnswer.size() : 0) + (options_.error ? options_.error->size() : 0);
+  }
+
+  std::uint8_t* write(std::uint8_t* to, bool with_errors) const noexcept {
+    const std::size_t options_bytes = subnet_bytes() + (with_errors ? error_bytes() : 0);
+    to = write_opt(to, options_.max_udp_bytes, entry_.rcode, query_.dnssec_ok, options_bytes);
+    if (options_bytes == 0) return to;
+    if (subnet_bytes() != 0) to = SubnetOption{*query_.subnet, *options_.scope}.write(to);
+    if (!with_errors) return to;
+    to = copy_bytes(to, entry_.errors);
+    if (stale_) to = kStaleAnswer.write(to);
+    return options_.error ? options_.error->write(to) : to;
+  }
+
+ private:
+  [[nodiscard]] std::size_t subnet_bytes() const noexcept {
+    return options_.scope && query_.subnet ? SubnetOption{*query_.subnet}.size() : 0;
+  }
+
+  const Query& query_;
+  const Entry& entry_;
+  const ReplyOptions& options_;
+  bool stale_;
+};
+
+std::uint16_t reply_flags(const Query& query, const Entry& entry) noexcept {
+  auto rcode = static_cast<unsigned>(entry.rcode);
+  if (rcode > flag::kRcode && !query.has_edns) rcode = static_cast<unsigned>(Rcode::servfail);
+  const unsigned echoed = query.flags & kEchoedFlags;
+  const unsigned authentic = entry.authentic && query.understands_ad() ? flag::kAuthenticData : 0;
+  return static_cast<std::uint16_t>(flag::kResponse | flag::kRecursionAvailable | echoed | authentic |
+                                    (rcode & flag::kRcode));
+}
+
+}  // namespace
+
+std::size_t write_reply(const Query& query, const Entry& entry, Time now, const ReplyOptions& options,
+                        MutableBytes out) noexcept {
+  if (out.size() < kClassicUdpBytes) return 0;
+  const std::size_t room = reply_room(query, options.transport, options.max_udp_bytes, out);
+  const ReplyEdns edns(query, entry, options, options.stale && !entry.fresh_at(now));
+  const Seconds age = now - std::min(now, entry.stored_at());
+  const Frame frame{query, entry, options, age, out.data(), out.data() + room - edns.required_bytes()};
+
+  std::uint8_t* const records = copy_in_chunks(&out[kHeaderBytes], {query.question.data(), query.question_bytes()});
+  Body body{records};
+  const Fit fit = entry.plain_count != 0 ? write_plain_records(frame, body) : SetUnpacker(frame, body).run();
+  if (fit == Fit::malformed) return 0;
+  if (fit == Fit::no_room) body = {records};
+
+  // Errors are the first to go when room is short, and that too sets TC (RFC 8914 section 3).
+  const bool errors_fit = edns.error_bytes() <= static_cast<std::size_t>(frame.limit - body.end);
+  if (query.has_edns) {
+    body.end = edns.write(body.end, errors_fit);
+    ++body.counts[2];
+  }
+  const bool truncated = fit == Fit::no_room || (!errors_fit && options.transport == Transport::udp);
+  std::uint8_t* to =
+      write16(write16(out.data(), query.id), reply_flags(query, entry) | (truncated ? flag::kTruncated : 0));
+  to = write16(to, query.name_bytes != 0 ? 1 : 0);
+  for (const std::uint16_t count : body.counts) to = write16(to, count);
+  return body.end - out.data();
+}
+
+std::size_t write_error(const Query& query, Rcode rcode, const ReplyOptions& options, MutableBytes out) noexcept {
+  ReplyOptions fresh = options;
+  fresh.stale = false;
+  return write_reply(query, {.rcode = rcode}, 0, fresh, out);
+}
+
+std::size_t write_stored_response(const KeyParts& key, const Entry& entry, Time now, MutableBytes out) noexcept {
+  Query query = Query::about(text_bytes(key.name), key.type);
+  query.flags |= flag::kAuthenticData | (key.variant.checking_disabled ? flag::kCheckingDisabled : 0);
+  query.dnssec_ok = entry.detail == Detail::dnssec;
+  ReplyOptions options{.transport = Transport::tcp};
+  const Audience audience = key.variant.audience;
+  if (audience == Audience::everyone) {
+    // Any subnet will do for scope 0, but /0 would mean that none was sent.
+    query.subnet = Subnet{Subnet::Family::ipv4, 1};
+    options.scope = 0;
+  } else if (audience == Audience::subnet || audience == Audience::exact_subnet) {
+    query.subnet = key.variant.subnet;
+    options.scope = key.variant.scope();
+  }
+  query.has_edns = query.dnssec_ok || query.subnet || !entry.errors.empty();
+  return write_reply(query, entry, now, options, out);
+}
+
+}  // namespace larder::dns

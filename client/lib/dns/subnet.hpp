@@ -1,0 +1,45 @@
+// Client subnets (RFC 7871).
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "client/lib/dns/wire.hpp"
+
+namespace larder::dns {
+
+struct Subnet {
+  enum class Family : std::uint8_t { ipv4 = 1, ipv6 = 2 };
+
+  Family family = Family::ipv4;
+  std::uint8_t length = 0;
+  std::array<std::uint8_t, 16> address{};  // Zero past `length` bits.
+
+  // The first `length` bits of an address of 4 or 16 bytes.
+  [[nodiscard]] static Subnet of(Bytes ip, unsigned length) noexcept;
+  // Never longer than it was.
+  [[nodiscard]] Subnet cut_to(unsigned new_length) const noexcept;
+  [[nodiscard]] unsigned max_length() const noexcept { return family == Family::ipv4 ? 32 : 128; }
+  [[nodiscard]] Bytes significant_bytes() const noexcept { return {address.data(), (length + 7U) / 8}; }
+  bool operator==(const Subnet&) const = default;
+
+  // The form in keys and scope lists: family, length, significant bytes. take() removes it from the front of `bytes`.
+  static constexpr std::size_t kMaxBytes = 18;
+  std::uint8_t* write(std::uint8_t* to) const noexcept;
+  [[nodiscard]] static std::optional<Subnet> take(Bytes& bytes) noexcept;
+};
+
+struct SubnetOption {
+  static constexpr std::size_t kMaxBytes = 24;
+
+  Subnet source;
+  std::uint8_t scope = 0;
+
+  // From the option's data. Empty if the family is unknown, or the address is not exactly as long as it says.
+  [[nodiscard]] static std::optional<SubnetOption> parse(Bytes data) noexcept;
+  // With its code and length.
+  [[nodiscard]] std::size_t size() const noexcept { return 8 + source.significant_bytes().size(); }
+  std::uint8_t* write(std::uint8_t* to) const noexcept;
+};
+
+}  // namespace larder::dns

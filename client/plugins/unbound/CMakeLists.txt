@@ -1,4 +1,0 @@
-larder_folder(larder_cachedb
-  SOURCES listener.cpp open_misses.cpp resp.cpp server.cpp session.cpp store.cpp
-  USES larder_dns larder_daemon)
-larder_program(larder-cachedb SOURCES main.cpp USES larder_cachedb)

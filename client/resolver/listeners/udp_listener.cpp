@@ -1,0 +1,110 @@
+#include "client/resolver/listeners/udp_listener.hpp"
+
+#include "client/resolver/framing.hpp"
+
+namespace larder::resolver {
+namespace {
+
+// After this many, timers, connections and upstreams get their turn.
+constexpr unsigned kMaxBatchesPerTurn = 16;
+
+std::size_t control_bytes_for(const Address& address) {
+  if (!is_wildcard(address)) return 0;
+  return address.is_v6() ? CMSG_SPACE(sizeof(in6_pktinfo)) : CMSG_SPACE(sizeof(in_pktinfo));
+}
+
+// Keeps the address that was asked as the reply's source, and leaves the interface to the routing table.
+void release_interface(Client& client) {
+  std::uint8_t* data = client.control.data() + CMSG_LEN(0);
+  if (client.address.is_v6()) {
+    auto info = load_unaligned<in6_pktinfo>(data);
+    if (!IN6_IS_ADDR_LINKLOCAL(&info.ipi6_addr)) info.ipi6_ifindex = 0;
+    store_unaligned(data, info);
+  } else {
+    auto info = load_unaligned<in_pktinfo>(data);
+    info.ipi_ifindex = 0;
+    store_unaligned(data, info);
+  }
+}
+
+}  // namespace
+
+UdpListener::UdpListener(program::EventLoop& loop, int socket, const Address& address, Responder& responder)
+    : socket_(socket),
+      control_bytes_(control_bytes_for(address)),
+      responder_(responder),
+      watch_(loop, socket, program::Watch::For::reading, [this] { serve(); }) {
+  // The kernel writes back the same lengths of address and control message, so the headers are set up just once.
+  for (unsigned i = 0; i < kBatch; ++i) {
+    Client& client = requests_[i].client;
+    client.listener = this;
+    requests_[i].out = buffers_[i].out;
+    received_vectors_[i] = {buffers_[i].in.data(), buffers_[i].in.size()};
+    received_[i] = {.msg_hdr = {.msg_name = client.address.data(),
+                                .msg_namelen = address.size(),
+                                .msg_iov = &received_vectors_[i],
+                                .msg_iovlen = 1,
+                                .msg_control = control_bytes_ != 0 ? client.control.data() : nullptr,
+                                .msg_controllen = control_bytes_}};
+    staged_[i] = received_[i];
+    staged_[i].msg_hdr.msg_iov = &staged_vectors_[i];
+  }
+}
+
+void UdpListener::serve() {
+  // A lone query suggests that no more are waiting, and asking would cost a system call.
+  for (unsigned batch = 0; batch < kMaxBatchesPerTurn; ++batch) {
+    if (serve_batch() <= 1 || responder_.needs_turn()) return;
+  }
+}
+
+unsigned UdpListener::serve_batch() {
+  const int count = ::recvmmsg(socket_, received_.data(), kBatch, 0, nullptr);
+  if (count <= 0) return 0;
+  const std::span requests(requests_.data(), count);
+  for (int i = 0; i < count; ++i) {
+    requests[i].message = {buffers_[i].in.data(), received_[i].msg_len};
+    if (control_bytes_ != 0) release_interface(requests[i].client);
+  }
+  responder_.respond(requests);
+  for (Request& request : requests) {
+    if (request.reply_bytes != 0) stage(request.client, request.out.first(request.reply_bytes));
+  }
+  send_staged();
+  return count;
+}
+
+void UdpListener::deliver(const Client& client, Bytes reply) {
+  late_clients_.push_back(client);
+  append_frame(late_replies_, reply);
+}
+
+void UdpListener::flush() {
+  if (late_clients_.empty()) return;
+  auto client = late_clients_.begin();
+  for_each_frame(late_replies_, [&](Bytes reply) {
+    stage(*client++, reply);
+    if (staged_count_ == kBatch) send_staged();
+    return true;
+  });
+  send_staged();
+  late_clients_.clear();
+  late_replies_.clear();
+}
+
+void UdpListener::stage(Client& client, Bytes reply) noexcept {
+  msghdr& header = staged_[staged_count_].msg_hdr;
+  header.msg_name = client.address.data();
+  if (control_bytes_ != 0) header.msg_control = client.control.data();
+  staged_vectors_[staged_count_++] = {const_cast<std::uint8_t*>(reply.data()), reply.size()};
+}
+
+void UdpListener::send_staged() noexcept {
+  // A reply that cannot be sent is skipped, so that it costs no other client theirs.
+  for (unsigned done = 0; done < staged_count_;) {
+    done += std::max(::sendmmsg(socket_, &staged_[done], staged_count_ - done, 0), 1);
+  }
+  staged_count_ = 0;
+}
+
+}  // namespace larder::resolver

@@ -1,0 +1,106 @@
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <map>
+#include <sstream>
+
+#include "tests/client/lib/dns/test_cache.hpp"
+
+namespace larder::test {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+// Without the data folder it says so and returns nothing. In CI it fails instead, unless the folder is set to "none".
+std::string read_data_file(const std::string& name) {
+  const std::string folder = variable("LARDER_TEST_DATA");
+  if (folder.empty() || folder == "none") {
+    if (folder.empty() && variable("CI") == "true") FAIL("set LARDER_TEST_DATA to the folder that holds ", name);
+    std::printf("skipped: LARDER_TEST_DATA does not name a folder with %s\n", name.c_str());
+    return {};
+  }
+  gzFile file = gzopen((folder + '/' + name).c_str(), "rb");
+  REQUIRE(file != nullptr);
+  std::string content;
+  std::array<char, 65536> chunk{};
+  for (int size = 0; (size = gzread(file, chunk.data(), chunk.size())) > 0;) content.append(chunk.data(), size);
+  REQUIRE(gzclose(file) == Z_OK);
+  REQUIRE_MESSAGE(!content.empty(), name, " is empty");
+  return content;
+}
+
+// Each record's TTL, by the rest of it. An owner's letter case follows the question or an earlier name, as in any
+// compressed message; that of record data must not change.
+std::map<std::string, unsigned long> ttls_by_record(const Lines& lines) {
+  std::map<std::string, unsigned long> records;
+  for (const std::string& line : lines) {
+    std::istringstream words(line);
+    std::string owner;
+    unsigned long ttl = 0;
+    std::string rest;
+    std::getline(words >> owner >> ttl, rest);
+    std::ranges::transform(owner, owner.begin(), [](unsigned char letter) { return std::tolower(letter); });
+    records[owner + rest] = ttl;
+  }
+  return records;
+}
+
+// A TTL may be cut, by the cap, its set's least or a denial's MINIMUM, but never raised.
+void check_same_records(const Lines& returned, const Lines& given) {
+  INFO("given:", given, "\nreturned:", returned);
+  const auto expected = ttls_by_record(given);
+  REQUIRE(returned.size() == expected.size());
+  for (const auto& [record, ttl] : ttls_by_record(returned)) {
+    REQUIRE(expected.contains(record));
+    CHECK(ttl <= expected.at(record));
+    CHECK(ttl > 0);
+  }
+}
+
+TEST_CASE("real responses come back with the same records") {
+  const std::string file = read_data_file("responses.bin");
+  if (file.empty()) return;
+  TestCache cache;
+  std::size_t cacheable = 0;
+  for (Bytes rest = text_bytes(file); !rest.empty(); rest = rest.subspan(2 + dns::read16(rest.data()))) {
+    const Bytes response = rest.subspan(2, dns::read16(rest.data()));
+    const Message given = parse(response);
+    CAPTURE(given.question);
+    const dns::Verdict verdict = cache.store(response);
+    if (verdict != dns::Verdict::cacheable) {
+      CHECK((verdict == dns::Verdict::zero_ttl || verdict == dns::Verdict::no_soa));
+      continue;
+    }
+    ++cacheable;
+    const Message returned = cache.ask({.question = given.question, .flags = given.flags}, 0, dns::Transport::tcp);
+    CHECK(returned.rcode == given.rcode);
+    check_same_records(returned.answer, given.answer);
+    check_same_records(returned.authority, given.authority);
+    check_same_records(returned.additional, given.additional);
+  }
+  std::printf("%zu real responses were cacheable\n", cacheable);
+  CHECK(cacheable >= 500);
+}
+
+TEST_CASE("each record set of the root zone and of a zone of all types comes back the same") {
+  for (const char* name : {"all-types.zone", "root.zone.gz"}) {
+    const std::string zone = read_data_file(name);
+    if (zone.empty()) continue;
+    TestCache cache;
+    const std::vector<Message> sets = record_sets_of(zone);
+    CHECK(sets.size() > 90);
+    for (const Message& set : sets) {
+      CAPTURE(set.question);
+      REQUIRE(cache.store(set) == dns::Verdict::cacheable);
+      check_same_records(cache.ask({set.question}, 0, dns::Transport::tcp).answer, set.answer);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace larder::test

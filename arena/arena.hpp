@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "arena/blob.hpp"
+#include "arena/entry.hpp"
 #include "arena/format.hpp"
 #include "arena/index.hpp"
 #include "arena/support/base/hash.hpp"
@@ -23,7 +23,7 @@ class Arena {
   [[nodiscard]] Identity& spare_identity() const noexcept {
     return *reinterpret_cast<Identity*>(at(geometry_.arena_bytes - sizeof(Identity)));
   }
-  // Raised after a segment's blobs are unlinked and before its bytes are reused.
+  // Raised after a segment's entries are unlinked and before its bytes are reused.
   [[nodiscard]] std::atomic<std::uint64_t>& sequence(SegmentId segment) const noexcept { return words()[segment]; }
   [[nodiscard]] std::atomic<std::uint64_t>& directory(std::uint32_t shard) const noexcept {
     return words()[geometry_.segment_count + shard];

@@ -13,7 +13,7 @@ using Time = std::uint32_t;
 
 // Leaves room for answers that were stored before this boot and came back from a snapshot.
 inline constexpr Time kBootTime = 1U << 24;
-// A blob has 30 bits for a time, which is 33 years of uptime.
+// An entry has 30 bits for a time, which is 33 years of uptime.
 inline constexpr Time kLastTime = (1U << 30) - 1;
 
 using BootId = std::array<std::uint8_t, 16>;

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "arena/blob.hpp"
 #include "arena/directory.hpp"
+#include "arena/entry.hpp"
 #include "arena/support/base/fd.hpp"
 
 namespace larder::arena {

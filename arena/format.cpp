@@ -8,7 +8,7 @@
 namespace larder::arena {
 namespace {
 
-// The smallest segment holds any blob. With 512 or more of them, the open and spare ones are under 1% of the arena.
+// The smallest segment holds any entry. With 512 or more of them, the open and spare ones are under 1% of the arena.
 constexpr unsigned kDefaultSegmentShift = 17;
 constexpr unsigned kMaxSegmentShift = 21;
 // Only for tests, which fill an arena between two stores.

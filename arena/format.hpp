@@ -91,9 +91,9 @@ enum class SegmentState : std::uint32_t {
 // state, the order and the fill mark from it, as hints.
 struct SegmentRow {
   std::atomic<SegmentState> state;
-  std::atomic<std::uint32_t> filled_bytes;  // Blobs, or shards, lie end to end below this mark.
+  std::atomic<std::uint32_t> filled_bytes;  // Entries, or shards, lie end to end below this mark.
   std::atomic<std::uint32_t> live_bytes;    // Of those, the ones that the index, or the directory, still names.
-  std::atomic<std::uint32_t> entries;       // Live blobs; 0 in an index segment.
+  std::atomic<std::uint32_t> entries;       // Live entries; 0 in an index segment.
   std::atomic<std::uint64_t> serial;        // The order in which segments were opened.
   std::atomic<Time> opened_at;
   std::atomic<std::uint32_t> expired_bytes;  // Of the live bytes, at least this many are past their time.
@@ -106,7 +106,7 @@ using SegmentId = std::uint32_t;
 struct Geometry {
   std::size_t arena_bytes = 0;
   unsigned segment_shift = 0;
-  unsigned offset_shift = 0;  // Blobs start at multiples of 2^offset_shift, so that 32 bits reach past 4 GiB.
+  unsigned offset_shift = 0;  // Entries start at multiples of 2^offset_shift, so that 32 bits reach past 4 GiB.
   std::uint32_t segment_count = 0;
   SegmentId first_segment = 0;  // The first that the tables leave free.
 
@@ -128,9 +128,9 @@ struct Geometry {
     if (position - pool_start_ >= pool_bytes_) return 0;
     return capacity_ - std::min(position & (segment_bytes() - 1), capacity_);
   }
-  // What a blob of this size takes in a segment.
-  [[nodiscard]] std::uint32_t footprint(std::size_t blob_bytes) const noexcept {
-    return static_cast<std::uint32_t>(round_up(blob_bytes, std::size_t{1} << offset_shift));
+  // What an entry of this size takes in a segment.
+  [[nodiscard]] std::uint32_t footprint(std::size_t entry_bytes) const noexcept {
+    return static_cast<std::uint32_t>(round_up(entry_bytes, std::size_t{1} << offset_shift));
   }
 
  private:

@@ -1,4 +1,4 @@
-// The index maps a key's hash to its blob's offset. It is split into shards, each an open-addressing table of buckets
+// The index maps a key's hash to its entry's offset. It is split into shards, each an open-addressing table of buckets
 // that lies in one piece inside a segment. The directory has one word for each shard, saying where it is now.
 #pragma once
 
@@ -14,7 +14,7 @@
 
 namespace larder::arena {
 
-// Where a blob starts, in units of 2^Geometry::offset_shift bytes from the start of the file.
+// Where an entry starts, in units of 2^Geometry::offset_shift bytes from the start of the file.
 using Offset = std::uint32_t;
 using Slot = std::atomic<Offset>;
 inline constexpr Offset kNoOffset = 0;

@@ -1,7 +1,7 @@
 // The reader's side of the arena: no lock, no system call, no allocation and no store to the mapping.
 //
 // The server may stop for good after any store, and a reader may sleep for any time after any load. Readers rely on:
-//  1. A slot changes by one atomic store, and only ever names a blob that is already whole.
+//  1. A slot changes by one atomic store, and only ever names an entry that is already whole.
 //  2. A segment's bytes are overwritten only after no slot names them and its sequence has been raised.
 //  3. A shard's bytes are overwritten only after its directory word has changed.
 // So a copy is good if the slot named it while the sequence and the directory word stood still. Until that is known,
@@ -12,17 +12,17 @@
 
 namespace larder::arena {
 
-// Holds a private copy of one blob, with slack after it so that decoders may read whole words past its end.
-class BlobBuffer {
+// Holds a private copy of one entry, with slack after it so that decoders may read whole words past its end.
+class EntryBuffer {
  public:
   static constexpr std::size_t kSlackBytes = 64;
 
-  BlobBuffer() = default;
-  BlobBuffer(const BlobBuffer&) = delete;
-  BlobBuffer& operator=(const BlobBuffer&) = delete;
+  EntryBuffer() = default;
+  EntryBuffer(const EntryBuffer&) = delete;
+  EntryBuffer& operator=(const EntryBuffer&) = delete;
 
   // Both are for after fill().
-  [[nodiscard]] const Blob& blob() const noexcept { return blob_; }
+  [[nodiscard]] const Entry& entry() const noexcept { return entry_; }
   [[nodiscard]] Offset offset() const noexcept { return offset_; }
 
   // Copies by aligned atomic loads, since a racing memcpy is undefined even if its result is discarded. False if what
@@ -34,9 +34,9 @@ class BlobBuffer {
     const auto* from = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - skew));
     // A segment's unused tail makes it safe to copy a whole stride too much.
     copy_stride(from, 0);
-    blob_ = Blob(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew);
-    const std::size_t size = blob_.size();
-    if (size > std::min(room, kMaxBlobBytes)) return false;
+    entry_ = Entry(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew);
+    const std::size_t size = entry_.size();
+    if (size > std::min(room, kMaxEntryBytes)) return false;
     for (std::size_t word = kStrideWords; word * 8 < skew + size; word += kStrideWords) copy_stride(from, word);
     return true;
   }
@@ -51,15 +51,15 @@ class BlobBuffer {
   }
 
   Offset offset_ = kNoOffset;
-  Blob blob_{kNothing.data()};
-  alignas(kCacheLineBytes) std::array<std::uint64_t, (kMaxBlobBytes + kSlackBytes) / 8 + 2 * kStrideWords> words_;
+  Entry entry_{kNothing.data()};
+  alignas(kCacheLineBytes) std::array<std::uint64_t, (kMaxEntryBytes + kSlackBytes) / 8 + 2 * kStrideWords> words_;
 };
 
 enum class Copy {
   whole,
   empty,    // The slot names nothing.
   moved,    // The server got in between; try again.
-  damaged,  // The slot names something that is not a blob.
+  damaged,  // The slot names something that is not an entry.
 };
 
 // Asks for cache lines ahead of their use. The position is unchecked, since a prefetch cannot fault.
@@ -73,15 +73,15 @@ inline void prefetch_lines(const void* base, std::size_t position, std::size_t l
   asm volatile("");
 }
 
-// Most blobs lie within three lines. Asking for them together makes that one wait for memory.
-inline constexpr std::size_t kUsualBlobLines = 3;
+// Most entries lie within three lines. Asking for them together makes that one wait for memory.
+inline constexpr std::size_t kUsualEntryLines = 3;
 
-inline void prefetch_blob_at(const Arena& arena, Offset offset, std::size_t lines = kUsualBlobLines) noexcept {
+inline void prefetch_entry_at(const Arena& arena, Offset offset, std::size_t lines = kUsualEntryLines) noexcept {
   prefetch_lines(arena.at(0), arena.position_of(offset), lines);
 }
 
-// Copies the blob that `slot` names. The result holds only if the slot's shard has not moved meanwhile.
-[[nodiscard]] inline Copy copy_blob(const Arena& arena, const Slot& slot, BlobBuffer& out) noexcept {
+// Copies the entry that `slot` names. The result holds only if the slot's shard has not moved meanwhile.
+[[nodiscard]] inline Copy copy_entry(const Arena& arena, const Slot& slot, EntryBuffer& out) noexcept {
   const Offset offset = slot.load(std::memory_order_acquire);
   if (offset == kNoOffset) return Copy::empty;
   const std::size_t room = arena.geometry().room_at(arena.position_of(offset));
@@ -116,22 +116,22 @@ inline void prefetch_blob_at(const Arena& arena, Offset offset, std::size_t line
 }
 
 [[nodiscard]] inline Copy search_shard(const Arena& arena, ShardPlace place, Bytes key, KeyHash hash,
-                                       BlobBuffer& out) noexcept {
+                                       EntryBuffer& out) noexcept {
   if (place.bucket_count() == 0) return Copy::empty;
   const Bucket* bucket = bucket_at(arena, bucket_position(place, hash, 0));
   for (unsigned probe = 1; bucket != nullptr; bucket = bucket_at(arena, bucket_position(place, hash, probe++))) {
     const BucketHints hints = bucket->hints();
     for (unsigned slots = hints.slots_tagged(hash.tag()); slots != 0; slots &= slots - 1) {
-      const Copy copy = copy_blob(arena, bucket->slots[std::countr_zero(slots)], out);
-      if (copy == Copy::moved || (copy == Copy::whole && same_in_chunks(out.blob().key(), key))) return copy;
+      const Copy copy = copy_entry(arena, bucket->slots[std::countr_zero(slots)], out);
+      if (copy == Copy::moved || (copy == Copy::whole && same_in_chunks(out.entry().key(), key))) return copy;
     }
     if (hints.overflow(hash.lane()) == 0 || probe == kMaxProbes) break;
   }
   return Copy::empty;
 }
 
-// Copies the blob stored under `key`, expired or not. After a miss, `out` holds garbage.
-[[nodiscard]] inline bool find(const Arena& arena, Bytes key, KeyHash hash, BlobBuffer& out) noexcept {
+// Copies the entry stored under `key`, expired or not. After a miss, `out` holds garbage.
+[[nodiscard]] inline bool find(const Arena& arena, Bytes key, KeyHash hash, EntryBuffer& out) noexcept {
   // Each retry needs another move by the server, so a stopped server causes at most one.
   constexpr unsigned kMaxAttempts = 8;
   const std::uint32_t shard = arena.shard_of(hash);

@@ -8,7 +8,7 @@
 #include <chrono>
 #include <memory>
 
-#include "arena/blob.hpp"
+#include "arena/entry.hpp"
 #include "arena/format.hpp"
 #include "arena/support/base/fd.hpp"
 
@@ -21,7 +21,7 @@ inline constexpr std::size_t kRingBytes = kRingControlBytes + kRingDataBytes;
 enum class MessageKind : std::uint8_t {
   skip = 1,  // Fills the ring's end, so that no message wraps.
   hit,
-  // A blob follows these.
+  // An entry follows these.
   insert,
   insert_if_absent,
   erase,
@@ -38,10 +38,10 @@ struct MessageHeader {
 };
 static_assert(sizeof(MessageHeader) == 16);
 
-[[nodiscard]] constexpr std::uint32_t message_size(std::size_t blob_bytes) noexcept {
-  return static_cast<std::uint32_t>(sizeof(MessageHeader) + round_up(blob_bytes, sizeof(MessageHeader)));
+[[nodiscard]] constexpr std::uint32_t message_size(std::size_t entry_bytes) noexcept {
+  return static_cast<std::uint32_t>(sizeof(MessageHeader) + round_up(entry_bytes, sizeof(MessageHeader)));
 }
-inline constexpr std::uint32_t kMaxMessageSize = message_size(kMaxBlobBytes);
+inline constexpr std::uint32_t kMaxMessageSize = message_size(kMaxEntryBytes);
 
 // Covers the message's place too, so that a scribbled head cannot replay an old one.
 [[nodiscard]] constexpr std::uint64_t seal_message(std::uint64_t digest, MessageKind kind, Epoch epoch,

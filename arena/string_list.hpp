@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/blob.hpp"
+#include "arena/entry.hpp"
 
 namespace larder::arena {
 

@@ -40,12 +40,12 @@ bool RingReader::take(Bytes message, const MessageHeader& header, Batch& batch) 
     return message.size() == sizeof header;
   }
   if (header.kind < MessageKind::insert || header.kind > MessageKind::erase) return false;
-  const std::optional<arena::Blob> blob = arena::Blob::within(message.subspan(sizeof header));
-  if (!blob || !blob->item().within_limits()) return false;
-  const std::uint64_t digest = blob->digest();
-  if (!blob->matches(digest) || header.check != arena::seal_message(digest, header.kind, header.detail, tail_))
+  const std::optional<arena::Entry> entry = arena::Entry::within(message.subspan(sizeof header));
+  if (!entry || !entry->fields().within_limits()) return false;
+  const std::uint64_t digest = entry->digest();
+  if (!entry->matches(digest) || header.check != arena::seal_message(digest, header.kind, header.detail, tail_))
     return false;
-  batch.messages.push_back({header.kind, 0, header.detail, {}, blob->bytes().data()});
+  batch.messages.push_back({header.kind, 0, header.detail, {}, entry->bytes().data()});
   return true;
 }
 

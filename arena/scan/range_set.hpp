@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "arena/blob.hpp"
+#include "arena/entry.hpp"
 
 namespace larder::arena {
 

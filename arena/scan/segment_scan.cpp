@@ -15,18 +15,18 @@ constexpr unsigned kMaxScanPasses = 100;
 // A chunk is copied out of the arena at once, and then read while it is in the CPU's first cache.
 constexpr std::size_t kScanChunkBytes = 8 * kKiB;
 
-// The blobs in one segment that a pass has to read.
+// The entries in one segment that a pass has to read.
 struct Extent {
   SegmentId segment = 0;
   std::uint64_t sequence = 0;
   std::uint32_t begin = 0;
   std::uint32_t end = 0;
-  bool has_dead_blobs = false;
+  bool has_dead_entries = false;
 };
 
 class SegmentScan {
  public:
-  SegmentScan(const Arena& arena, const BlobVisitor& visitor)
+  SegmentScan(const Arena& arena, const EntryVisitor& visitor)
       : arena_(arena), visitor_(visitor), last_read_(arena.geometry().segment_count) {}
 
   // Returns false if it cannot be sure that it saw every entry.
@@ -71,7 +71,7 @@ class SegmentScan {
     constexpr std::size_t kExtentsPerThread = 16;
     std::atomic<std::size_t> next = 0;
     const auto work = [&](bool reports) {
-      std::vector<std::uint64_t> buffer((kMaxBlobBytes + 2 * BlobBuffer::kSlackBytes) / sizeof(std::uint64_t));
+      std::vector<std::uint64_t> buffer((kMaxEntryBytes + 2 * EntryBuffer::kSlackBytes) / sizeof(std::uint64_t));
       for (std::size_t i = next++; i < extents.size(); i = next++) {
         if (!read(extents[i], buffer)) return false;
         if (reports && progress) progress(static_cast<double>(i) / static_cast<double>(extents.size()));
@@ -88,7 +88,7 @@ class SegmentScan {
     return whole;
   }
 
-  // Returns false if damage may have hidden some blobs.
+  // Returns false if damage may have hidden some entries.
   [[nodiscard]] bool read(const Extent& extent, std::span<std::uint64_t> buffer) const {
     const Geometry& geometry = arena_.geometry();
     const std::size_t end = geometry.start_of(extent.segment) + extent.end;
@@ -96,28 +96,28 @@ class SegmentScan {
     for (std::size_t position = geometry.start_of(extent.segment) + extent.begin; position < end;) {
       const std::size_t chunk_start = position;
       const Bytes chunk = copy_chunk(position, std::min(chunk_bytes, end - position), buffer);
-      // Pairs with the server's fence after it raises a sequence, as in copy_blob().
+      // Pairs with the server's fence after it raises a sequence, as in copy_entry().
       std::atomic_thread_fence(std::memory_order_acquire);
       // The segment was reused. Whatever survived was moved, so another pass follows.
       if (arena_.sequence(extent.segment).load(std::memory_order_relaxed) != extent.sequence) return true;
 
       while (position < chunk_start + chunk.size()) {
-        const Blob blob(&chunk[position - chunk_start]);
-        if (position + blob.size() > chunk_start + chunk.size()) break;
-        prefetch_lines(arena_.at(0), position + kScanChunkBytes, kUsualBlobLines);
-        // Recovery checks only live blobs, and a damaged size in a dead one could lead past a live one.
-        if (blob.key().empty() || (extent.has_dead_blobs && !blob.intact())) return false;
-        visitor_(blob, arena_.offset_at(position));
-        position += geometry.footprint(blob.size());
+        const Entry entry(&chunk[position - chunk_start]);
+        if (position + entry.size() > chunk_start + chunk.size()) break;
+        prefetch_lines(arena_.at(0), position + kScanChunkBytes, kUsualEntryLines);
+        // Recovery checks only live entries, and a damaged size in a dead one could lead past a live one.
+        if (entry.key().empty() || (extent.has_dead_entries && !entry.intact())) return false;
+        visitor_(entry, arena_.offset_at(position));
+        position += geometry.footprint(entry.size());
       }
-      // A chunk of the largest size holds any blob.
-      if (position == chunk_start && chunk_bytes == kMaxBlobBytes) return false;
-      chunk_bytes = position == chunk_start ? kMaxBlobBytes : kScanChunkBytes;
+      // A chunk of the largest size holds any entry.
+      if (position == chunk_start && chunk_bytes == kMaxEntryBytes) return false;
+      chunk_bytes = position == chunk_start ? kMaxEntryBytes : kScanChunkBytes;
     }
     return true;
   }
 
-  // Copies by aligned atomic loads, and may read up to 64 bytes too much, as BlobBuffer does.
+  // Copies by aligned atomic loads, and may read up to 64 bytes too much, as EntryBuffer does.
   [[nodiscard]] Bytes copy_chunk(std::size_t position, std::size_t size, std::span<std::uint64_t> to) const noexcept {
     const std::size_t skew = position % 8;
     const auto* from = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena_.at(position - skew));
@@ -129,15 +129,15 @@ class SegmentScan {
   }
 
   const Arena& arena_;
-  const BlobVisitor& visitor_;
+  const EntryVisitor& visitor_;
   std::vector<Extent> last_read_;  // By segment.
 };
 
 }  // namespace
 
-void scan_segments(const Arena& arena, const BlobVisitor& visitor, const std::function<void(double)>& progress) {
+void scan_segments(const Arena& arena, const EntryVisitor& visitor, const std::function<void(double)>& progress) {
   if (SegmentScan(arena, visitor).run(progress)) return;
-  Walker(arena).for_each([&](const Walker::Visit& visit) { visitor(visit.blob, visit.offset); });
+  Walker(arena).for_each([&](const Walker::Visit& visit) { visitor(visit.entry, visit.offset); });
 }
 
 }  // namespace larder::arena

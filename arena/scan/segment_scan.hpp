@@ -6,13 +6,13 @@
 
 namespace larder::arena {
 
-using BlobVisitor = std::function<void(const Blob&, Offset)>;
+using EntryVisitor = std::function<void(const Entry&, Offset)>;
 
 // Reads the segments of a live arena from start to end, which is several times faster than following the index.
 //
-// The visitor sees every entry that stays cached for the whole scan. It may see one twice, and it also sees blobs that
-// were replaced or erased, so find() is what tells whether a key is cached. Several threads call it at once.
+// The visitor sees every entry that stays cached for the whole scan. It may see one twice, and it also sees entries
+// that were replaced or erased, so find() is what tells whether a key is cached. Several threads call it at once.
 // `progress` may be null. It is called on the caller's thread, with a share from 0 to 1.
-void scan_segments(const Arena& arena, const BlobVisitor& visitor, const std::function<void(double)>& progress = {});
+void scan_segments(const Arena& arena, const EntryVisitor& visitor, const std::function<void(double)>& progress = {});
 
 }  // namespace larder::arena

@@ -50,7 +50,7 @@ struct SnapshotRecord {
 static_assert(sizeof(SnapshotRecord) == 12);
 
 constexpr std::size_t kBlockTargetBytes = 32 * kKiB;
-constexpr std::size_t kMaxPayloadBytes = kBlockTargetBytes + sizeof(SnapshotRecord) + kMaxBlobBytes;
+constexpr std::size_t kMaxPayloadBytes = kBlockTargetBytes + sizeof(SnapshotRecord) + kMaxEntryBytes;
 
 void append_to(std::vector<std::uint8_t>& buffer, Bytes bytes) {
   buffer.insert(buffer.end(), bytes.begin(), bytes.end());
@@ -80,7 +80,7 @@ class SnapshotReader {
     read_covers();
   }
 
-  SnapshotReport run(Instant now, const std::function<void(const Item&)>& visitor, const Progress& progress) {
+  SnapshotReport run(Instant now, const std::function<void(const EntryFields&)>& visitor, const Progress& progress) {
     if (end_ == 0) return {.warnings = {"it is empty, or damaged at both ends: all of it is lost"}};
     const std::int64_t elapsed = seconds_since_written(now);
     std::uint64_t lost_bytes = 0;
@@ -166,16 +166,17 @@ class SnapshotReader {
     return end_;
   }
 
-  void visit_block(Bytes payload, Time now, std::int64_t elapsed, const std::function<void(const Item&)>& visitor) {
+  void visit_block(Bytes payload, Time now, std::int64_t elapsed,
+                   const std::function<void(const EntryFields&)>& visitor) {
     while (payload.size() >= sizeof(SnapshotRecord)) {
       const auto record = load_unaligned<SnapshotRecord>(payload.data());
       payload = payload.subspan(sizeof record);
       const std::size_t size = std::size_t{record.key_bytes} + record.value_bytes;
       if (size > payload.size()) return;
       const std::int64_t discard_at = std::int64_t{now} + record.seconds_left - elapsed;
-      const Item item{payload.first(record.key_bytes), payload.subspan(record.key_bytes, record.value_bytes),
-                      static_cast<Time>(std::clamp<std::int64_t>(discard_at, 0, kLastTime)),
-                      static_cast<Heat>(std::min<unsigned>(record.heat, kMaxHeat))};
+      const EntryFields item{payload.first(record.key_bytes), payload.subspan(record.key_bytes, record.value_bytes),
+                             static_cast<Time>(std::clamp<std::int64_t>(discard_at, 0, kLastTime)),
+                             static_cast<Heat>(std::min<unsigned>(record.heat, kMaxHeat))};
       payload = payload.subspan(size);
       if (!item.within_limits()) continue;
       ++(item.discard_at > now ? report_.entries : report_.expired);
@@ -218,8 +219,8 @@ std::uint64_t write_snapshot(const Arena& arena, const std::string& path, Instan
   const std::uint32_t shards = arena.geometry().shard_count();
   for (std::uint32_t shard = 0; shard < shards; ++shard) {
     for (const Walker::Visit& visit : walker.read(shard)) {
-      const Item item = visit.blob.item();
-      if (item.discard_at <= now.time || !visit.blob.intact()) continue;
+      const EntryFields item = visit.entry.fields();
+      if (item.discard_at <= now.time || !visit.entry.intact()) continue;
       const SnapshotRecord record{item.discard_at - now.time, static_cast<std::uint32_t>(item.value.size()),
                                   static_cast<std::uint16_t>(item.key.size()), item.heat};
       for (const Bytes part : {object_bytes(record), item.key, item.value}) append_to(payload, part);
@@ -234,8 +235,8 @@ std::uint64_t write_snapshot(const Arena& arena, const std::string& path, Instan
   return cover.entries;
 }
 
-SnapshotReport read_snapshot(const std::string& path, Instant now, const std::function<void(const Item&)>& visitor,
-                             const Progress& progress) {
+SnapshotReport read_snapshot(const std::string& path, Instant now,
+                             const std::function<void(const EntryFields&)>& visitor, const Progress& progress) {
   return SnapshotReader(path).run(now, visitor, progress);
 }
 

@@ -26,8 +26,8 @@ struct SnapshotReport {
 
 // Visits the items of each good block, with their times moved to this boot's clock. Throws if the file cannot be read,
 // is not a snapshot, or is of a newer format.
-SnapshotReport read_snapshot(const std::string& path, Instant now, const std::function<void(const Item&)>& visitor,
-                             const Progress& progress = {});
+SnapshotReport read_snapshot(const std::string& path, Instant now,
+                             const std::function<void(const EntryFields&)>& visitor, const Progress& progress = {});
 
 // Throws if read_snapshot() would.
 void check_snapshot(const std::string& path);

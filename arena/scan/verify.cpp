@@ -10,7 +10,7 @@ class Verifier {
   explicit Verifier(const Arena& arena)
       : arena_(arena),
         walker_(arena),
-        buffer_(std::make_unique_for_overwrite<BlobBuffer>()),
+        buffer_(std::make_unique_for_overwrite<EntryBuffer>()),
         found_(arena.geometry().segment_count) {}
 
   Findings run() {
@@ -68,15 +68,15 @@ class Verifier {
   }
 
   const char* fault_of(const Walker::Visit& visit) {
-    if (!visit.blob.intact()) return "fails its checksum";
-    if (!find(arena_, visit.blob.key(), arena_.hash(visit.blob.key()), *buffer_)) return "cannot be found by its key";
+    if (!visit.entry.intact()) return "fails its checksum";
+    if (!find(arena_, visit.entry.key(), arena_.hash(visit.entry.key()), *buffer_)) return "cannot be found by its key";
     if (buffer_->offset() != visit.offset) return "has the same key as another";
 
     const SegmentId segment = arena_.segment_of(visit.offset);
     const SegmentRow& row = arena_.row(segment);
     const SegmentState state = row.state.load(std::memory_order_acquire);
     if (state != SegmentState::probation && state != SegmentState::main) return "is in a segment that holds no entries";
-    const std::size_t end = arena_.position_of(visit.offset) - arena_.geometry().start_of(segment) + visit.blob.size();
+    const std::size_t end = arena_.position_of(visit.offset) - arena_.geometry().start_of(segment) + visit.entry.size();
     return end > row.filled_bytes.load(std::memory_order_acquire) ? "lies past the fill mark" : nullptr;
   }
 
@@ -102,7 +102,7 @@ class Verifier {
 
   const Arena& arena_;
   Walker walker_;
-  std::unique_ptr<BlobBuffer> buffer_;
+  std::unique_ptr<EntryBuffer> buffer_;
   std::vector<std::uint32_t> found_;
   Findings findings_;
 };

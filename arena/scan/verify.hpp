@@ -16,7 +16,7 @@ struct Findings {
 };
 
 // Checks what must hold after every store of the server, so it works on a live arena and after a crash: both
-// identities, each shard's place, and that each entry is whole, unique, reachable and in a segment that holds blobs.
+// identities, each shard's place, and that each entry is whole, unique, reachable and in a segment that holds entries.
 [[nodiscard]] Findings verify(const Arena& arena);
 
 }  // namespace larder::arena

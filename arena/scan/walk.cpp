@@ -2,7 +2,7 @@
 
 namespace larder::arena {
 
-Walker::Walker(const Arena& arena) : arena_(arena), buffer_(std::make_unique_for_overwrite<BlobBuffer>()) {}
+Walker::Walker(const Arena& arena) : arena_(arena), buffer_(std::make_unique_for_overwrite<EntryBuffer>()) {}
 
 std::span<const Walker::Visit> Walker::read(std::uint32_t shard) {
   // Each retry needs the server to move this very shard again, which it does seldom.
@@ -11,10 +11,10 @@ std::span<const Walker::Visit> Walker::read(std::uint32_t shard) {
     copy_shard();
   } while (!still_at(arena_, shard, place_));
 
-  bytes_.resize(bytes_.size() + BlobBuffer::kSlackBytes);
+  bytes_.resize(bytes_.size() + EntryBuffer::kSlackBytes);
   visits_.clear();
   for (const Copied& copied : copied_) {
-    visits_.push_back({Blob(&bytes_[copied.start]), copied.offset, copied.bucket, copied.slot});
+    visits_.push_back({Entry(&bytes_[copied.start]), copied.offset, copied.bucket, copied.slot});
   }
   return visits_;
 }
@@ -28,7 +28,7 @@ void Walker::copy_shard() {
   for (std::uint32_t number = 0; number < buckets.size(); ++number) {
     const Bucket& ahead = buckets[std::min<std::size_t>(number + kBucketsAhead, buckets.size() - 1)];
     for (std::uint32_t slot = 0; slot < kSlotsPerBucket; ++slot) {
-      prefetch_blob_at(arena_, ahead.slots[slot].load(std::memory_order_relaxed));
+      prefetch_entry_at(arena_, ahead.slots[slot].load(std::memory_order_relaxed));
       copy_slot(buckets[number], number, slot);
     }
   }
@@ -36,15 +36,15 @@ void Walker::copy_shard() {
 
 void Walker::copy_slot(const Bucket& bucket, std::uint32_t bucket_number, std::uint32_t slot) {
   Copy copy = Copy::moved;
-  while (copy == Copy::moved) copy = copy_blob(arena_, bucket.slots[slot], *buffer_);
+  while (copy == Copy::moved) copy = copy_entry(arena_, bucket.slots[slot], *buffer_);
   if (copy == Copy::empty) return;
-  const Blob blob = buffer_->blob();
-  if (copy == Copy::damaged || !blob.item().within_limits()) {
+  const Entry entry = buffer_->entry();
+  if (copy == Copy::damaged || !entry.fields().within_limits()) {
     ++damaged_slots_;
     return;
   }
   copied_.push_back({bytes_.size(), buffer_->offset(), bucket_number, slot});
-  bytes_.insert(bytes_.end(), blob.bytes().data(), blob.bytes().data() + blob.size());
+  bytes_.insert(bytes_.end(), entry.bytes().data(), entry.bytes().data() + entry.size());
 }
 
 }  // namespace larder::arena

@@ -15,7 +15,7 @@ namespace larder::arena {
 class Walker {
  public:
   struct Visit {
-    Blob blob;  // Expired ones too. Not checked against its checksum.
+    Entry entry;  // Expired ones too. Not checked against its checksum.
     Offset offset;
     std::uint32_t bucket;
     std::uint32_t slot;
@@ -51,7 +51,7 @@ class Walker {
   Arena arena_;
   ShardPlace place_;
   std::size_t damaged_slots_ = 0;
-  std::unique_ptr<BlobBuffer> buffer_;
+  std::unique_ptr<EntryBuffer> buffer_;
   std::vector<std::uint8_t> bytes_;
   std::vector<Copied> copied_;
   std::vector<Visit> visits_;

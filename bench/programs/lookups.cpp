@@ -13,7 +13,7 @@
 namespace larder::bench {
 namespace {
 
-// Their blobs take many times the room of any CPU's caches.
+// Their entries take many times the room of any CPU's caches.
 constexpr std::uint64_t kMostSurveyed = 4'000'000;
 // Every reply's ID and size are checked, and one burst in this many byte by byte.
 constexpr std::uint64_t kThoroughEvery = 8;
@@ -45,7 +45,7 @@ Figures Lookups::survey(const std::string& directory) {
   surveyed_.clear();
   arena::Walker(*handle.arena()).for_each([&](const arena::Walker::Visit& visit) {
     if (seen++ % stride != 0) return;
-    const auto key = dns::parse_key(visit.blob.key());
+    const auto key = dns::parse_key(visit.entry.key());
     if (const auto entry = key ? entry_named(text_bytes(key->name)) : std::nullopt) surveyed_.push_back(*entry);
   });
   std::ranges::shuffle(surveyed_, std::mt19937_64(random_.next()));

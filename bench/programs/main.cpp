@@ -80,7 +80,7 @@ void add_simulation_commands(CLI::App& app, Flags& flags) {
         .add("entries", full.entries)
         .add("arena_bytes", full.arena_bytes)
         .add("payload_bytes", full.payload_bytes)
-        .add("blob_bytes", full.blob_bytes)
+        .add("blob_bytes", full.entry_bytes)
         .add("index_bytes", full.index_bytes)
         .print();
   });
@@ -105,7 +105,7 @@ void add_simulation_commands(CLI::App& app, Flags& flags) {
   real.add_flag("--recursive", flags.only_recursive, "Only those from resolvers");
   real.callback([&] {
     const Recorded all = encode_recorded(flags.path, flags.only_recursive);
-    Figures().add("entries", all.entries).add("wire_bytes", all.wire_bytes).add("blob_bytes", all.blob_bytes).print();
+    Figures().add("entries", all.entries).add("wire_bytes", all.wire_bytes).add("blob_bytes", all.entry_bytes).print();
   });
 
   CLI::App& name = *app.add_subcommand("name", "Print an entry's name");

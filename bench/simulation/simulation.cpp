@@ -20,14 +20,14 @@ namespace {
 constexpr std::uint64_t kSimulationSeed = 1;
 
 // Turns a response into an item, as a client with the default settings does.
-class ItemMaker {
+class EntryMaker {
  public:
   // Good until the next call. Empty if the response may not be cached.
-  std::optional<arena::Item> make(Bytes response, Time now) {
+  std::optional<arena::EntryFields> make(Bytes response, Time now) {
     const dns::Encoded& encoded = encoder_.encode(response, dns::Detail::ad_bit, {}, now);
     if (encoded.verdict != dns::Verdict::cacheable) return std::nullopt;
     key_.assign(encoded.query, {.checking_disabled = encoded.query.checking_disabled()});
-    return arena::Item{key_.bytes(), encoded.value, encoded.discard_at};
+    return arena::EntryFields{key_.bytes(), encoded.value, encoded.discard_at};
   }
 
  private:
@@ -50,12 +50,12 @@ class SimulatedCache {
     }
   }
 
-  // Returns the size of the blob.
+  // Returns the size of the entry.
   std::size_t insert(EntryNumber entry) {
     std::array<std::uint8_t, kResponseRoom> response;
     const auto item = maker_.make({response.data(), write_response(shape_, entry, response.data())}, now_);
     if (!item || !store_.put(*item, now_)) throw Error("entry " + std::to_string(entry) + " was not stored");
-    return arena::blob_size(*item);
+    return arena::entry_size(*item);
   }
 
   bool hits(EntryNumber entry) {
@@ -63,10 +63,10 @@ class SimulatedCache {
     if (!dns::parse_query({message.data(), write_query(shape_, entry, message.data())}, query_)) return false;
     const dns::Key key(query_, {});
     const arena::KeyHash hash = arena().hash(key.bytes());
-    if (!arena::find(arena(), key.bytes(), hash, *found_) || now_ >= found_->blob().discard_at()) return false;
+    if (!arena::find(arena(), key.bytes(), hash, *found_) || now_ >= found_->entry().discard_at()) return false;
     // Reported as often as cache::Handle would.
     const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
-    if (level >= found_->blob().heat()) store_.warm(hash, found_->offset(), level);
+    if (level >= found_->entry().heat()) store_.warm(hash, found_->offset(), level);
     return true;
   }
 
@@ -97,9 +97,9 @@ class SimulatedCache {
   Time now_ = kBootTime;
   std::unique_ptr<std::uint8_t, Unmap> memory_;
   server::Store store_;
-  ItemMaker maker_;
+  EntryMaker maker_;
   dns::Query query_;
-  std::unique_ptr<arena::BlobBuffer> found_ = std::make_unique<arena::BlobBuffer>();
+  std::unique_ptr<arena::EntryBuffer> found_ = std::make_unique<arena::EntryBuffer>();
   FastRandom random_{kSimulationSeed};
 };
 
@@ -107,8 +107,8 @@ class SimulatedCache {
 void add_sample(const SimulatedCache& cache, double weight, Churned& mean) {
   const double per_byte = weight / static_cast<double>(cache.arena().geometry().arena_bytes);
   arena::Walker(cache.arena()).for_each([&](const arena::Walker::Visit& visit) {
-    double& share = cache.now() < visit.blob.discard_at() ? mean.live_share : mean.expired_share;
-    share += per_byte * static_cast<double>(visit.blob.size());
+    double& share = cache.now() < visit.entry.discard_at() ? mean.live_share : mean.expired_share;
+    share += per_byte * static_cast<double>(visit.entry.size());
   });
   mean.index_share += per_byte * static_cast<double>(arena::measure_usage(cache.arena()).index_bytes);
 }
@@ -119,9 +119,9 @@ FullArena fill_until_eviction(Shape shape, std::size_t arena_bytes) {
   SimulatedCache cache(shape, arena_bytes);
   FullArena full{.arena_bytes = cache.arena().geometry().arena_bytes};
   for (;; ++full.entries) {
-    const std::size_t blob_bytes = cache.insert(full.entries);
+    const std::size_t entry_bytes = cache.insert(full.entries);
     if (cache.arena().header().count(arena::Counter::evictions) != 0) break;
-    full.blob_bytes += blob_bytes;
+    full.entry_bytes += entry_bytes;
     full.payload_bytes += payload_bytes(shape, full.entries);
   }
   const arena::Usage usage = arena::measure_usage(cache.arena());
@@ -165,7 +165,7 @@ Recorded encode_recorded(const std::string& path, bool only_recursive) {
   std::ifstream file(path, std::ios::binary);
   if (!file) throw os_error("cannot read '" + path + "'");
   const std::string contents(std::istreambuf_iterator<char>(file), {});
-  ItemMaker maker;
+  EntryMaker maker;
   Recorded recorded;
   for (Bytes rest = text_bytes(contents); !rest.empty();) {
     const std::size_t size = rest.size() < 2 ? 0 : dns::read16(rest.data());
@@ -176,7 +176,7 @@ Recorded encode_recorded(const std::string& path, bool only_recursive) {
     if (const auto item = maker.make(response, kBootTime)) {
       ++recorded.entries;
       recorded.wire_bytes += size;
-      recorded.blob_bytes += arena::blob_size(*item);
+      recorded.entry_bytes += arena::entry_size(*item);
     }
   }
   return recorded;

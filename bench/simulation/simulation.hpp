@@ -13,7 +13,7 @@ struct FullArena {
   std::uint64_t entries = 0;
   std::uint64_t arena_bytes = 0;
   std::uint64_t payload_bytes = 0;
-  std::uint64_t blob_bytes = 0;
+  std::uint64_t entry_bytes = 0;
   std::uint64_t index_bytes = 0;
 };
 [[nodiscard]] FullArena fill_until_eviction(Shape shape, std::size_t arena_bytes);
@@ -21,7 +21,7 @@ struct FullArena {
 // Means over the second half of a run. The shares are of the whole arena.
 struct Churned {
   Seconds seconds = 0;
-  double live_share = 0;  // The blobs of unexpired entries.
+  double live_share = 0;  // The entries of unexpired entries.
   double expired_share = 0;
   double index_share = 0;
   double hit_ratio = 0;
@@ -33,7 +33,7 @@ struct Churned {
 struct Recorded {
   std::uint64_t entries = 0;
   std::uint64_t wire_bytes = 0;
-  std::uint64_t blob_bytes = 0;
+  std::uint64_t entry_bytes = 0;
 };
 [[nodiscard]] Recorded encode_recorded(const std::string& path, bool only_recursive);
 

@@ -36,7 +36,7 @@ const dns::Encoded& encode_for(dns::Encoder& encoder, Bytes response, Time store
   }
   const dns::Encoded& encoded = encoder.encode(response, dns::Detail::dnssec, policy, stored_at);
   // The lifetime is nearly always the least TTL. As a cap it would lower the other TTLs too.
-  if (encoded.verdict != dns::Verdict::cacheable || encoded.entry().ttl <= lifetime) return encoded;
+  if (encoded.verdict != dns::Verdict::cacheable || encoded.answer().ttl <= lifetime) return encoded;
   policy.max_ttl = policy.max_negative_ttl = at_most(lifetime, dns::kMaxTtl);
   return encoder.encode(response, dns::Detail::dnssec, policy, stored_at);
 }
@@ -50,10 +50,10 @@ Bytes Store::get(const dns::UnboundKey& key, ClientId client) {
   await_writes(key);
   const Time now = read_clocks();
   const arena::KeyHash hash = handle_.hash(key.bytes());
-  const arena::Blob* blob = handle_.find(key.bytes(), hash, now);
-  const auto found = blob ? dns::UnboundEntry::parse(blob->item()) : std::nullopt;
+  const arena::Entry* entry = handle_.find(key.bytes(), hash, now);
+  const auto found = entry ? dns::UnboundEntry::parse(entry->fields()) : std::nullopt;
   const MutableBytes room = MutableBytes(served_value_).first(dns::kMaxMessageBytes);
-  const std::size_t size = found ? found->write_response(found->entry.stored_at(), room) : 0;
+  const std::size_t size = found ? found->write_response(found->answer.stored_at(), room) : 0;
   if (size == 0) {
     handle_.count_miss();
     misses_.open(key.fingerprint(), client, handle_.epoch(), now);
@@ -61,10 +61,10 @@ Bytes Store::get(const dns::UnboundKey& key, ClientId client) {
   }
 
   handle_.count_hit(hash);
-  write_unix_time(&served_value_[size], found->entry.stored_at() + unix_offset_);
-  write_unix_time(&served_value_[size + 8], found->entry.expires_at + unix_offset_);
+  write_unix_time(&served_value_[size], found->answer.stored_at() + unix_offset_);
+  write_unix_time(&served_value_[size + 8], found->answer.expires_at + unix_offset_);
   // Unbound fetches an expired answer again, whether or not it serves it meanwhile.
-  if (!found->entry.fresh_at(now + 1)) misses_.open(key.fingerprint(), client, handle_.epoch(), now);
+  if (!found->answer.fresh_at(now + 1)) misses_.open(key.fingerprint(), client, handle_.epoch(), now);
   return {served_value_.data(), size + kTimesBytes};
 }
 

@@ -4,7 +4,7 @@ pkg_check_modules(cli_libraries REQUIRED IMPORTED_TARGET libpcap zlib)
 larder_folder(larder_cli
   SOURCES commands/doctor.cpp commands/dump.cpp commands/get.cpp commands/load.cpp commands/purge.cpp
           commands/segments.cpp commands/server_link.cpp commands/stats.cpp commands/top.cpp commands/upkeep.cpp
-          formats/answer.cpp formats/capture.cpp formats/formats.cpp formats/input.cpp formats/json_dump.cpp
+          formats/decoded_answer.cpp formats/capture.cpp formats/formats.cpp formats/input.cpp formats/json_dump.cpp
           formats/name_list.cpp formats/record_line.cpp formats/text_dump.cpp formats/unbound_dump.cpp formats/zone.cpp
           inspect/anatomy.cpp inspect/cached.cpp inspect/census.cpp inspect/filter.cpp inspect/host_checks.cpp
           inspect/hot_names.cpp inspect/zones.cpp terminal/screen.cpp terminal/terminal.cpp

@@ -43,16 +43,16 @@ bool ResizeJob::make_successor(Time now) {
   return has_successor_ = true;
 }
 
-double ResizeJob::cost_of(const arena::Blob& blob) const noexcept {
-  return geometry_.footprint(blob.size()) + IndexWriter::kBytesPerEntry;
+double ResizeJob::cost_of(const arena::Entry& entry) const noexcept {
+  return geometry_.footprint(entry.size()) + IndexWriter::kBytesPerEntry;
 }
 
 // Shares out the smaller arena, from the hottest entries down.
 bool ResizeJob::plan(Time now) {
   const Store& store = cache_.store();
   const bool done = planning_.advance(store.arena().geometry().shard_count(), [&](std::uint32_t shard) {
-    store.for_each(shard, [&](const arena::Blob& blob) {
-      if (blob.discard_at() > now) bytes_by_heat_[blob.heat()] += cost_of(blob);
+    store.for_each(shard, [&](const arena::Entry& entry) {
+      if (entry.discard_at() > now) bytes_by_heat_[entry.heat()] += cost_of(entry);
     });
   });
   if (!done) return false;
@@ -72,16 +72,16 @@ bool ResizeJob::plan(Time now) {
 bool ResizeJob::copy(Time now) {
   const Store& store = cache_.store();
   return copying_.advance(store.arena().geometry().shard_count(), [&](std::uint32_t shard) {
-    store.for_each(shard, [&](const arena::Blob& blob) {
-      if (blob.discard_at() <= now) {
+    store.for_each(shard, [&](const arena::Entry& entry) {
+      if (entry.discard_at() <= now) {
         ++expired_;
         return;
       }
-      if (blob.heat() < coldest_kept_whole_) {
-        bytes_by_heat_[blob.heat()] -= cost_of(blob);
-        if (bytes_by_heat_[blob.heat()] < 0) return;
+      if (entry.heat() < coldest_kept_whole_) {
+        bytes_by_heat_[entry.heat()] -= cost_of(entry);
+        if (bytes_by_heat_[entry.heat()] < 0) return;
       }
-      cache_.successor()->put(blob, store.arena().hash(blob.key()), Store::IfPresent::keep, now);
+      cache_.successor()->put(entry, store.arena().hash(entry.key()), Store::IfPresent::keep, now);
     });
   });
 }

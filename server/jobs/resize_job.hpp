@@ -21,7 +21,7 @@ class ResizeJob : public Job {
   [[nodiscard]] bool make_successor(Time now);
   [[nodiscard]] bool plan(Time now);
   [[nodiscard]] bool copy(Time now);
-  [[nodiscard]] double cost_of(const arena::Blob& blob) const noexcept;
+  [[nodiscard]] double cost_of(const arena::Entry& entry) const noexcept;
 
   Cache& cache_;
   arena::Directory directory_;

@@ -56,7 +56,7 @@ void Snapshotter::restore(Store& store) const {
   const arena::RangeSet purged = purges_.purged();
   const Instant now = Instant::now();
   std::uint64_t left_out = 0;
-  const arena::SnapshotReport report = arena::read_snapshot(path_, now, [&](const arena::Item& item) {
+  const arena::SnapshotReport report = arena::read_snapshot(path_, now, [&](const arena::EntryFields& item) {
     if (purged.contains(item.key)) {
       ++left_out;
     } else {

@@ -1,5 +1,5 @@
 // The writer's side of one shard's buckets. Each change is a few single stores, ordered so that after any of them the
-// hints still lead a reader to every slot that names a blob.
+// hints still lead a reader to every slot that names an entry.
 #pragma once
 
 #include <optional>
@@ -37,11 +37,11 @@ inline void write_label(const arena::Arena& arena, std::uint32_t shard, arena::S
   label.seal.store(arena.seal(shard, place), std::memory_order_release);
 }
 
-// The blob at an offset, read in place, which only the server may do. Empty if damage put it out of bounds.
-[[nodiscard]] inline std::optional<arena::Blob> blob_at(const arena::Arena& arena, Offset offset) noexcept {
+// The entry at an offset, read in place, which only the server may do. Empty if damage put it out of bounds.
+[[nodiscard]] inline std::optional<arena::Entry> entry_at(const arena::Arena& arena, Offset offset) noexcept {
   const std::size_t position = arena.position_of(offset);
   const std::size_t room = arena.geometry().room_at(position);
-  return room != 0 ? arena::Blob::within({arena.at(position), room}) : std::nullopt;
+  return room != 0 ? arena::Entry::within({arena.at(position), room}) : std::nullopt;
 }
 
 struct SlotRef {
@@ -125,13 +125,13 @@ class Buckets {
     }
   }
 
-  // The same, for a visitor that reads the blobs.
+  // The same, for a visitor that reads the entries.
   template <typename Visitor>
   void for_each(const arena::Arena& arena, const Visitor& visitor) const {
     constexpr std::ptrdiff_t kBucketsAhead = 3;
     for_each_slot([&](arena::Bucket& bucket, unsigned slot, Offset offset) {
       const arena::Bucket& ahead = (&bucket)[std::min(kBucketsAhead, &buckets_.back() - &bucket)];
-      arena::prefetch_blob_at(arena, ahead.slots[slot].load(std::memory_order_relaxed));
+      arena::prefetch_entry_at(arena, ahead.slots[slot].load(std::memory_order_relaxed));
       visitor(bucket, slot, offset);
     });
   }

@@ -14,9 +14,9 @@ void Cache::apply(std::span<Message> messages, Time now) {
     if (step < messages.size()) {
       Message& message = messages[step];
       if (message.kind == MessageKind::hit) {
-        arena::prefetch_blob_at(arena, message.detail);
+        arena::prefetch_entry_at(arena, message.detail);
       } else {
-        message.hash = arena.hash(arena::Blob(message.blob).key());
+        message.hash = arena.hash(arena::Entry(message.entry).key());
       }
       store().prefetch(message.hash);
     }
@@ -30,16 +30,16 @@ void Cache::apply(const Message& message, Time now) {
     store().warm(message.hash, message.detail, message.level);
     return;
   }
-  const arena::Blob blob(message.blob);
+  const arena::Entry entry(message.entry);
   if (message.kind == MessageKind::erase) {
-    erase(blob.key(), message.hash);
-  } else if (!fences_.admit(blob.key(), message.detail)) {
+    erase(entry.key(), message.hash);
+  } else if (!fences_.admit(entry.key(), message.detail)) {
     store().count(arena::Counter::refused_inserts);
   } else {
     const auto if_present = message.kind == MessageKind::insert ? Store::IfPresent::replace : Store::IfPresent::keep;
-    store().put(blob, message.hash, if_present, now);
+    store().put(entry, message.hash, if_present, now);
     // The successor takes what the arena now holds, which has the old entry's heat, or is the old entry.
-    if (const auto held = successor_ ? store().get(blob.key(), message.hash) : std::nullopt) {
+    if (const auto held = successor_ ? store().get(entry.key(), message.hash) : std::nullopt) {
       successor_->store.put(*held, message.hash, Store::IfPresent::replace, now);
     }
   }

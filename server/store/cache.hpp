@@ -12,9 +12,9 @@ namespace larder::server {
 struct Message {
   arena::MessageKind kind;
   arena::Heat level;
-  std::uint32_t detail;      // As in the header.
-  arena::KeyHash hash;       // Known here only for a hit.
-  const std::uint8_t* blob;  // Checked. Null for a hit.
+  std::uint32_t detail;       // As in the header.
+  arena::KeyHash hash;        // Known here only for a hit.
+  const std::uint8_t* entry;  // Checked. Null for a hit.
 };
 
 // An arena's file and its writer.

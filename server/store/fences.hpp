@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 
-#include "arena/blob.hpp"
+#include "arena/entry.hpp"
 #include "arena/format.hpp"
 
 namespace larder::server {

@@ -20,9 +20,9 @@ IndexWriter::IndexWriter(const arena::Arena& arena, Segments& segments, std::vec
 // If the arena filled up with entries like those that it has.
 std::uint32_t IndexWriter::buckets_when_arena_is_full() const noexcept {
   if (segments_.entries() == 0) return UINT32_MAX;
-  const double blob_bytes = static_cast<double>(segments_.blob_bytes()) / static_cast<double>(segments_.entries());
+  const double entry_bytes = static_cast<double>(segments_.entry_bytes()) / static_cast<double>(segments_.entries());
   const auto pool_bytes = static_cast<double>(segments_.pool_size() * arena_.geometry().segment_capacity());
-  return buckets_for(pool_bytes / (blob_bytes + kBytesPerEntry) / static_cast<double>(shards_.size()));
+  return buckets_for(pool_bytes / (entry_bytes + kBytesPerEntry) / static_cast<double>(shards_.size()));
 }
 
 bool IndexWriter::grow(std::uint32_t shard, Time now) {
@@ -52,8 +52,8 @@ bool IndexWriter::shrink_one(Time now) {
 void IndexWriter::rebuild(std::uint32_t shard, std::uint32_t bucket_count, Time now) {
   members_.clear();
   buckets(shard).for_each(arena_, [&](arena::Bucket&, unsigned, Offset offset) {
-    if (const std::optional<arena::Blob> blob = blob_at(arena_, offset))
-      members_.push_back({arena_.hash(blob->key()), offset});
+    if (const std::optional<arena::Entry> entry = entry_at(arena_, offset))
+      members_.push_back({arena_.hash(entry->key()), offset});
   });
   for (;; ++bucket_count) {
     std::vector<arena::Bucket> copy(1 + bucket_count);  // The first stands for the label.

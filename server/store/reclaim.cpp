@@ -7,7 +7,7 @@ namespace {
 using arena::Counter;
 
 // Compaction copies what is alive, so it pays only above some share of waste. Shards are moved by one memcpy each.
-constexpr std::size_t kBlobWasteDivisor = 6;
+constexpr std::size_t kEntryWasteDivisor = 6;
 constexpr std::size_t kIndexWasteDivisor = 16;
 constexpr std::size_t kProbationDivisor = 10;
 // Emptying a segment of hot entries frees nothing. These bound the pause that a long run of such segments causes.
@@ -38,7 +38,7 @@ std::optional<SegmentId> Store::worth_compacting() const noexcept {
   std::optional<SegmentId> best;
   std::size_t most = 0;
   for (const SegmentState state : {SegmentState::index, SegmentState::probation, SegmentState::main}) {
-    const std::size_t least = capacity / (state == SegmentState::index ? kIndexWasteDivisor : kBlobWasteDivisor);
+    const std::size_t least = capacity / (state == SegmentState::index ? kIndexWasteDivisor : kEntryWasteDivisor);
     for (const SegmentId id : segments_.queue(state)) {
       const std::size_t waste = segments_[id].reclaimable_bytes();
       if (waste < least || waste <= most || segments_.is_open(id)) continue;
@@ -90,28 +90,28 @@ void Store::empty_segment(SegmentId id, Keep keep, Time now) {
   if (segments_[id].state == SegmentState::index) {
     index_.evacuate(id, keep != Keep::none, now);
   } else if (segments_[id].entries != 0) {
-    move_out_blobs(id, keep, now);
+    move_out_entries(id, keep, now);
     if (segments_[id].entries != 0) move_out_stragglers(id, keep, now);
   }
   segments_.release(id);
 }
 
-// A blob is alive if the index names it, which takes a cache miss to learn, so that is asked well ahead.
-void Store::move_out_blobs(SegmentId id, Keep keep, Time now) {
+// An entry is alive if the index names it, which takes a cache miss to learn, so that is asked well ahead.
+void Store::move_out_entries(SegmentId id, Keep keep, Time now) {
   constexpr std::size_t kAhead = 16;
   const arena::Geometry& geometry = arena_.geometry();
   const std::size_t end = geometry.start_of(id) + segments_[id].filled_bytes;
   std::array<std::optional<Resident>, kAhead> pending;
   std::size_t turn = 0;
   for (std::size_t position = geometry.start_of(id); position < end; ++turn) {
-    const std::optional<arena::Blob> blob = arena::Blob::within({arena_.at(position), end - position});
-    if (!blob) break;
+    const std::optional<arena::Entry> entry = arena::Entry::within({arena_.at(position), end - position});
+    if (!entry) break;
     std::optional<Resident>& resident = pending[turn % kAhead];
     if (resident) move_out(*resident, keep, now);
-    resident.emplace(Resident{*blob, arena_.hash(blob->key()), arena_.offset_at(position)});
+    resident.emplace(Resident{*entry, arena_.hash(entry->key()), arena_.offset_at(position)});
     prefetch(resident->hash);
     if (const std::optional<Resident>& halfway = pending[(turn + kAhead / 2) % kAhead]) prefetch_further(halfway->hash);
-    position += geometry.footprint(blob->size());
+    position += geometry.footprint(entry->size());
   }
   for (std::size_t i = 0; i < kAhead; ++i) {
     if (const std::optional<Resident>& resident = pending[(turn + i) % kAhead]) move_out(*resident, keep, now);
@@ -119,19 +119,19 @@ void Store::move_out_blobs(SegmentId id, Keep keep, Time now) {
 }
 
 void Store::move_out(const Resident& resident, Keep keep, Time now) noexcept {
-  const auto& [blob, hash, offset] = resident;
+  const auto& [entry, hash, offset] = resident;
   const SlotRef ref = find(hash, offset);
   if (!ref) return;
   const SegmentState from = segments_[arena_.segment_of(offset)].state;
   const SegmentState to = keep == Keep::hot ? SegmentState::main : from;
-  const bool survives = keep == Keep::all || (keep == Keep::hot && blob.heat() != 0);
-  if (blob.discard_at() <= now) {
-    unlink(hash, ref, blob, Counter::expirations);
-  } else if (!survives || !segments_.can_append(to, arena_.geometry().footprint(blob.size()))) {
-    unlink(hash, ref, blob, Counter::evictions);
+  const bool survives = keep == Keep::all || (keep == Keep::hot && entry.heat() != 0);
+  if (entry.discard_at() <= now) {
+    unlink(hash, ref, entry, Counter::expirations);
+  } else if (!survives || !segments_.can_append(to, arena_.geometry().footprint(entry.size()))) {
+    unlink(hash, ref, entry, Counter::evictions);
   } else {
     const bool cools = keep == Keep::hot && from == SegmentState::main;
-    replace(ref, blob, append(to, blob, static_cast<arena::Heat>(blob.heat() - (cools ? 1 : 0)), now), blob);
+    replace(ref, entry, append(to, entry, static_cast<arena::Heat>(entry.heat() - (cools ? 1 : 0)), now), entry);
     count(Counter::moved);
   }
 }
@@ -141,8 +141,8 @@ void Store::move_out_stragglers(SegmentId id, Keep keep, Time now) {
   for (std::uint32_t shard = 0; shard < arena_.geometry().shard_count(); ++shard) {
     index_.buckets(shard).for_each_slot([&](arena::Bucket& bucket, unsigned slot, Offset offset) {
       if (arena_.segment_of(offset) != id) return;
-      const std::optional<arena::Blob> blob = blob_at(arena_, offset);
-      if (blob && blob->intact()) move_out({*blob, arena_.hash(blob->key()), offset}, keep, now);
+      const std::optional<arena::Entry> entry = entry_at(arena_, offset);
+      if (entry && entry->intact()) move_out({*entry, arena_.hash(entry->key()), offset}, keep, now);
       if (const SlotRef ref{&bucket, slot}; ref.offset() == offset) {
         index_.unlink_damaged(shard, ref);
         count(Counter::damaged);

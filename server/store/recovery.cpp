@@ -84,9 +84,9 @@ class Recovery {
     std::size_t at_home = 0;
     std::size_t elsewhere = 0;
     Buckets(buckets).for_each(arena_, [&](const arena::Bucket& bucket, unsigned, Offset offset) {
-      const std::optional<arena::Blob> blob = blob_at(arena_, offset);
-      if (!blob || !blob->intact()) return;
-      const KeyHash hash = arena_.hash(blob->key());
+      const std::optional<arena::Entry> entry = entry_at(arena_, offset);
+      if (!entry || !entry->intact()) return;
+      const KeyHash hash = arena_.hash(entry->key());
       ++(arena_.shard_of(hash) == shard && Buckets(buckets).probe_of(hash, bucket) == 0U ? at_home : elsewhere);
     });
     return at_home > elsewhere;
@@ -99,10 +99,10 @@ class Recovery {
     hints_.assign(count, {});
     hashes_.resize(count);
     Buckets(buckets).for_each(arena_, [&](arena::Bucket& bucket, unsigned slot, Offset offset) {
-      const std::optional<arena::Blob> blob = sound_blob_at(offset);
-      const KeyHash hash = blob ? arena_.hash(blob->key()) : KeyHash{};
+      const std::optional<arena::Entry> entry = sound_entry_at(offset);
+      const KeyHash hash = entry ? arena_.hash(entry->key()) : KeyHash{};
       const auto probe =
-          blob && arena_.shard_of(hash) == shard ? Buckets(buckets).probe_of(hash, bucket) : std::nullopt;
+          entry && arena_.shard_of(hash) == shard ? Buckets(buckets).probe_of(hash, bucket) : std::nullopt;
       if (!probe || is_duplicate(hash)) {
         SlotRef{&bucket, slot}.commit(arena::kNoOffset);
         ++unlinked_;
@@ -113,8 +113,8 @@ class Recovery {
       for (unsigned passed = 0; passed < *probe; ++passed)
         add_overflow(hints_[hash.bucket(passed, count)], hash.lane(), +1);
       ++result_.shards[shard].entries;
-      result_.endings.add(blob->key());
-      adopt(offset, *blob);
+      result_.endings.add(entry->key());
+      adopt(offset, *entry);
     });
     for (std::uint32_t number = 0; number < count; ++number) {
       const arena::BucketHints found = buckets[number].hints();
@@ -135,20 +135,20 @@ class Recovery {
     return false;
   }
 
-  [[nodiscard]] std::optional<arena::Blob> sound_blob_at(Offset offset) const noexcept {
-    const std::optional<arena::Blob> blob = blob_at(arena_, offset);
-    const bool sound = blob && result_.segments[arena_.segment_of(offset)].state != SegmentState::index &&
-                       blob->item().within_limits() && blob->intact();
-    return sound ? blob : std::nullopt;
+  [[nodiscard]] std::optional<arena::Entry> sound_entry_at(Offset offset) const noexcept {
+    const std::optional<arena::Entry> entry = entry_at(arena_, offset);
+    const bool sound = entry && result_.segments[arena_.segment_of(offset)].state != SegmentState::index &&
+                       entry->fields().within_limits() && entry->intact();
+    return sound ? entry : std::nullopt;
   }
 
-  void adopt(Offset offset, const arena::Blob& blob) noexcept {
+  void adopt(Offset offset, const arena::Entry& entry) noexcept {
     const bool promoted = arena_.row(arena_.segment_of(offset)).state.load() == SegmentState::main;
-    const std::uint32_t bytes = geometry_.footprint(blob.size());
+    const std::uint32_t bytes = geometry_.footprint(entry.size());
     Segment& segment =
         claim(arena_.position_of(offset), bytes, promoted ? SegmentState::main : SegmentState::probation);
     segment.entries += 1;
-    segment.expiry.add(blob.discard_at(), bytes);
+    segment.expiry.add(entry.discard_at(), bytes);
   }
 
   // Notes live bytes. A segment that nothing claims is free.
@@ -157,7 +157,7 @@ class Recovery {
     Segment& segment = result_.segments[id];
     if (segment.state == SegmentState::free) {
       const arena::SegmentRow& row = arena_.row(id);
-      // The old mark stands: a reader may still be copying a dead blob that lies above every live one.
+      // The old mark stands: a reader may still be copying a dead entry that lies above every live one.
       const std::size_t unit = state == SegmentState::index ? sizeof(arena::Bucket) : geometry_.footprint(1);
       const std::size_t filled = std::min(round_up(row.filled_bytes.load(), unit), geometry_.segment_capacity());
       segment = {.state = state,

@@ -13,7 +13,7 @@ Segments::Segments(const arena::Arena& arena, std::vector<Segment> segments)
     }
     next_serial_ = std::max(next_serial_, segment.serial + 1);
     entries_ += segment.entries;
-    if (segment.state != SegmentState::index) blob_bytes_ += segment.live_bytes;
+    if (segment.state != SegmentState::index) entry_bytes_ += segment.live_bytes;
     publish_row(id);
   }
   for (Lane& lane : lanes_) {
@@ -27,7 +27,7 @@ void Segments::open(SegmentState state, Time now) noexcept {
   free_.pop_back();
   auto& sequence = arena_.sequence(id);
   sequence.store(sequence.load(std::memory_order_relaxed) + 1, std::memory_order_release);
-  // Pairs with the fence in copy_blob(): a reader that sees any of the new bytes sees the new sequence too.
+  // Pairs with the fence in copy_entry(): a reader that sees any of the new bytes sees the new sequence too.
   std::atomic_thread_fence(std::memory_order_release);
 
   segments_[id] = {.state = state, .serial = next_serial_++, .opened_at = now, .expiry = ExpiryHistogram(now)};
@@ -44,7 +44,7 @@ void Segments::release(SegmentId id) noexcept {
   Segment& segment = segments_[id];
   // Both are 0 by now, unless damage hid some of its entries.
   entries_ -= segment.entries;
-  blob_bytes_ -= segment.state != SegmentState::index ? segment.live_bytes : 0;
+  entry_bytes_ -= segment.state != SegmentState::index ? segment.live_bytes : 0;
   std::deque<SegmentId>& queue = lane(segment.state).queue;
   queue.erase(std::ranges::find(queue, id));
   segment = Segment{};
@@ -52,27 +52,27 @@ void Segments::release(SegmentId id) noexcept {
   free_.push_back(id);
 }
 
-void Segments::add_blob(arena::Offset offset, const arena::Blob& blob) noexcept {
+void Segments::add_entry(arena::Offset offset, const arena::Entry& entry) noexcept {
   const SegmentId id = arena_.segment_of(offset);
-  const std::uint32_t bytes = arena_.geometry().footprint(blob.size());
+  const std::uint32_t bytes = arena_.geometry().footprint(entry.size());
   Segment& segment = segments_[id];
   segment.live_bytes += bytes;
   segment.entries += 1;
-  segment.expiry.add(blob.discard_at(), bytes);
-  blob_bytes_ += bytes;
+  segment.expiry.add(entry.discard_at(), bytes);
+  entry_bytes_ += bytes;
   entries_ += 1;
   publish_counts(id);
 }
 
-void Segments::remove_blob(arena::Offset offset, const arena::Blob& blob) noexcept {
+void Segments::remove_entry(arena::Offset offset, const arena::Entry& entry) noexcept {
   const SegmentId id = arena_.segment_of(offset);
   Segment& segment = segments_[id];
   if (segment.entries == 0) return;
-  const std::uint32_t bytes = std::min(arena_.geometry().footprint(blob.size()), segment.live_bytes);
+  const std::uint32_t bytes = std::min(arena_.geometry().footprint(entry.size()), segment.live_bytes);
   segment.live_bytes -= bytes;
   segment.entries -= 1;
-  segment.expiry.remove(blob.discard_at(), bytes);
-  blob_bytes_ -= bytes;
+  segment.expiry.remove(entry.discard_at(), bytes);
+  entry_bytes_ -= bytes;
   entries_ -= 1;
   publish_counts(id);
 }

@@ -42,7 +42,7 @@ class Segments {
     return !free_.empty() || bytes <= room(state);
   }
   [[nodiscard]] std::uint64_t entries() const noexcept { return entries_; }
-  [[nodiscard]] std::uint64_t blob_bytes() const noexcept { return blob_bytes_; }
+  [[nodiscard]] std::uint64_t entry_bytes() const noexcept { return entry_bytes_; }
 
   // Copies the bytes in, then advances the fill mark. Returns their position. They count as dead until added below.
   std::size_t append(SegmentState state, Bytes bytes, Time now) noexcept {
@@ -55,9 +55,9 @@ class Segments {
     return position;
   }
 
-  // A blob is added after it is published and removed before it is unlinked, so a row never counts too many.
-  void add_blob(arena::Offset offset, const arena::Blob& blob) noexcept;
-  void remove_blob(arena::Offset offset, const arena::Blob& blob) noexcept;
+  // An entry is added after it is published and removed before it is unlinked, so a row never counts too many.
+  void add_entry(arena::Offset offset, const arena::Entry& entry) noexcept;
+  void remove_entry(arena::Offset offset, const arena::Entry& entry) noexcept;
   void add_shard(arena::ShardPlace place) noexcept;
   void remove_shard(arena::ShardPlace place) noexcept;
 
@@ -91,7 +91,7 @@ class Segments {
   std::array<Lane, static_cast<std::size_t>(SegmentState::tables) + 1> lanes_;
   std::uint64_t next_serial_ = 1;
   std::uint64_t entries_ = 0;
-  std::uint64_t blob_bytes_ = 0;
+  std::uint64_t entry_bytes_ = 0;
 };
 
 // A shard's size in its segment, label included.

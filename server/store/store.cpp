@@ -14,15 +14,15 @@ Store::Store(const arena::Arena& arena, Recovered recovered, Time now)
   advance(now);
 }
 
-bool Store::put(const arena::Item& item, Time now) {
+bool Store::put(const arena::EntryFields& item, Time now) {
   if (!item.within_limits()) return false;
-  scratch_.resize(std::max(scratch_.size(), arena::blob_size(item) + arena::kLongHeaderBytes));
-  arena::write_blob(item, scratch_.data());
-  return put(arena::Blob(scratch_.data()), arena_.hash(item.key), IfPresent::replace, now);
+  scratch_.resize(std::max(scratch_.size(), arena::entry_size(item) + arena::kLongHeaderBytes));
+  arena::write_entry(item, scratch_.data());
+  return put(arena::Entry(scratch_.data()), arena_.hash(item.key), IfPresent::replace, now);
 }
 
-bool Store::put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Time now) {
-  if (blob.discard_at() <= now || blob.size() > arena_.geometry().segment_capacity()) {
+bool Store::put(const arena::Entry& entry, KeyHash hash, IfPresent if_present, Time now) {
+  if (entry.discard_at() <= now || entry.size() > arena_.geometry().segment_capacity()) {
     count(Counter::refused_inserts);
     return false;
   }
@@ -31,20 +31,20 @@ bool Store::put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Tim
   if (const std::uint32_t shard = arena_.shard_of(hash); index_.is_full(shard) && index_.grow(shard, now))
     make_room(now);
 
-  const SlotRef ref = find(blob.key(), hash);
-  const std::optional<arena::Blob> old = ref ? blob_at(arena_, ref.offset()) : std::nullopt;
+  const SlotRef ref = find(entry.key(), hash);
+  const std::optional<arena::Entry> old = ref ? entry_at(arena_, ref.offset()) : std::nullopt;
   if (old && if_present == IfPresent::keep && old->discard_at() > now) return true;
 
-  const arena::Heat heat = std::max(blob.heat(), old ? old->heat() : arena::Heat{0});
+  const arena::Heat heat = std::max(entry.heat(), old ? old->heat() : arena::Heat{0});
   const bool was_promoted = old && segments_[arena_.segment_of(ref.offset())].state == SegmentState::main;
   const Offset offset =
-      append(heat != 0 || was_promoted ? SegmentState::main : SegmentState::probation, blob, heat, now);
+      append(heat != 0 || was_promoted ? SegmentState::main : SegmentState::probation, entry, heat, now);
   if (old) {
-    replace(ref, *old, offset, blob);
+    replace(ref, *old, offset, entry);
     count(Counter::replacements);
   } else if (index_.link(hash, offset)) {
-    segments_.add_blob(offset, blob);
-    endings_.add(blob.key());
+    segments_.add_entry(offset, entry);
+    endings_.add(entry.key());
   } else {
     count(Counter::refused_inserts);
     return false;
@@ -55,53 +55,54 @@ bool Store::put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Tim
 
 bool Store::erase(Bytes key, KeyHash hash) noexcept {
   const SlotRef ref = find(key, hash);
-  if (ref) unlink(hash, ref, *blob_at(arena_, ref.offset()), Counter::purged);
+  if (ref) unlink(hash, ref, *entry_at(arena_, ref.offset()), Counter::purged);
   return static_cast<bool>(ref);
 }
 
 void Store::warm(KeyHash hash, Offset offset, arena::Heat level) noexcept {
-  const std::optional<arena::Blob> blob = find(hash, offset) ? blob_at(arena_, offset) : std::nullopt;
+  const std::optional<arena::Entry> entry = find(hash, offset) ? entry_at(arena_, offset) : std::nullopt;
   // The heat may have risen since the reader drew its level. Judging by today's keeps the odds at one in 2^heat.
-  if (blob && blob->heat() <= level && blob->heat() < arena::kMaxHeat) set_heat(offset, blob->heat() + 1);
+  if (entry && entry->heat() <= level && entry->heat() < arena::kMaxHeat) set_heat(offset, entry->heat() + 1);
 }
 
 std::uint64_t Store::erase_range(std::uint32_t shard, const arena::KeyRange& range, Time now) noexcept {
   std::uint64_t erased = 0;
-  for_each(shard, [&](const arena::Blob& blob) {
-    if (range.contains(blob.key()) && erase(blob.key(), arena_.hash(blob.key())) && blob.discard_at() > now) ++erased;
+  for_each(shard, [&](const arena::Entry& entry) {
+    if (range.contains(entry.key()) && erase(entry.key(), arena_.hash(entry.key())) && entry.discard_at() > now)
+      ++erased;
   });
   return erased;
 }
 
 SlotRef Store::find(Bytes key, KeyHash hash) const noexcept {
   return index_.buckets(hash).find(hash, [&](Offset offset) {
-    const std::optional<arena::Blob> blob = blob_at(arena_, offset);
-    return blob && same_bytes(blob->key(), key);
+    const std::optional<arena::Entry> entry = entry_at(arena_, offset);
+    return entry && same_bytes(entry->key(), key);
   });
 }
 
-Offset Store::append(SegmentState state, const arena::Blob& blob, arena::Heat heat, Time now) noexcept {
-  const Offset offset = arena_.offset_at(segments_.append(state, blob.bytes(), now));
-  if (heat != blob.heat()) set_heat(offset, heat);
+Offset Store::append(SegmentState state, const arena::Entry& entry, arena::Heat heat, Time now) noexcept {
+  const Offset offset = arena_.offset_at(segments_.append(state, entry.bytes(), now));
+  if (heat != entry.heat()) set_heat(offset, heat);
   return offset;
 }
 
-void Store::replace(SlotRef ref, const arena::Blob& old_blob, Offset offset, const arena::Blob& blob) noexcept {
-  segments_.remove_blob(ref.offset(), old_blob);
+void Store::replace(SlotRef ref, const arena::Entry& old_entry, Offset offset, const arena::Entry& entry) noexcept {
+  segments_.remove_entry(ref.offset(), old_entry);
   ref.commit(offset);
-  segments_.add_blob(offset, blob);
+  segments_.add_entry(offset, entry);
 }
 
-void Store::unlink(KeyHash hash, SlotRef ref, const arena::Blob& blob, Counter reason) noexcept {
-  segments_.remove_blob(ref.offset(), blob);
+void Store::unlink(KeyHash hash, SlotRef ref, const arena::Entry& entry, Counter reason) noexcept {
+  segments_.remove_entry(ref.offset(), entry);
   index_.unlink(hash, ref);
-  endings_.remove(blob.key());
+  endings_.remove(entry.key());
   count(reason);
 }
 
 void Store::set_heat(Offset offset, arena::Heat heat) const noexcept {
   auto& first = *reinterpret_cast<std::atomic<std::uint8_t>*>(arena_.at(arena_.position_of(offset)));
-  const unsigned other_bits = first.load(std::memory_order_relaxed) & ~unsigned{arena::BlobHeader::kHeatMask};
+  const unsigned other_bits = first.load(std::memory_order_relaxed) & ~unsigned{arena::EntryHeader::kHeatMask};
   first.store(static_cast<std::uint8_t>(other_bits | heat), std::memory_order_relaxed);
 }
 

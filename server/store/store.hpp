@@ -30,14 +30,14 @@ class Store {
   void prefetch_further(KeyHash hash) const noexcept { index_.buckets(hash).prefetch_further(hash); }
 
   // In place, and so good until the next change.
-  [[nodiscard]] std::optional<arena::Blob> get(Bytes key, KeyHash hash) const noexcept {
+  [[nodiscard]] std::optional<arena::Entry> get(Bytes key, KeyHash hash) const noexcept {
     const SlotRef ref = find(key, hash);
-    return ref ? blob_at(arena_, ref.offset()) : std::nullopt;
+    return ref ? entry_at(arena_, ref.offset()) : std::nullopt;
   }
 
-  // False if the blob has expired, or is larger than a segment. A replaced entry passes on its heat.
-  bool put(const arena::Blob& blob, KeyHash hash, IfPresent if_present, Time now);
-  bool put(const arena::Item& item, Time now);
+  // False if the entry has expired, or is larger than a segment. A replaced entry passes on its heat.
+  bool put(const arena::Entry& entry, KeyHash hash, IfPresent if_present, Time now);
+  bool put(const arena::EntryFields& item, Time now);
   bool erase(Bytes key, KeyHash hash) noexcept;
   // Applies a reader's report, if the entry is still where the reader saw it.
   void warm(KeyHash hash, Offset offset, arena::Heat level) noexcept;
@@ -45,11 +45,11 @@ class Store {
   // Returns how many unexpired entries went.
   std::uint64_t erase_range(std::uint32_t shard, const arena::KeyRange& range, Time now) noexcept;
 
-  // Calls `visitor(blob)` for each of the shard's entries, in place.
+  // Calls `visitor(entry)` for each of the shard's entries, in place.
   template <typename Visitor>
   void for_each(std::uint32_t shard, const Visitor& visitor) const {
     index_.buckets(shard).for_each(arena_, [&](arena::Bucket&, unsigned, Offset offset) {
-      if (const std::optional<arena::Blob> blob = blob_at(arena_, offset)) visitor(*blob);
+      if (const std::optional<arena::Entry> entry = entry_at(arena_, offset)) visitor(*entry);
     });
   }
 
@@ -69,7 +69,7 @@ class Store {
   enum class Keep { all, hot, none };
 
   struct Resident {
-    arena::Blob blob;
+    arena::Entry entry;
     KeyHash hash;
     Offset offset;
   };
@@ -80,9 +80,9 @@ class Store {
   [[nodiscard]] SlotRef find(KeyHash hash, Offset offset) const noexcept {
     return index_.buckets(hash).find(hash, [&](Offset candidate) { return candidate == offset; });
   }
-  Offset append(SegmentState state, const arena::Blob& blob, arena::Heat heat, Time now) noexcept;
-  void replace(SlotRef ref, const arena::Blob& old_blob, Offset offset, const arena::Blob& blob) noexcept;
-  void unlink(KeyHash hash, SlotRef ref, const arena::Blob& blob, arena::Counter reason) noexcept;
+  Offset append(SegmentState state, const arena::Entry& entry, arena::Heat heat, Time now) noexcept;
+  void replace(SlotRef ref, const arena::Entry& old_entry, Offset offset, const arena::Entry& entry) noexcept;
+  void unlink(KeyHash hash, SlotRef ref, const arena::Entry& entry, arena::Counter reason) noexcept;
   void set_heat(Offset offset, arena::Heat heat) const noexcept;
 
   // In reclaim.cpp.
@@ -96,7 +96,7 @@ class Store {
   [[nodiscard]] std::optional<SegmentId> worth_compacting() const noexcept;
   void evict_one(unsigned fruitless_rounds, Time now);
   void empty_segment(SegmentId id, Keep keep, Time now);
-  void move_out_blobs(SegmentId id, Keep keep, Time now);
+  void move_out_entries(SegmentId id, Keep keep, Time now);
   void move_out(const Resident& resident, Keep keep, Time now) noexcept;
   void move_out_stragglers(SegmentId id, Keep keep, Time now);
   void advance(Time now) noexcept;

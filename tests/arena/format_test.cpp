@@ -12,7 +12,7 @@ namespace {
 TEST_CASE("the bytes of a blob and the parts of a hash are those of format 1") {
   REQUIRE(kFormatVersion == 1);
   std::vector<std::uint8_t> bytes(16);
-  write_blob({text_bytes("key"), text_bytes("value"), 0x1234567, 5}, bytes.data());
+  write_entry({text_bytes("key"), text_bytes("value"), 0x1234567, 5}, bytes.data());
   CHECK(bytes == std::vector<std::uint8_t>{0xc5, 0x50, 0x70, 0x56, 0x34, 0x12, 0xd4, 0x76, 'k', 'e', 'y', 'v', 'a', 'l',
                                            'u', 'e'});
 
@@ -28,24 +28,24 @@ TEST_CASE("a blob of any size reads back, and any changed bit but its heat's fai
     for (const std::size_t value_bytes : {0UL, 255UL, 256UL, kMaxValueBytes}) {
       const std::string key(key_bytes, 'k');
       const std::string value(value_bytes, 'v');
-      const Item item{text_bytes(key), text_bytes(value), kLastTime, kMaxHeat};
-      std::vector<std::uint8_t> bytes(blob_size(item) + kLongHeaderBytes);
-      write_blob(item, bytes.data());
-      const Blob blob(bytes.data());
-      CHECK(blob.size() == blob_size(item));
-      CHECK(as_text(blob.key()) == key);
-      CHECK(as_text(blob.value()) == value);
-      CHECK(blob.discard_at() == kLastTime);
-      CHECK(blob.heat() == kMaxHeat);
-      CHECK(blob.intact());
+      const EntryFields item{text_bytes(key), text_bytes(value), kLastTime, kMaxHeat};
+      std::vector<std::uint8_t> bytes(entry_size(item) + kLongHeaderBytes);
+      write_entry(item, bytes.data());
+      const Entry entry(bytes.data());
+      CHECK(entry.size() == entry_size(item));
+      CHECK(as_text(entry.key()) == key);
+      CHECK(as_text(entry.value()) == value);
+      CHECK(entry.discard_at() == kLastTime);
+      CHECK(entry.heat() == kMaxHeat);
+      CHECK(entry.intact());
     }
   }
-  std::vector<std::uint8_t> bytes(kMaxBlobBytes);
-  write_blob({text_bytes("key"), text_bytes("value"), kBootTime}, bytes.data());
+  std::vector<std::uint8_t> bytes(kMaxEntryBytes);
+  write_entry({text_bytes("key"), text_bytes("value"), kBootTime}, bytes.data());
   for (std::size_t bit = 0; bit < 16 * 8; ++bit) {
     bytes[bit / 8] ^= static_cast<std::uint8_t>(1 << bit % 8);
-    const std::optional<Blob> blob = Blob::within(bytes);
-    CHECK((blob && blob->intact()) == (bit < 5));
+    const std::optional<Entry> entry = Entry::within(bytes);
+    CHECK((entry && entry->intact()) == (bit < 5));
     bytes[bit / 8] ^= static_cast<std::uint8_t>(1 << bit % 8);
   }
 }
@@ -56,7 +56,7 @@ TEST_CASE("every size of arena has offsets that reach its end and segments that 
     CHECK(geometry.arena_bytes == bytes / (2 * kMiB) * (2 * kMiB));
     CHECK(((geometry.arena_bytes - 1) >> geometry.offset_shift) <= UINT32_MAX);
     CHECK((geometry.offset_shift == 0) == (bytes <= 4 * kGiB));
-    CHECK(geometry.segment_capacity() >= kMaxBlobBytes);
+    CHECK(geometry.segment_capacity() >= kMaxEntryBytes);
     CHECK(Geometry::is_possible(geometry.arena_bytes, geometry.segment_shift));
   }
   CHECK_THROWS_AS((void)Geometry::for_size(8 * kMiB - 1), Error);
@@ -69,7 +69,7 @@ TEST_CASE("a walk sees each entry once, and the usage adds up to the arena") {
   for (int i = 0; i < kEntries + 500; ++i) cache.put(std::to_string(i % kEntries), "value");
   std::vector<int> seen(kEntries);
   Walker(cache.arena()).for_each([&](const Walker::Visit& visit) {
-    ++seen[std::stoi(std::string(as_text(visit.blob.key())))];
+    ++seen[std::stoi(std::string(as_text(visit.entry.key())))];
   });
   CHECK(seen == std::vector<int>(kEntries, 1));
 

@@ -19,7 +19,7 @@ class ScoutedKey {
 
   std::optional<std::string> fetch_from(const Arena& arena) {
     if (!scout_.fetch(arena, text_bytes("key"), *buffer_)) return std::nullopt;
-    return std::string(as_text(buffer_->blob().value()));
+    return std::string(as_text(buffer_->entry().value()));
   }
   void move_its_shard(test::MemoryArena& in) const {
     const std::uint32_t shard = in.arena().shard_of(scout_.hash());
@@ -31,7 +31,7 @@ class ScoutedKey {
 
  private:
   Scout scout_{cache.arena().hash(text_bytes("key"))};
-  std::unique_ptr<BlobBuffer> buffer_ = std::make_unique<BlobBuffer>();
+  std::unique_ptr<EntryBuffer> buffer_ = std::make_unique<EntryBuffer>();
 };
 
 TEST_CASE_FIXTURE(ScoutedKey, "a scout fetches what its slot names now, not what it saw there") {
@@ -68,7 +68,7 @@ TEST_CASE("a scout reads nothing beyond the end of a smaller arena that has repl
   }
   Scout scout(hash);
   scout_together(large.arena(), {&scout, 1});
-  const auto buffer = std::make_unique<BlobBuffer>();
+  const auto buffer = std::make_unique<EntryBuffer>();
   REQUIRE(scout.fetch(large.arena(), text_bytes("key"), *buffer));
 
   // A load from past the small arena's end is a crash.

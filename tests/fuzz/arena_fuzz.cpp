@@ -74,8 +74,8 @@ void damage(Memory& memory, fuzz::Script& script) {
       break;
     case 6: {
       const std::string key = specimens::key(script.byte());
-      const arena::Item item{text_bytes(key), script.bytes(size), kNow + 50};
-      if (arena::blob_size(item) <= to.size()) arena::write_blob(item, to.data());
+      const arena::EntryFields item{text_bytes(key), script.bytes(size), kNow + 50};
+      if (arena::entry_size(item) <= to.size()) arena::write_entry(item, to.data());
       break;
     }
     default:
@@ -86,7 +86,7 @@ void damage(Memory& memory, fuzz::Script& script) {
 }
 
 bool holds(const arena::Arena& arena, std::uint32_t id) {
-  static arena::BlobBuffer buffer;
+  static arena::EntryBuffer buffer;
   const std::string key = specimens::key(id);
   arena::Scout scout(arena.hash(text_bytes(key)));
   arena::scout_together(arena, {&scout, 1});

@@ -17,7 +17,7 @@ std::vector<std::uint8_t>& message_room() {
   return room;
 }
 
-void check_replies(const KeyParts& key, const Entry& entry, Time now, std::uint8_t client) {
+void check_replies(const KeyParts& key, const Answer& answer, Time now, std::uint8_t client) {
   static std::vector<std::uint8_t> small(kClassicUdpBytes);
   Query query = Query::about(text_bytes(key.name), key.type);
   query.has_edns = (client & 1) != 0;
@@ -26,9 +26,9 @@ void check_replies(const KeyParts& key, const Entry& entry, Time now, std::uint8
   ReplyOptions options{.rotation = std::uint32_t{client} << 24, .stale = (client & 4) != 0};
   if ((client & 8) != 0) options.scope = 24;
 
-  const std::size_t size = write_reply(query, entry, now, options, small);
+  const std::size_t size = write_reply(query, answer, now, options, small);
   insist(size == 0 || (size <= small.size() && responds_to({small.data(), size}, query)), "a reply is to the question");
-  insist(write_stored_response(key, entry, now, message_room()) <= kMaxMessageBytes, "a dump fits in a message");
+  insist(write_stored_response(key, answer, now, message_room()) <= kMaxMessageBytes, "a dump fits in a message");
 }
 
 void check_scope_list(Bytes value, Time discard_at, const Subnet& source) {
@@ -53,14 +53,14 @@ void check_entry(Bytes input) {
     const Bytes name = text_bytes(parts->name);
     insist(parse_name(name_text(name)) == parts->name, "a key's name is a name");
     insist(parse_key(Key(Query::about(name, parts->type), parts->variant).bytes()).has_value(), "a key is rebuilt");
-    if (const auto entry = Entry::parse(value, discard_at)) check_replies(*parts, *entry, now, client);
+    if (const auto answer = Answer::parse(value, discard_at)) check_replies(*parts, *answer, now, client);
   }
   check_scope_list(value, discard_at, parts ? parts->variant.subnet : Subnet{});
 
   const std::array<std::uint8_t, 2 + UnboundKey::kHashBytes> unbound_key{0, 1};
   for (const Bytes candidate : {key, Bytes(unbound_key)}) {
-    if (const auto entry = UnboundEntry::parse({candidate, value, discard_at})) {
-      insist(entry->write_response(now, message_room()) <= kMaxMessageBytes, "Unbound's response fits in a message");
+    if (const auto answer = UnboundEntry::parse({candidate, value, discard_at})) {
+      insist(answer->write_response(now, message_room()) <= kMaxMessageBytes, "Unbound's response fits in a message");
     }
   }
 }

@@ -32,11 +32,11 @@ void check_value(fuzz::Script& script) {
 
   // The input's own TTLs may disagree with each other. What the encoder made of it is what an honest host would share.
   const Value shared{value->expires_at, 0, encoded.value};
-  const Seconds most = std::min(encoded.entry().ttl, shared.seconds_left(kNow));
+  const Seconds most = std::min(encoded.answer().ttl, shared.seconds_left(kNow));
   const std::size_t next_size = shared.write_response(query, {}, kNow, room);
   insist(next_size != 0, "what one host shares, another can read");
   const dns::Encoded& next = encoder.encode({room.data(), next_size}, dns::Detail::dnssec, {}, kBootTime);
-  insist(next.verdict != dns::Verdict::cacheable || next.entry().ttl <= most, "no hop extends a TTL");
+  insist(next.verdict != dns::Verdict::cacheable || next.answer().ttl <= most, "no hop extends a TTL");
 }
 
 void check_replies(fuzz::Script& script) {

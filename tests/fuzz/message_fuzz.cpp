@@ -54,29 +54,29 @@ void check_reply(const Encoded& encoded, unsigned client, std::uint32_t rotation
   ReplyOptions options{.transport = tcp ? Transport::tcp : Transport::udp, .rotation = rotation};
   std::vector<std::uint8_t>& out = tcp ? large : small;
 
-  const Bytes reply(out.data(), write_reply(query, encoded.entry(), kNow, options, out));
+  const Bytes reply(out.data(), write_reply(query, encoded.answer(), kNow, options, out));
   insist(responds_to(reply, query), "every entry gives a reply");
   insist(tcp || reply.size() <= query.udp_bytes, "a reply fits its client");
   if ((read16(&reply[2]) & flag::kTruncated) != 0) return;
 
   const Encoded& again = encoder.encode(reply, Detail::dnssec, {}, kNow);
-  insist(again.has_entry(), "a reply is a sound message");
+  insist(again.has_answer(), "a reply is a sound message");
   if (!tcp || !query.dnssec_ok) return;
   options.rotation = 0;
-  insist(same_bytes(reply, {second.data(), write_reply(query, again.entry(), kNow, options, second)}),
+  insist(same_bytes(reply, {second.data(), write_reply(query, again.answer(), kNow, options, second)}),
          "a whole reply, stored again, gives the same reply");
 }
 
 void check_as_response(Bytes message) {
   static Encoder encoder;
   const Encoded& encoded = encoder.encode(message, Detail::dnssec, {}, kNow);
-  if (!encoded.has_entry()) return;
-  insist(Entry::parse(encoded.value, encoded.discard_at).has_value(), "an entry reads back");
+  if (!encoded.has_answer()) return;
+  insist(Answer::parse(encoded.value, encoded.discard_at).has_value(), "an entry reads back");
   insist(encoded.discard_at - kNow <= kMaxTtl, "no TTL passes the cap");
   for (const unsigned client : {0, 1, 3, 4, 5, 7}) check_reply(encoded, client, encoded.query.id << 16U);
 
   const Policy private_entries{.min_ttl = 5, .stale_seconds = 60, .keep_unrelated = true};
-  if (const Encoded& whole = encoder.encode(message, Detail::records, private_entries, kNow); whole.has_entry()) {
+  if (const Encoded& whole = encoder.encode(message, Detail::records, private_entries, kNow); whole.has_answer()) {
     check_reply(whole, 5, 0);
   }
 }

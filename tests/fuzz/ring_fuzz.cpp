@@ -54,17 +54,17 @@ class RingTrial {
     ring_.control().head = head_ += header.size();
   }
 
-  // Returns where the blob goes.
-  std::uint8_t* make_room(std::size_t blob_bytes) {
-    if (const std::uint32_t left = arena::Ring::bytes_to_end(head_); arena::message_size(blob_bytes) > left) {
+  // Returns where the entry goes.
+  std::uint8_t* make_room(std::size_t entry_bytes) {
+    if (const std::uint32_t left = arena::Ring::bytes_to_end(head_); arena::message_size(entry_bytes) > left) {
       publish({MessageKind::skip, 0, static_cast<std::uint16_t>(left / sizeof(MessageHeader)), 0, 0});
     }
     return ring_.at(head_) + sizeof(MessageHeader);
   }
 
-  void seal(std::uint64_t digest, std::size_t blob_bytes) {
+  void seal(std::uint64_t digest, std::size_t entry_bytes) {
     const auto kind = static_cast<MessageKind>(static_cast<unsigned>(MessageKind::insert) + digest % 3);
-    const auto units = static_cast<std::uint16_t>(arena::message_size(blob_bytes) / sizeof(MessageHeader));
+    const auto units = static_cast<std::uint16_t>(arena::message_size(entry_bytes) / sizeof(MessageHeader));
     sent_.insert(digest);
     ++sent_count_;
     publish({kind, 0, units, 7, arena::seal_message(digest, kind, 7, head_)});
@@ -72,8 +72,8 @@ class RingTrial {
 
   void send(std::size_t value_bytes) {
     const std::vector<std::uint8_t> value(value_bytes, 'v');
-    const arena::Item item{script_.piece(), value, kBootTime};
-    if (item.within_limits()) seal(arena::write_blob(item, make_room(blob_size(item))), blob_size(item));
+    const arena::EntryFields item{script_.piece(), value, kBootTime};
+    if (item.within_limits()) seal(arena::write_entry(item, make_room(entry_size(item))), entry_size(item));
   }
 
   // Any bytes, with both checksums made right.
@@ -81,8 +81,8 @@ class RingTrial {
     scribbled_ = true;
     std::uint8_t* to = make_room(noise.size() + arena::kLongHeaderBytes);
     copy_bytes(to, noise);
-    const std::optional<arena::Blob> blob = arena::Blob::within({to, noise.size()});
-    const std::uint64_t digest = blob ? blob->digest() : 0;
+    const std::optional<arena::Entry> entry = arena::Entry::within({to, noise.size()});
+    const std::uint64_t digest = entry ? entry->digest() : 0;
     store_unaligned(to, load_unaligned<std::uint64_t>(to) << 14 >> 14 | digest >> 50 << 50);
     seal(digest, noise.size());
   }
@@ -101,8 +101,8 @@ class RingTrial {
       insist(reader_->tail() - before <= arena::kMaxMessageSize, "a turn is bounded");
       for (const Message& message : batch.messages) {
         if (message.kind == MessageKind::hit) continue;
-        const arena::Blob blob(message.blob);
-        insist(blob.item().within_limits() && sent_.contains(blob.digest()), "only what was sent arrives");
+        const arena::Entry entry(message.entry);
+        insist(entry.fields().within_limits() && sent_.contains(entry.digest()), "only what was sent arrives");
         ++received_;
       }
       reader_->acknowledge();

@@ -72,12 +72,13 @@ void check_snapshot(std::string_view file) {
   std::uint64_t visited = 0;
   std::size_t bytes = 0;
   try {
-    const arena::SnapshotReport report = arena::read_snapshot(file_holding(file), kNow, [&](const arena::Item& item) {
-      insist(item.within_limits() && item.heat <= arena::kMaxHeat, "an item is one that a store takes");
-      insist(item.discard_at > kNow.time && item.discard_at <= kLastTime, "an item has time left");
-      bytes += (std::string(as_text(item.key)) += as_text(item.value)).size();
-      ++visited;
-    });
+    const arena::SnapshotReport report =
+        arena::read_snapshot(file_holding(file), kNow, [&](const arena::EntryFields& item) {
+          insist(item.within_limits() && item.heat <= arena::kMaxHeat, "an item is one that a store takes");
+          insist(item.discard_at > kNow.time && item.discard_at <= kLastTime, "an item has time left");
+          bytes += (std::string(as_text(item.key)) += as_text(item.value)).size();
+          ++visited;
+        });
     insist(report.entries == visited && bytes <= file.size(), "the report counts what the file held");
   } catch (const Error&) {
     insist(visited == 0, "a file is refused whole or not at all");

@@ -16,16 +16,16 @@ class DamageTrial {
     published_ = tiny_.contents();
     arena::Walker walker(arena);
     walker.for_each([&](const arena::Walker::Visit& visit) {
-      const auto id = load_unaligned<std::uint32_t>(&visit.blob.key()[1]);
+      const auto id = load_unaligned<std::uint32_t>(&visit.entry.key()[1]);
       const arena::Slot& slot = arena.buckets(walker.place())[visit.bucket].slots[visit.slot];
       const std::size_t slot_at = reinterpret_cast<const std::uint8_t*>(&slot) - arena.at(0);
-      parts_.push_back({id, arena.position_of(visit.offset), visit.blob.size()});
+      parts_.push_back({id, arena.position_of(visit.offset), visit.entry.size()});
       parts_.push_back({id, slot_at, sizeof slot});
     });
     REQUIRE(count_of(published_) > 50);
   }
 
-  // An entry's own bytes are its blob and its slot.
+  // An entry's own bytes are its entry and its slot.
   void check(std::size_t position, std::size_t size, const std::function<std::uint8_t(std::uint8_t)>& change) {
     CAPTURE(position);
     tiny_.load(whole_);

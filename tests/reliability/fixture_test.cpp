@@ -31,14 +31,14 @@ Instant fixture_instant() {
   return {load_unaligned<Time>(&text_bytes(cover)[12]), load_unaligned<std::int64_t>(&text_bytes(cover)[16])};
 }
 
-std::string whole_response(Bytes key, const dns::Entry& entry) {
+std::string whole_response(Bytes key, const dns::Answer& entry) {
   std::vector<std::uint8_t> out(dns::kMaxMessageBytes);
   const std::optional<dns::KeyParts> parts = dns::parse_key(key);
   return std::string(as_text({out.data(), parts ? write_stored_response(*parts, entry, entry.stored_at(), out) : 0}));
 }
 
 // Each response must be under the key that today's code gives it, and come out as it would if stored today.
-void check_fixture_answers(const arena::Arena& arena, arena::BlobBuffer& buffer) {
+void check_fixture_answers(const arena::Arena& arena, arena::EntryBuffer& buffer) {
   const std::string responses = fixture("responses");
   dns::Encoder encoder;
   std::size_t checked = 0;
@@ -49,25 +49,25 @@ void check_fixture_answers(const arena::Arena& arena, arena::BlobBuffer& buffer)
                                      today.query.subnet ? dns::Audience::subnet : dns::Audience::no_subnet,
                                      today.query.subnet.value_or(dns::Subnet{})});
     REQUIRE(arena::find(arena, key.bytes(), arena.hash(key.bytes()), buffer));
-    const auto entry = dns::Entry::parse(buffer.blob().value(), buffer.blob().discard_at());
-    const std::string expected = whole_response(key.bytes(), today.entry());
+    const auto entry = dns::Answer::parse(buffer.entry().value(), buffer.entry().discard_at());
+    const std::string expected = whole_response(key.bytes(), today.answer());
     CHECK(!expected.empty());
-    CHECK(whole_response(key.bytes(), entry.value_or(dns::Entry{})) == expected);
+    CHECK(whole_response(key.bytes(), entry.value_or(dns::Answer{})) == expected);
     ++checked;
   }
   CHECK(checked == kFixtureResponses);
 }
 
 void check_fixture_contents(const arena::Arena& arena) {
-  static arena::BlobBuffer buffer;
+  static arena::EntryBuffer buffer;
   const arena::Findings findings = arena::verify(arena);
   CHECK(findings.faults == 0);
   CHECK(findings.entries == kFixtureSpecimens + kFixtureResponses + 1);  // And one list of subnets.
   for (std::uint32_t id = 0; id < kFixtureSpecimens; ++id) {
     const std::string key = specimens::key(id);
     REQUIRE(arena::find(arena, text_bytes(key), arena.hash(text_bytes(key)), buffer));
-    CHECK(specimens::version_of(buffer.blob().item()) == 1U);
-    CHECK(buffer.blob().heat() == (id < kFixtureHotSpecimens ? 1 : 0));
+    CHECK(specimens::version_of(buffer.entry().fields()) == 1U);
+    CHECK(buffer.entry().heat() == (id < kFixtureHotSpecimens ? 1 : 0));
   }
   check_fixture_answers(arena, buffer);
 }

@@ -12,7 +12,7 @@ constexpr std::uint32_t kRegulars = 40;  // The specimens with lower ids are cac
 
 using ServerWork = void (*)(server::Store& store, FastRandom& random);
 
-// Reuses every blob's segment, and leaves the index where it is.
+// Reuses every entry's segment, and leaves the index where it is.
 void rewrite_everything(server::Store& store, FastRandom& random) {
   for (std::uint32_t i = 0; i < 7 * kRegulars; ++i) specimens::put(store, i % kRegulars, random.next() / 2, kStart);
 }
@@ -52,20 +52,20 @@ void interleave(ServerWork work, const std::function<void(const arena::Arena&, s
 }
 
 void look_up(const arena::Arena& arena, std::uint32_t id) {
-  static arena::BlobBuffer buffer;
+  static arena::EntryBuffer buffer;
   const std::string key = specimens::key(id);
   const bool hit = arena::find(arena, text_bytes(key), arena.hash(text_bytes(key)), buffer);
   CHECK_MESSAGE(hit, "a miss for an entry that was cached throughout");
-  CHECK_MESSAGE((!hit || specimens::version_of(buffer.blob().item())), "a wrong answer");
+  CHECK_MESSAGE((!hit || specimens::version_of(buffer.entry().fields())), "a wrong answer");
 }
 
 void look_up_with_scout(const arena::Arena& arena, std::uint32_t id) {
-  static arena::BlobBuffer buffer;
+  static arena::EntryBuffer buffer;
   const std::string key = specimens::key(id);
   arena::Scout scout(arena.hash(text_bytes(key)));
   arena::scout_together(arena, {&scout, 1});
   if (!scout.fetch(arena, text_bytes(key), buffer)) return look_up(arena, id);
-  CHECK_MESSAGE(specimens::version_of(buffer.blob().item()), "a wrong answer");
+  CHECK_MESSAGE(specimens::version_of(buffer.entry().fields()), "a wrong answer");
 }
 
 void walk_past(const arena::Arena& arena, std::uint32_t id) {
@@ -73,8 +73,8 @@ void walk_past(const arena::Arena& arena, std::uint32_t id) {
   arena::Walker walker(arena);
   unsigned sightings = 0;
   for (const arena::Walker::Visit& visit : walker.read(arena.shard_of(arena.hash(text_bytes(key))))) {
-    CHECK(visit.blob.intact());
-    sightings += as_text(visit.blob.key()) == key ? 1 : 0;
+    CHECK(visit.entry.intact());
+    sightings += as_text(visit.entry.key()) == key ? 1 : 0;
   }
   CHECK(sightings == 1);
   CHECK(walker.damaged_slots() == 0);

@@ -41,7 +41,7 @@ class SnapshotFile {
   arena::SnapshotReport read(std::string_view content, Instant now = kWritten) {
     std::ofstream(path_, std::ios::binary) << content;
     seconds_left = 0;
-    return arena::read_snapshot(path_, now, [&](const arena::Item& item) {
+    return arena::read_snapshot(path_, now, [&](const arena::EntryFields& item) {
       const std::optional<std::uint32_t> version = specimens::version_of(item);
       if (!version || item.heat != *version % 32) FAIL("a snapshot gave a wrong entry");
       seconds_left = item.discard_at - now.time;

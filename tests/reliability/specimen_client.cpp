@@ -44,9 +44,9 @@ void store(cache::Handle& handle, std::uint32_t id, std::uint32_t version) {
 std::optional<std::uint32_t> fetch(cache::Handle& handle, std::uint32_t id, bool report) {
   const std::string key = specimens::key(id);
   const arena::KeyHash hash = handle.hash(text_bytes(key));
-  const arena::Blob* blob = handle.find(text_bytes(key), hash, current_time());
-  if (!blob) return std::nullopt;
-  const std::optional<std::uint32_t> version = specimens::version_of(blob->item());
+  const arena::Entry* entry = handle.find(text_bytes(key), hash, current_time());
+  if (!entry) return std::nullopt;
+  const std::optional<std::uint32_t> version = specimens::version_of(entry->fields());
   expect(version.has_value(), "a wrong answer");
   if (report) handle.count_hit(hash);
   return version;
@@ -171,7 +171,7 @@ class Flood {
     cache_.answer(lookup_);
   }
 
-  // Stores an address for the last question. Returns the size of its blob.
+  // Stores an address for the last question. Returns the size of its entry.
   std::size_t store_answer() {
     constexpr std::array<std::uint8_t, 16> kRecord = {0xc0, 12, 0, 1, 0, 1, 0, 0, 0x0e, 0x10, 0, 4, 192, 0, 2, 1};
     const std::uint8_t* end = copy_bytes(&message_[dns::write_query(lookup_.query, message_.data())], kRecord);
@@ -180,7 +180,7 @@ class Flood {
     expect(cache_.handle().wait_for_room(kPatience), "the ring stays full");
     const dns::Stored stored = cache_.store(cache_.ticket(lookup_.query), {message_.data(), end}, current_time());
     expect(stored.queued, "an answer was not queued");
-    return arena::blob_size({lookup_.key.bytes(), stored.encoded.value});
+    return arena::entry_size({lookup_.key.bytes(), stored.encoded.value});
   }
 
   std::size_t store_new_name() {

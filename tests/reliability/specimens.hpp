@@ -19,7 +19,7 @@ inline constexpr std::uint32_t kBare = 1U << 31;
 
 using ValueBuffer = std::array<std::uint8_t, 300>;
 
-// One in sixteen is a long blob.
+// One in sixteen is a long entry.
 [[nodiscard]] inline Bytes write_value(Bytes key, std::uint32_t version, ValueBuffer& buffer) {
   std::uint8_t* to = copy_bytes(buffer.data(), object_bytes(version));
   if ((version & kBare) != 0) return {buffer.data(), to};
@@ -35,7 +35,7 @@ using ValueBuffer = std::array<std::uint8_t, 300>;
 }
 
 // Empty unless the item is a specimen, whole.
-[[nodiscard]] inline std::optional<std::uint32_t> version_of(const arena::Item& item) {
+[[nodiscard]] inline std::optional<std::uint32_t> version_of(const arena::EntryFields& item) {
   if (item.value.size() < sizeof(std::uint32_t)) return std::nullopt;
   const auto version = load_unaligned<std::uint32_t>(item.value.data());
   ValueBuffer buffer;

@@ -59,7 +59,7 @@ class TinyArena {
 
   // Fails the test if an answer is not whole.
   [[nodiscard]] Contents contents() const {
-    static arena::BlobBuffer buffer;
+    static arena::EntryBuffer buffer;
     static std::vector<std::string> keys;
     while (keys.size() < kIds) keys.push_back(specimens::key(static_cast<std::uint32_t>(keys.size())));
     const arena::Arena arena = reader_arena();
@@ -67,7 +67,7 @@ class TinyArena {
     for (std::uint32_t id = 0; id < kIds; ++id) {
       const Bytes key = text_bytes(keys[id]);
       if (!arena::find(arena, key, arena.hash(key), buffer)) continue;
-      found[id] = specimens::version_of(buffer.blob().item());
+      found[id] = specimens::version_of(buffer.entry().fields());
       if (!found[id]) FAIL("a reader got a wrong answer for specimen ", id);
     }
     return found;

@@ -63,12 +63,12 @@ class ModelRun {
   }
 
   void compare(const std::string& key) {
-    const std::optional<arena::Blob> blob = cache_.find(key);
+    const std::optional<arena::Entry> entry = cache_.find(key);
     const auto expected = model_.find(key);
-    if (blob) {
+    if (entry) {
       REQUIRE(expected != model_.end());
-      REQUIRE(as_text(blob->value()) == expected->second.value);
-      REQUIRE(blob->discard_at() == expected->second.discard_at);
+      REQUIRE(as_text(entry->value()) == expected->second.value);
+      REQUIRE(entry->discard_at() == expected->second.discard_at);
     } else if (expected != model_.end()) {
       if (expected->second.discard_at > now_) REQUIRE(++missing_ <= count(arena::Counter::evictions));
       model_.erase(expected);

@@ -30,9 +30,9 @@ class MemoryArena {
     return store_->put({text_bytes(key), text_bytes(value), discard_at}, now);
   }
   // As a reader sees it, expired or not.
-  [[nodiscard]] std::optional<arena::Blob> find(const std::string& key) {
+  [[nodiscard]] std::optional<arena::Entry> find(const std::string& key) {
     if (!arena::find(arena_, text_bytes(key), arena_.hash(text_bytes(key)), *buffer_)) return std::nullopt;
-    return buffer_->blob();
+    return buffer_->entry();
   }
   // A hit that the reader is sure to report.
   bool hit(const std::string& key) {
@@ -49,7 +49,7 @@ class MemoryArena {
   std::vector<arena::Bucket> memory_;  // For its alignment.
   arena::Arena arena_;
   std::optional<server::Store> store_;
-  std::unique_ptr<arena::BlobBuffer> buffer_ = std::make_unique<arena::BlobBuffer>();
+  std::unique_ptr<arena::EntryBuffer> buffer_ = std::make_unique<arena::EntryBuffer>();
 };
 
 }  // namespace larder::test

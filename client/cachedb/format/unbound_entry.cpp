@@ -55,19 +55,19 @@ std::optional<UnboundKey> UnboundKey::parse(std::string_view hex, std::uint8_t d
 
 arena::KeyRange unbound_range() { return {{'\0', kUnboundKind}, {'\0', kUnboundKind + 1}}; }
 
-Bytes UnboundEntry::name_in(const arena::Item& item) noexcept {
+Bytes UnboundEntry::name_in(const arena::EntryFields& item) noexcept {
   if (!is_unbound_key(item.key) || item.value.empty() || item.value[0] >> kUnboundFlags.size() != 0) return {};
   return item.value.subspan(1, checked_name_bytes(item.value.subspan(1)));
 }
 
-std::optional<UnboundEntry> UnboundEntry::parse(const arena::Item& item) noexcept {
+std::optional<UnboundEntry> UnboundEntry::parse(const arena::EntryFields& item) noexcept {
   const std::size_t name_bytes = name_in(item).size();
   if (name_bytes == 0 || item.value.size() < 1 + name_bytes + 2) return std::nullopt;
   const Bytes question = item.value.subspan(1);
-  const auto entry = Entry::parse(question.subspan(name_bytes + 2), item.discard_at);
-  if (!entry) return std::nullopt;
+  const auto answer = Answer::parse(question.subspan(name_bytes + 2), item.discard_at);
+  if (!answer) return std::nullopt;
 
-  UnboundEntry parsed{question.first(name_bytes), Type{read16(&question[name_bytes])}, 0, *entry};
+  UnboundEntry parsed{question.first(name_bytes), Type{read16(&question[name_bytes])}, 0, *answer};
   for (std::size_t bit = 0; bit < kUnboundFlags.size(); ++bit) {
     if ((item.value[0] >> bit & 1) != 0) parsed.flags |= kUnboundFlags[bit];
   }
@@ -89,7 +89,7 @@ std::size_t UnboundEntry::write_response(Time now, MutableBytes out) const noexc
   query.has_edns = true;
   query.dnssec_ok = true;
   // A time that came by way of the wall clock may be a second ahead of ours.
-  const std::size_t size = write_reply(query, entry, std::max(now, entry.stored_at()), {Transport::tcp}, out);
+  const std::size_t size = write_reply(query, answer, std::max(now, answer.stored_at()), {Transport::tcp}, out);
   if (size == 0) return 0;
 
   std::size_t header = read16(&out[2]);

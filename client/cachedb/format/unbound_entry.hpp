@@ -10,7 +10,7 @@
 #include <optional>
 #include <vector>
 
-#include "arena/blob.hpp"
+#include "arena/entry.hpp"
 #include "client/lib/dns/encoder.hpp"
 
 namespace larder::dns {
@@ -38,13 +38,13 @@ struct UnboundEntry {
   Bytes name;  // In wire form, as Unbound spelled it.
   Type type{};
   std::uint16_t flags = 0;  // AA, RD, RA and CD, in their places in a header. AD is the entry's.
-  Entry entry;
+  Answer answer;
 
   // Empty if the item is of another kind, or malformed.
-  [[nodiscard]] static std::optional<UnboundEntry> parse(const arena::Item& item) noexcept;
+  [[nodiscard]] static std::optional<UnboundEntry> parse(const arena::EntryFields& item) noexcept;
 
   // The name alone, which is much quicker. Empty if the item is of another kind, or the name is malformed.
-  [[nodiscard]] static Bytes name_in(const arena::Item& item) noexcept;
+  [[nodiscard]] static Bytes name_in(const arena::EntryFields& item) noexcept;
 
   // Replaces `value` with the stored form of `response`, which `encoded` was made from.
   static void encode(Bytes response, const Encoded& encoded, std::vector<std::uint8_t>& value);

@@ -50,7 +50,7 @@ class Dumper {
  private:
   // Whoever loads a wire dump takes each message for a fresh, ordinary answer.
   void write_message(const Cached& cached, Time now) {
-    if (!cached.entry.fresh_at(now)) return;
+    if (!cached.answer.fresh_at(now)) return;
     if (cached.is_unbounds) {
       ++unbounds_;
     } else if (!cached.key.variant.tag.empty() && !is_of_one_tag_) {
@@ -88,7 +88,7 @@ Exit run_dump(const Context& context, const DumpOptions& options) {
       const auto visits = walker.read(shard);
       const Instant now = Instant::now();
       for (const arena::Walker::Visit& visit : visits) {
-        if (const auto cached = filter.pick(arena, visit.blob, visit.offset, now.time)) dumper.write(*cached, now);
+        if (const auto cached = filter.pick(arena, visit.entry, visit.offset, now.time)) dumper.write(*cached, now);
       }
       progress.show_share(static_cast<double>(shard) / geometry.shard_count());
     }

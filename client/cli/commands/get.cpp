@@ -23,11 +23,11 @@ std::map<std::string, Found> find_variants(const arena::Directory& directory, co
   const purge::NameSet name({&filter.target(), 1});
   const Instant now = Instant::now();
   std::map<std::string, Found> found;
-  const auto add = [&](const arena::Blob& blob, arena::Offset offset) {
-    const std::optional<Cached> cached = filter.pick(mapped.arena, blob, offset, now.time);
+  const auto add = [&](const arena::Entry& entry, arena::Offset offset) {
+    const std::optional<Cached> cached = filter.pick(mapped.arena, entry, offset, now.time);
     std::optional<Listing> listing = cached ? Listing::of(*cached, now) : std::nullopt;
     if (!listing) return;
-    found.try_emplace(std::string(as_text(blob.key())), Found{std::move(*listing), explain(*cached, now.time)});
+    found.try_emplace(std::string(as_text(entry.key())), Found{std::move(*listing), explain(*cached, now.time)});
   };
   Progress progress("searching");
   purge::find_entries(mapped.arena, purge::key_endings_if_known(directory),

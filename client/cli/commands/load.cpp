@@ -43,7 +43,7 @@ class Loader final : public Sink {
   Loader(const Context& context, const LoadOptions& options, const Input& input)
       : options_(options), input_(input), cache_(context.directory, load_settings(options)), writer_(cache_.handle()) {}
 
-  void add(const Answer& answer, const Provenance& from) override {
+  void add(const DecodedAnswer& answer, const Provenance& from) override {
     now_ = Instant::now();
     if (answer.is_unbounds) return skip(from.position, "private to Unbound; a snapshot carries those");
     if (!write_response(answer, response_)) return skip(from.position, dns::describe(dns::Verdict::too_large));
@@ -99,7 +99,7 @@ class Loader final : public Sink {
   bool is_worth_storing(Bytes response, const Provenance& from) {
     if (age(from) == 0) return true;
     const dns::Encoded& encoded = trial_.encode(response, dns::Detail::records, {}, received_at(from));
-    if (!encoded.has_entry()) return true;
+    if (!encoded.has_answer()) return true;
     if (encoded.verdict == dns::Verdict::cacheable && encoded.discard_at > now_.time) return true;
     skip(from.position, encoded.verdict == dns::Verdict::cacheable ? kOutlived : dns::describe(encoded.verdict));
     return false;
@@ -115,7 +115,7 @@ class Loader final : public Sink {
       skip(from.position, "its name has 1,000 subnets already");
     } else {
       ++stored_;
-      stored_bytes_ += arena::blob_size({dns::Key(encoded.query, stored.variant).bytes(), encoded.value});
+      stored_bytes_ += arena::entry_size({dns::Key(encoded.query, stored.variant).bytes(), encoded.value});
       tick();
     }
     return true;

@@ -43,8 +43,8 @@ std::uint64_t purge_here(const Context& context, const PurgeRequest& request, bo
   Progress progress("searching");
   purge::Search search{names, nullptr, [&](double share) { progress.show_share(share); }};
   if (!request.filter.selection().is_by_name_alone()) {
-    search.filter = [&](const arena::Arena& arena, const arena::Blob& blob, arena::Offset offset) {
-      return request.filter.pick(arena, blob, offset, current_time()).has_value();
+    search.filter = [&](const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset) {
+      return request.filter.pick(arena, entry, offset, current_time()).has_value();
     };
   }
   return dry_run ? purge::count_answers(context.directory, search) : purge::purge_entries(context.directory, search);

@@ -71,7 +71,7 @@ class Monitor {
     const Time now = current_time();
     ZoneTally tally;
     frame_.zone_coverage = walk(arena, {kZoneSampleEntries}, [&](const arena::Walker::Visit& visit) {
-      if (const auto cached = Cached::decode(arena, visit.blob, visit.offset, now)) tally.add(*cached, now);
+      if (const auto cached = Cached::decode(arena, visit.entry, visit.offset, now)) tally.add(*cached, now);
     });
     frame_.all_zones = tally.total();
     frame_.zones.clear();

@@ -51,7 +51,7 @@ Exit run_restore(const Context& context, const std::string& path) {
   cache::Handle handle(context.directory);
   BulkWriter writer(handle);
   // What is cached already is at least as new as the snapshot.
-  const auto insert = [&](const arena::Item& item) {
+  const auto insert = [&](const arena::EntryFields& item) {
     writer.wait_for_room();
     if (!handle.insert_if_absent(item, handle.epoch())) throw Error("the restore is not complete: " + handle.trouble());
   };

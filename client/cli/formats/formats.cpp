@@ -129,7 +129,7 @@ std::string audience_text(dns::Audience audience, const dns::Subnet& subnet) {
   }
 }
 
-void parse_audience(std::string_view word, Answer& answer) {
+void parse_audience(std::string_view word, DecodedAnswer& answer) {
   constexpr std::string_view kExact = "only:";
   if (same_word(word, "any")) {
     answer.audience = dns::Audience::everyone;

@@ -36,6 +36,6 @@ void write_text(const Listing& listing, Output& out);
 // Who an answer is for, among the clients of a resolver that uses subnets: "any", "192.0.2.0/24", or
 // "only:192.0.2.0/24" for that very source alone. Empty for an answer that was fetched without a subnet.
 [[nodiscard]] std::string audience_text(dns::Audience audience, const dns::Subnet& subnet);
-void parse_audience(std::string_view word, Answer& answer);
+void parse_audience(std::string_view word, DecodedAnswer& answer);
 
 }  // namespace larder::cli

@@ -17,7 +17,7 @@ using Json = nlohmann::json;
 constexpr std::array<dns::Section, 3> kSections = {dns::Section::answer, dns::Section::authority,
                                                    dns::Section::additional};
 
-std::vector<JsonObject> section_json(const Answer& answer, dns::Section section) {
+std::vector<JsonObject> section_json(const DecodedAnswer& answer, dns::Section section) {
   std::vector<JsonObject> records;
   for (const Record& record : answer.records) {
     if (record.section != section) continue;
@@ -69,15 +69,15 @@ const Json& elements(const Json& object, std::string_view key) {
   return value != nullptr ? *value : none;
 }
 
-Answer answer_from_json(const Json& object) {
-  Answer answer{.name = parse_typed_name(required_string(object, "name")),
-                .type = parse_type(required_string(object, "type")),
-                .checking_disabled = is_set(object, "cd"),
-                .tag = unescape(optional_string(object, "tag").value_or("")),
-                .is_unbounds = is_set(object, "unbound"),
-                .rcode = parse_rcode(optional_string(object, "rcode").value_or("NOERROR")),
-                .authentic = is_set(object, "ad"),
-                .detail = parse_detail(optional_string(object, "asked").value_or("plain"))};
+DecodedAnswer answer_from_json(const Json& object) {
+  DecodedAnswer answer{.name = parse_typed_name(required_string(object, "name")),
+                       .type = parse_type(required_string(object, "type")),
+                       .checking_disabled = is_set(object, "cd"),
+                       .tag = unescape(optional_string(object, "tag").value_or("")),
+                       .is_unbounds = is_set(object, "unbound"),
+                       .rcode = parse_rcode(optional_string(object, "rcode").value_or("NOERROR")),
+                       .authentic = is_set(object, "ad"),
+                       .detail = parse_detail(optional_string(object, "asked").value_or("plain"))};
   check_tag(answer.tag);
   if (const auto subnet = optional_string(object, "subnet")) parse_audience(*subnet, answer);
   for (const dns::Section section : kSections) {
@@ -96,7 +96,7 @@ Answer answer_from_json(const Json& object) {
 }
 
 void read_json_entry(std::string_view text, std::uint64_t line, Sink& sink) {
-  Answer answer;
+  DecodedAnswer answer;
   Provenance from{line};
   try {
     const Json object = Json::parse(text, nullptr, false);
@@ -172,7 +172,7 @@ class ObjectSplitter {
 }  // namespace
 
 JsonObject listing_json(const Listing& listing) {
-  const Answer& answer = listing.answer;
+  const DecodedAnswer& answer = listing.answer;
   JsonObject object;
   object.add("name", dns::name_text(text_bytes(answer.name)))
       .add("type", type_text(answer.type))

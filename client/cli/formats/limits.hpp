@@ -3,7 +3,7 @@
 
 #include <stdexcept>
 
-#include "client/cli/formats/answer.hpp"
+#include "client/cli/formats/decoded_answer.hpp"
 
 namespace larder::cli {
 

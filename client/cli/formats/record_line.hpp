@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "client/cli/formats/answer.hpp"
+#include "client/cli/formats/decoded_answer.hpp"
 #include "client/common/text/words.hpp"
 
 namespace larder::cli {

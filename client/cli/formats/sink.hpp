@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "client/cli/formats/answer.hpp"
+#include "client/cli/formats/decoded_answer.hpp"
 
 namespace larder::cli {
 
@@ -21,7 +21,7 @@ class Sink {
  public:
   virtual ~Sink() = default;
 
-  virtual void add(const Answer& answer, const Provenance& from) = 0;
+  virtual void add(const DecodedAnswer& answer, const Provenance& from) = 0;
   // False if it is malformed, which the reader reports as it sees fit.
   [[nodiscard]] virtual bool add(Bytes response, const Provenance& from) = 0;
   // Something sound that a cache has no use for. `reason` is one of a few fixed texts.

@@ -25,7 +25,7 @@ constexpr std::array<std::string_view, 3> kSectionMarks = {
     ";; ANSWER SECTION:", ";; AUTHORITY SECTION:", ";; ADDITIONAL SECTION:"};
 
 std::string heading_text(const Listing& listing) {
-  const Answer& answer = listing.answer;
+  const DecodedAnswer& answer = listing.answer;
   std::string text =
       fmt::format("{} {} {}", kTextDumpMark, question_text(answer.name, answer.type), rcode_text(answer.rcode));
   if (answer.is_unbounds) text += " unbound";
@@ -146,7 +146,7 @@ class TextDumpReader {
 
   Sink& sink_;
   State state_ = State::between;
-  Answer answer_;
+  DecodedAnswer answer_;
   AnswerLimit limit_;
   Provenance from_;
   dns::Section section_ = dns::Section::answer;

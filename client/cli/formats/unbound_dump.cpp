@@ -61,7 +61,7 @@ class UnboundDumpReader {
     bool is_bogus = false;
   };
   struct Message {
-    Answer answer;
+    DecodedAnswer answer;
     AnswerLimit limit;
     std::uint64_t line = 0;
     Seconds ttl = 0;

@@ -43,7 +43,7 @@ class RecordSets {
       if (set.records.empty()) continue;
       // A signed zone does not sign its delegations and glue. A client that validates needs the child's own.
       const dns::Detail detail = is_signed && !set.has_signatures ? dns::Detail::ad_bit : dns::Detail::dnssec;
-      Answer answer{.name = set.records.front().owner, .type = set.type, .detail = detail};
+      DecodedAnswer answer{.name = set.records.front().owner, .type = set.type, .detail = detail};
       answer.records = std::move(set.records);
       sink.add(answer, {set.line});
     }

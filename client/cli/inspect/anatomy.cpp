@@ -6,7 +6,7 @@
 #include "client/cli/formats/formats.hpp"
 #include "client/common/text/fields.hpp"
 #include "client/common/text/record_data.hpp"
-#include "client/lib/dns/entry_format.hpp"
+#include "client/lib/dns/answer_format.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {
@@ -20,23 +20,23 @@ std::string packed_name_text(const format::PackedName& name) {
   return fmt::format("{}<label {}>", name.labels.empty() ? "" : labels, *name.reference);
 }
 
-// Cuts a blob into fields from the front, so that none is skipped or counted twice.
+// Cuts an entry into fields from the front, so that none is skipped or counted twice.
 class Dissector {
  public:
-  explicit Dissector(const Cached& cached) : cached_(cached), rest_(cached.blob.bytes()) {}
+  explicit Dissector(const Cached& cached) : cached_(cached), rest_(cached.entry.bytes()) {}
 
   std::vector<Field> run(Time now) {
-    const arena::Blob& blob = cached_.blob;
-    cut_to(blob.key().data(), "header",
-           fmt::format("heat {}, key {} bytes, value {} bytes, discard in {} s, checksum", blob.heat(),
-                       blob.key().size(), blob.value().size(), blob.discard_at() - now));
+    const arena::Entry& entry = cached_.entry;
+    cut_to(entry.key().data(), "header",
+           fmt::format("heat {}, key {} bytes, value {} bytes, discard in {} s, checksum", entry.heat(),
+                       entry.key().size(), entry.value().size(), entry.discard_at() - now));
     if (cached_.is_unbounds) {
       unbound_question();
     } else {
       key();
     }
     leading_fields();
-    if (cached_.entry.plain_count != 0) {
+    if (cached_.answer.plain_count != 0) {
       plain_records();
     } else {
       sets();
@@ -49,7 +49,7 @@ class Dissector {
   void cut(std::size_t size, std::string_view name, std::string meaning) {
     size = std::min(size, rest_.size());
     if (size == 0) return;
-    fields_.push_back({cached_.blob.size() - rest_.size(), hex_text(rest_.first(size)), name, std::move(meaning)});
+    fields_.push_back({cached_.entry.size() - rest_.size(), hex_text(rest_.first(size)), name, std::move(meaning)});
     rest_ = rest_.subspan(size);
   }
   void cut_to(const std::uint8_t* end, std::string_view name, std::string meaning) {
@@ -71,7 +71,7 @@ class Dissector {
     cut(name.size() - 1, "name", dns::name_text(text_bytes(name)) + ", from the root down");
     const dns::Key plain(dns::Query::about(text_bytes(name), type), {});
     cut(plain.bytes().size() - (name.size() - 1), "type", type_text(type));
-    const std::size_t variant_bytes = cached_.blob.key().size() - plain.bytes().size();
+    const std::size_t variant_bytes = cached_.entry.key().size() - plain.bytes().size();
     if (variant_bytes == 0) return;
     const std::string audience = audience_text(variant.audience, variant.subnet);
     cut(1, "variant",
@@ -84,28 +84,28 @@ class Dissector {
   void unbound_question() {
     cut(2, "kind", "private to Unbound");
     cut(dns::UnboundKey::kHashBytes, "hash", "Unbound's key");
-    cut_to(cached_.blob.value().data(), "database", std::to_string(rest_[0]));
+    cut_to(cached_.entry.value().data(), "database", std::to_string(rest_[0]));
     cut(1, "flags", "AA, RD, RA and CD, from bit 0 up");
     cut(cached_.key.name.size(), "name", dns::name_text(text_bytes(cached_.key.name)));
     cut(2, "type", type_text(cached_.key.type));
   }
 
   void leading_fields() {
-    const dns::Entry& entry = cached_.entry;
+    const dns::Answer& answer = cached_.answer;
     const std::uint8_t shape = rest_[0];
     cut(1, "shape",
-        fmt::format("{}, asked={}{}{}", entry.plain_count == 0 ? "sets" : fmt::format("{} plain", entry.plain_count),
-                    detail_name(entry.detail), entry.authentic ? ", AD" : "",
-                    entry.authority_optional ? ", authority optional" : ""));
+        fmt::format("{}, asked={}{}{}", answer.plain_count == 0 ? "sets" : fmt::format("{} plain", answer.plain_count),
+                    detail_name(answer.detail), answer.authentic ? ", AD" : "",
+                    answer.authority_optional ? ", authority optional" : ""));
     cut_seconds("ttl");
     if ((shape & format::kHasStaleSeconds) != 0) cut_seconds("stale for");
-    if (entry.plain_count == 0 && (shape & format::kHasRcode) != 0) cut_number("rcode", rcode_text(entry.rcode));
-    cut_to(entry.records.data(), "errors", "a length, then Extended DNS Error options");
+    if (answer.plain_count == 0 && (shape & format::kHasRcode) != 0) cut_number("rcode", rcode_text(answer.rcode));
+    cut_to(answer.records.data(), "errors", "a length, then Extended DNS Error options");
   }
 
   void plain_records() {
     const dns::Type type = cached_.key.type;
-    for (unsigned i = 0; i < cached_.entry.plain_count && !rest_.empty(); ++i) {
+    for (unsigned i = 0; i < cached_.answer.plain_count && !rest_.empty(); ++i) {
       const std::size_t size = std::min(type == dns::Type::txt ? 1 + rest_[0] : dns::address_bytes(type), rest_.size());
       cut(size, "data", record_data_text(type, rest_.first(size)));
     }
@@ -113,7 +113,7 @@ class Dissector {
 
   void sets() {
     format::Cursor cursor(rest_);
-    for (Seconds ttl = cached_.entry.ttl; !cursor.rest().empty();) {
+    for (Seconds ttl = cached_.answer.ttl; !cursor.rest().empty();) {
       const std::uint8_t first = rest_[0];
       const format::SetHeader set = format::read_set_header(cursor, cached_.key.type, ttl);
       if (!cursor.ok()) return;
@@ -158,8 +158,8 @@ std::vector<Field> explain(const Cached& cached, Time now) { return Dissector(ca
 
 Payload weigh(const Cached& cached) {
   Payload payload{.name_bytes = cached.key.name.size() - 1};
-  if (cached.entry.plain_count != 0) return {payload.name_bytes, cached.entry.records.size()};
-  format::Cursor cursor(cached.entry.records);
+  if (cached.answer.plain_count != 0) return {payload.name_bytes, cached.answer.records.size()};
+  format::Cursor cursor(cached.answer.records);
   while (!cursor.rest().empty()) {
     const format::SetHeader set = format::read_set_header(cursor, cached.key.type, 0);
     if (set.owner) payload.name_bytes += set.owner->bytes.size();

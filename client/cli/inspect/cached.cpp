@@ -10,66 +10,66 @@
 
 namespace larder::cli {
 
-std::optional<Cached> Cached::decode(const arena::Arena& arena, const arena::Blob& blob, arena::Offset offset,
+std::optional<Cached> Cached::decode(const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset,
                                      Time now) {
-  if (blob.discard_at() <= now || !blob.intact()) return std::nullopt;
-  if (const auto unbounds = dns::UnboundEntry::parse(blob.item())) {
+  if (entry.discard_at() <= now || !entry.intact()) return std::nullopt;
+  if (const auto unbounds = dns::UnboundEntry::parse(entry.fields())) {
     const dns::Variant variant{.checking_disabled = (unbounds->flags & dns::flag::kCheckingDisabled) != 0};
-    return Cached{blob,
+    return Cached{entry,
                   arena.segment_of(offset),
                   {lower_case(as_text(unbounds->name)), unbounds->type, variant},
-                  unbounds->entry,
+                  unbounds->answer,
                   true};
   }
-  std::optional<dns::KeyParts> key = dns::parse_key(blob.key());
+  std::optional<dns::KeyParts> key = dns::parse_key(entry.key());
   if (!key || key->variant.audience == dns::Audience::scope_list) return std::nullopt;
-  const auto entry = dns::Entry::parse(blob.value(), blob.discard_at());
-  if (!entry) return std::nullopt;
-  return Cached{blob, arena.segment_of(offset), std::move(*key), *entry};
+  const auto answer = dns::Answer::parse(entry.value(), entry.discard_at());
+  if (!answer) return std::nullopt;
+  return Cached{entry, arena.segment_of(offset), std::move(*key), *answer};
 }
 
 Bytes Cached::response(Time now) const {
   thread_local std::array<std::uint8_t, dns::kMaxMessageBytes> buffer;
   // It may have been stored since the caller read the clock.
-  return {buffer.data(), dns::write_stored_response(key, entry, std::max(now, entry.stored_at()), buffer)};
+  return {buffer.data(), dns::write_stored_response(key, answer, std::max(now, answer.stored_at()), buffer)};
 }
 
-std::optional<Answer> Cached::answer(Time now) const {
-  Answer answer{.name = key.name,
-                .type = key.type,
-                .checking_disabled = key.variant.checking_disabled,
-                .tag = std::string(key.variant.tag),
-                .audience = key.variant.audience,
-                .subnet = key.variant.subnet,
-                .is_unbounds = is_unbounds,
-                .rcode = entry.rcode,
-                .authentic = entry.authentic,
-                .detail = entry.detail};
-  if (!read_records(response(now), answer)) return std::nullopt;
-  return answer;
+std::optional<DecodedAnswer> Cached::decoded(Time now) const {
+  DecodedAnswer result{.name = key.name,
+                       .type = key.type,
+                       .checking_disabled = key.variant.checking_disabled,
+                       .tag = std::string(key.variant.tag),
+                       .audience = key.variant.audience,
+                       .subnet = key.variant.subnet,
+                       .is_unbounds = is_unbounds,
+                       .rcode = answer.rcode,
+                       .authentic = answer.authentic,
+                       .detail = answer.detail};
+  if (!read_records(response(now), result)) return std::nullopt;
+  return result;
 }
 
 bool Cached::is_denial(Time now) const {
-  if (entry.rcode != dns::Rcode::noerror) return entry.rcode == dns::Rcode::nxdomain;
-  if (entry.plain_count != 0) return false;
-  const std::optional<Answer> whole = answer(now);
+  if (answer.rcode != dns::Rcode::noerror) return answer.rcode == dns::Rcode::nxdomain;
+  if (answer.plain_count != 0) return false;
+  const std::optional<DecodedAnswer> whole = decoded(now);
   return whole && std::none_of(whole->records.begin(), whole->records.end(), [&](const Record& record) {
            return record.section == dns::Section::answer && (record.type == key.type || key.type == dns::Type::any);
          });
 }
 
 std::optional<Listing> Listing::of(const Cached& cached, Instant now) {
-  std::optional<Answer> answer = cached.answer(now.time);
-  if (!answer) return std::nullopt;
-  const dns::Entry& entry = cached.entry;
-  return Listing{.answer = std::move(*answer),
+  std::optional<DecodedAnswer> decoded = cached.decoded(now.time);
+  if (!decoded) return std::nullopt;
+  const dns::Answer& answer = cached.answer;
+  return Listing{.answer = std::move(*decoded),
                  .unix_seconds = now.unix_seconds,
-                 .stale = !entry.fresh_at(now.time),
-                 .ttl_left = entry.expires_at - std::min(now.time, entry.expires_at),
-                 .age = now.time - std::min(now.time, entry.stored_at()),
-                 .hits = arena::approximate_hits(cached.blob.heat()),
+                 .stale = !answer.fresh_at(now.time),
+                 .ttl_left = answer.expires_at - std::min(now.time, answer.expires_at),
+                 .age = now.time - std::min(now.time, answer.stored_at()),
+                 .hits = arena::approximate_hits(cached.entry.heat()),
                  .segment = cached.segment,
-                 .bytes = cached.blob.size()};
+                 .bytes = cached.entry.size()};
 }
 
 std::string question_text(std::string_view name, dns::Type type) {

@@ -6,32 +6,32 @@
 #include <vector>
 
 #include "arena/scan/walk.hpp"
-#include "client/cli/formats/answer.hpp"
+#include "client/cli/formats/decoded_answer.hpp"
 
 namespace larder::cli {
 
-// A view of one answer in a copy of its blob.
+// A view of one answer in a copy of its entry.
 struct Cached {
-  arena::Blob blob;
+  arena::Entry entry;
   arena::SegmentId segment = 0;
   dns::KeyParts key;
-  dns::Entry entry;
+  dns::Answer answer;
   bool is_unbounds = false;
 
   // Empty for what is no answer: an item past its time, a list of scopes, or damage.
-  [[nodiscard]] static std::optional<Cached> decode(const arena::Arena& arena, const arena::Blob& blob,
+  [[nodiscard]] static std::optional<Cached> decode(const arena::Arena& arena, const arena::Entry& entry,
                                                     arena::Offset offset, Time now);
 
   // As the response that would store it again, good until this thread's next call. Empty if its records are malformed.
   [[nodiscard]] Bytes response(Time now) const;
-  [[nodiscard]] std::optional<Answer> answer(Time now) const;
+  [[nodiscard]] std::optional<DecodedAnswer> decoded(Time now) const;
   // NXDOMAIN, or no record of the type that was asked for.
   [[nodiscard]] bool is_denial(Time now) const;
 };
 
 // An answer, and how it stood in the cache at one moment.
 struct Listing {
-  Answer answer;
+  DecodedAnswer answer;
   std::int64_t unix_seconds = 0;  // When its TTLs were what they say.
   bool stale = false;
   Seconds ttl_left = 0;

@@ -43,16 +43,16 @@ Census Census::take(const arena::Arena& arena, const WalkLimit& limit) {
   Histogram ttls(kTtlLimits);
   std::map<dns::Type, std::uint64_t> types;
   census.coverage = walk(arena, limit, [&](const arena::Walker::Visit& visit) {
-    if (visit.blob.discard_at() <= now) return;
-    census.header_bytes += arena.geometry().footprint(visit.blob.size());
-    const auto cached = Cached::decode(arena, visit.blob, visit.offset, now);
+    if (visit.entry.discard_at() <= now) return;
+    census.header_bytes += arena.geometry().footprint(visit.entry.size());
+    const auto cached = Cached::decode(arena, visit.entry, visit.offset, now);
     if (!cached) return;
     const auto [name_bytes, data_bytes] = weigh(*cached);
     census.name_bytes += name_bytes;
     census.record_data_bytes += data_bytes;
     census.header_bytes -= name_bytes + data_bytes;
-    sizes.add(visit.blob.size());
-    ttls.add(cached->entry.expires_at - std::min(now, cached->entry.expires_at));
+    sizes.add(visit.entry.size());
+    ttls.add(cached->answer.expires_at - std::min(now, cached->answer.expires_at));
     ++types[cached->key.type];
   });
   census.sizes = sizes.bins(census.coverage);

@@ -32,18 +32,18 @@ Filter::Filter(Selection selection)
   if (selection_.tag) check_tag(*selection_.tag);
 }
 
-std::optional<Cached> Filter::pick(const arena::Arena& arena, const arena::Blob& blob, arena::Offset offset,
+std::optional<Cached> Filter::pick(const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset,
                                    Time now) const {
-  if (!names_.covers(blob)) return std::nullopt;
+  if (!names_.covers(entry)) return std::nullopt;
   if (selection_.segment && arena.segment_of(offset) != *selection_.segment) return std::nullopt;
-  std::optional<Cached> cached = Cached::decode(arena, blob, offset, now);
+  std::optional<Cached> cached = Cached::decode(arena, entry, offset, now);
   if (cached && !matches(*cached, now)) cached.reset();
   return cached;
 }
 
 bool Filter::matches(const Cached& cached, Time now) const {
   if (!types_.empty() && std::find(types_.begin(), types_.end(), cached.key.type) == types_.end()) return false;
-  if (rcode_ && cached.entry.rcode != *rcode_) return false;
+  if (rcode_ && cached.answer.rcode != *rcode_) return false;
   if (selection_.tag && cached.key.variant.tag != *selection_.tag) return false;
   return !selection_.denials || cached.is_denial(now);
 }

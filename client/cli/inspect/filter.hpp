@@ -35,8 +35,8 @@ class Filter {
   [[nodiscard]] const purge::Target& target() const noexcept { return target_; }
   [[nodiscard]] const std::vector<dns::Type>& types() const noexcept { return types_; }
 
-  // The answer in this blob, if there is one and it matches.
-  [[nodiscard]] std::optional<Cached> pick(const arena::Arena& arena, const arena::Blob& blob, arena::Offset offset,
+  // The answer in this entry, if there is one and it matches.
+  [[nodiscard]] std::optional<Cached> pick(const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset,
                                            Time now) const;
 
  private:

@@ -28,15 +28,15 @@ Coverage HotNames::search(const arena::Arena& arena, const WalkLimit& limit) {
   const Clock::time_point started_at = Clock::now();
   arena::Heat floor = 0;
   const auto consider = [&](const arena::Walker::Visit& visit) {
-    if (visit.blob.heat() <= floor) return;
-    const auto cached = Cached::decode(arena, visit.blob, visit.offset, time);
+    if (visit.entry.heat() <= floor) return;
+    const auto cached = Cached::decode(arena, visit.entry, visit.offset, time);
     if (!cached) return;
     // All the heat that a newcomer has above the last floor, it has gained since.
-    const std::uint64_t hits_before = arena::approximate_hits(searched_at_ ? floor_ : visit.blob.heat());
+    const std::uint64_t hits_before = arena::approximate_hits(searched_at_ ? floor_ : visit.entry.heat());
     const Watched newcomer{{cached->key.name, cached->key.type, std::string(cached->key.variant.tag), hits_before},
                            searched_at_.value_or(started_at)};
-    Watched& entry = watched_.try_emplace(std::string(as_text(visit.blob.key())), newcomer).first->second;
-    entry.note(visit.blob.heat(), Clock::now());
+    Watched& entry = watched_.try_emplace(std::string(as_text(visit.entry.key())), newcomer).first->second;
+    entry.note(visit.entry.heat(), Clock::now());
     if (watched_.size() >= 2 * kWatchedEntries) floor = std::max(floor, trim_to(kWatchedEntries));
   };
   const std::uint32_t shard_count = arena.geometry().shard_count();
@@ -59,13 +59,13 @@ arena::Heat HotNames::trim_to(std::size_t count) {
 }
 
 void HotNames::look_again(const arena::Arena& arena) {
-  const auto buffer = std::make_unique<arena::BlobBuffer>();
+  const auto buffer = std::make_unique<arena::EntryBuffer>();
   const Time time = current_time();
   const Clock::time_point now = Clock::now();
   for (auto entry = watched_.begin(); entry != watched_.end();) {
     const Bytes key = text_bytes(entry->first);
-    const bool is_cached = arena::find(arena, key, arena.hash(key), *buffer) && time < buffer->blob().discard_at();
-    if (is_cached) entry->second.note(buffer->blob().heat(), now);
+    const bool is_cached = arena::find(arena, key, arena.hash(key), *buffer) && time < buffer->entry().discard_at();
+    if (is_cached) entry->second.note(buffer->entry().heat(), now);
     entry = is_cached ? std::next(entry) : watched_.erase(entry);
   }
 }

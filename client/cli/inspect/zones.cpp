@@ -33,9 +33,9 @@ void ZoneLoad::add(const ZoneLoad& other) noexcept {
 void ZoneTally::add(const Cached& cached, Time now) {
   leaves_.push_back({.name = reversed_labels(cached.key.name),
                      .entries = 1,
-                     .bytes = cached.blob.size(),
-                     .recent = cached.entry.stored_at() + kRecentSeconds > now,
-                     .unused = cached.blob.heat() == 0,
+                     .bytes = cached.entry.size(),
+                     .recent = cached.answer.stored_at() + kRecentSeconds > now,
+                     .unused = cached.entry.heat() == 0,
                      .denials = cached.is_denial(now)});
   total_.add(leaves_.back());
 }

@@ -49,7 +49,7 @@ std::optional<Value> Value::parse(Bytes bytes) noexcept {
 
 std::string Value::encode() const {
   std::string bytes(1, kValueVersion);
-  return bytes.append(as_text(object_bytes(expires_at))).append(as_text(object_bytes(stamp))).append(as_text(entry));
+  return bytes.append(as_text(object_bytes(expires_at))).append(as_text(object_bytes(stamp))).append(as_text(answer));
 }
 
 Seconds Value::seconds_left(UnixMilliseconds now) const noexcept {
@@ -60,7 +60,7 @@ Seconds Value::seconds_left(UnixMilliseconds now) const noexcept {
 std::size_t Value::write_response(const dns::Query& query, const dns::Variant& variant, UnixMilliseconds now,
                                   MutableBytes out) const noexcept {
   // The entry's own times are its writer's. Only its age counts here, so any point on the arena's clock will do.
-  std::optional<dns::Entry> parsed = dns::Entry::parse(entry, kLastTime);
+  std::optional<dns::Answer> parsed = dns::Answer::parse(answer, kLastTime);
   if (!parsed || (query.dnssec_ok && parsed->detail != dns::Detail::dnssec)) return 0;
   parsed->expires_at = kBootTime + std::min(seconds_left(now), parsed->ttl);
   return dns::write_reply(query, *parsed, kBootTime, {.transport = dns::Transport::tcp, .scope = variant.scope()}, out);

@@ -32,7 +32,7 @@ using Stamp = std::uint64_t;
 struct Value {
   UnixMilliseconds expires_at = 0;
   Stamp stamp = 0;
-  Bytes entry;
+  Bytes answer;
 
   // Empty if it is of another version, or too short.
   [[nodiscard]] static std::optional<Value> parse(Bytes bytes) noexcept;

@@ -99,7 +99,7 @@ void SecondLevel::share(const dns::Stored& stored, Stamp stamp) {
   if (encoded.verdict != dns::Verdict::cacheable) return;
   // The arena's cap on a name's subnets protects Valkey too.
   if (stored.variant.subnet.length != 0 && !stored.queued) return;
-  const Seconds ttl = encoded.entry().ttl;
+  const Seconds ttl = encoded.answer().ttl;
   const std::string key = valkey_key(encoded.query, stored.variant);
   const Slot slot = slot_of(key);
   // Readers round down, so an answer good for one second is of no use to them.

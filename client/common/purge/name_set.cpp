@@ -36,9 +36,9 @@ NameSet::NameSet(std::span<const Target> targets)
   }
 }
 
-bool NameSet::covers(const arena::Blob& blob) const noexcept {
-  const Bytes name = blob.key()[0] == 0 ? dns::UnboundEntry::name_in(blob.item()) : Bytes();
-  return name.empty() ? covers_key(blob.key()) : covers_key(dns::Key(name, dns::Type::a).bytes());
+bool NameSet::covers(const arena::Entry& entry) const noexcept {
+  const Bytes name = entry.key()[0] == 0 ? dns::UnboundEntry::name_in(entry.fields()) : Bytes();
+  return name.empty() ? covers_key(entry.key()) : covers_key(dns::Key(name, dns::Type::a).bytes());
 }
 
 bool NameSet::covers_key(Bytes key) const noexcept {

@@ -25,7 +25,7 @@ class NameSet {
   explicit NameSet(std::span<const Target> targets);
 
   // Whether the entry is about one of the names. Unbound's entries are too, though their names are in their values.
-  [[nodiscard]] bool covers(const arena::Blob& blob) const noexcept;
+  [[nodiscard]] bool covers(const arena::Entry& entry) const noexcept;
 
   // They hold the keys of all entries that it covers, other than Unbound's.
   [[nodiscard]] const std::vector<arena::KeyRange>& ranges() const noexcept { return ranges_.ranges(); }

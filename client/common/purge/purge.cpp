@@ -48,16 +48,16 @@ bool is_better_left_to_server(const arena::Arena& arena, cache::Admin& server, c
   arena::Walker walker(arena);
   const std::span<const arena::Walker::Visit> sample = walker.read(0);
   const auto matches =
-      std::ranges::count_if(sample, [&](const auto& visit) { return search.names.covers(visit.blob); });
+      std::ranges::count_if(sample, [&](const auto& visit) { return search.names.covers(visit.entry); });
   return matches * kWalkedEntriesPerErase > sample.size();
 }
 
 // Counts each answer once, however often the search visits it.
 class AnswerCounter {
  public:
-  void add(const arena::Blob& blob) {
-    const bool is_answer = is_answer_key(blob.key()) || dns::UnboundEntry::parse(blob.item());
-    if (is_answer && blob.discard_at() > now_) key_hashes_.push_back(hash_bytes(blob.key()));
+  void add(const arena::Entry& entry) {
+    const bool is_answer = is_answer_key(entry.key()) || dns::UnboundEntry::parse(entry.fields());
+    if (is_answer && entry.discard_at() > now_) key_hashes_.push_back(hash_bytes(entry.key()));
   }
   [[nodiscard]] std::uint64_t total() {
     std::ranges::sort(key_hashes_);
@@ -133,9 +133,9 @@ std::uint64_t purge_entries(const arena::Directory& directory, const Search& sea
 
   Eraser eraser(directory, server);
   AnswerCounter answers;
-  const auto erase = [&](const arena::Blob& blob, arena::Offset) {
-    answers.add(blob);
-    eraser.erase(blob.key());
+  const auto erase = [&](const arena::Entry& entry, arena::Offset) {
+    answers.add(entry);
+    eraser.erase(entry.key());
   };
   bool saw_unbound_entries = false;
   for (bool was_resized = true; was_resized;) {
@@ -154,7 +154,7 @@ std::uint64_t count_answers(const arena::Directory& directory, const Search& sea
   const arena::MappedArena mapped = arena::MappedArena::open(directory);
   AnswerCounter answers;
   find_entries(mapped.arena, key_endings_if_known(directory), search,
-               [&](const arena::Blob& blob, arena::Offset) { answers.add(blob); });
+               [&](const arena::Entry& entry, arena::Offset) { answers.add(entry); });
   return answers.total();
 }
 

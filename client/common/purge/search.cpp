@@ -19,14 +19,14 @@ bool can_look_up(const arena::Arena& arena, const std::vector<std::string>& endi
 }  // namespace
 
 SearchReport find_entries(const arena::Arena& arena, const std::optional<std::vector<std::string>>& endings,
-                          const Search& search, const arena::BlobVisitor& visitor) {
-  const auto matches = [&](const arena::Blob& blob, arena::Offset offset) {
-    return search.names.covers(blob) && (!search.filter || search.filter(arena, blob, offset));
+                          const Search& search, const arena::EntryVisitor& visitor) {
+  const auto matches = [&](const arena::Entry& entry, arena::Offset offset) {
+    return search.names.covers(entry) && (!search.filter || search.filter(arena, entry, offset));
   };
-  const auto buffer = std::make_unique_for_overwrite<arena::BlobBuffer>();
+  const auto buffer = std::make_unique_for_overwrite<arena::EntryBuffer>();
   const auto look_up = [&](Bytes key) {
-    if (arena::find(arena, key, arena.hash(key), *buffer) && matches(buffer->blob(), buffer->offset())) {
-      visitor(buffer->blob(), buffer->offset());
+    if (arena::find(arena, key, arena.hash(key), *buffer) && matches(buffer->entry(), buffer->offset())) {
+      visitor(buffer->entry(), buffer->offset());
     }
   };
 
@@ -40,12 +40,12 @@ SearchReport find_entries(const arena::Arena& arena, const std::optional<std::ve
   std::mutex one_at_a_time;
   std::atomic<bool> saw_unbound_entries = false;
   const arena::KeyRange unbound_keys = dns::unbound_range();
-  const auto consider = [&](const arena::Blob& blob, arena::Offset offset) {
-    if (blob.key()[0] == 0 && !saw_unbound_entries && unbound_keys.contains(blob.key())) saw_unbound_entries = true;
-    if (!matches(blob, offset)) return;
-    // The scan sees dead blobs too, so what counts is the entry that the key has now.
+  const auto consider = [&](const arena::Entry& entry, arena::Offset offset) {
+    if (entry.key()[0] == 0 && !saw_unbound_entries && unbound_keys.contains(entry.key())) saw_unbound_entries = true;
+    if (!matches(entry, offset)) return;
+    // The scan sees dead entries too, so what counts is the entry that the key has now.
     const std::lock_guard lock(one_at_a_time);
-    look_up(blob.key());
+    look_up(entry.key());
   };
   arena::scan_segments(arena, consider, search.progress);
   return {saw_unbound_entries};

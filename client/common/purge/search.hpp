@@ -9,7 +9,7 @@
 namespace larder::purge {
 
 // A further condition on the entries of the names. Several threads may call it at once.
-using EntryFilter = std::function<bool(const arena::Arena&, const arena::Blob&, arena::Offset)>;
+using EntryFilter = std::function<bool(const arena::Arena&, const arena::Entry&, arena::Offset)>;
 
 struct Search {
   const NameSet& names;
@@ -26,6 +26,6 @@ struct SearchReport {
 // `endings` is what the server lists; see arena/key_ending.hpp. With it, single names are looked up directly. Anything
 // else takes one scan of the arena: a subtree, a cache that holds Unbound's entries, or one with too many endings.
 SearchReport find_entries(const arena::Arena& arena, const std::optional<std::vector<std::string>>& endings,
-                          const Search& search, const arena::BlobVisitor& visitor);
+                          const Search& search, const arena::EntryVisitor& visitor);
 
 }  // namespace larder::purge

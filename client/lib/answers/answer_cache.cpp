@@ -12,16 +12,16 @@ Detail detail_wanted_by(const Query& query) noexcept {
   return query.dnssec_ok ? Detail::dnssec : query.understands_ad() ? Detail::ad_bit : Detail::records;
 }
 
-arena::Expect expected_blob(Type type) noexcept {
+arena::Expect expected_entry(Type type) noexcept {
   const bool is_long = type == Type::txt || type == Type::dnskey;
-  return is_long ? arena::Expect::long_blob : arena::Expect::short_blob;
+  return is_long ? arena::Expect::long_entry : arena::Expect::short_entry;
 }
 
 // True for a hit.
-bool conclude(Lookup& lookup, const Entry& entry, arena::Heat heat, std::size_t reply_bytes) noexcept {
+bool conclude(Lookup& lookup, const Answer& answer, arena::Heat heat, std::size_t reply_bytes) noexcept {
   lookup.reply_bytes = reply_bytes;
-  lookup.expires_at = entry.expires_at;
-  lookup.ttl = entry.ttl;
+  lookup.expires_at = answer.expires_at;
+  lookup.ttl = answer.ttl;
   lookup.heat = heat;
   return reply_bytes != 0;
 }
@@ -65,7 +65,7 @@ void AnswerCache::set_tag(std::string_view tag) {
   arena::Scout scout = begin(lookup);
   Time now = 0;
   PlainReply reply;
-  handle_.scout(scout, expected_blob(lookup.query.type), [&] {
+  handle_.scout(scout, expected_entry(lookup.query.type), [&] {
     now = given_time != nullptr ? *given_time : current_time();
     reply = start_reply(lookup);
   });
@@ -111,8 +111,8 @@ inline void AnswerCache::finish(Lookup& lookup, const arena::Scout& scout, const
   bool hit = false;
   if (settings_.subnets) {
     hit = search(lookup, now, Staleness::refuse);
-  } else if (const arena::Blob* blob = handle_.find(lookup.key.bytes(), scout, now)) {
-    hit = serve_plain(lookup, *blob, reply, now) || serve(lookup, *blob, 0, now, Staleness::refuse);
+  } else if (const arena::Entry* entry = handle_.find(lookup.key.bytes(), scout, now)) {
+    hit = serve_plain(lookup, *entry, reply, now) || serve(lookup, *entry, 0, now, Staleness::refuse);
   }
   hit ? handle_.count_hit(lookup.hash) : handle_.count_miss();
 }
@@ -121,11 +121,11 @@ bool AnswerCache::search(Lookup& lookup, Time now, Staleness staleness) noexcept
   return for_each_variant(lookup.query, lookup.subnet, now, [&](const Variant& variant) {
     lookup.key.assign(lookup.query, variant);
     lookup.hash = handle_.hash(lookup.key.bytes());
-    const arena::Blob* blob = handle_.find(lookup.key.bytes(), lookup.hash, now);
-    if (blob == nullptr) return false;
+    const arena::Entry* entry = handle_.find(lookup.key.bytes(), lookup.hash, now);
+    if (entry == nullptr) return false;
     // The reply to a client that sent no subnet has no scope to tell.
-    if (!lookup.query.subnet && serve_plain(lookup, *blob, start_reply(lookup), now)) return true;
-    return serve(lookup, *blob, variant.scope(), now, staleness);
+    if (!lookup.query.subnet && serve_plain(lookup, *entry, start_reply(lookup), now)) return true;
+    return serve(lookup, *entry, variant.scope(), now, staleness);
   });
 }
 
@@ -141,7 +141,7 @@ bool AnswerCache::for_each_variant(const Query& query, const std::optional<Subne
   }
   const Key list_key(query, variant(Audience::scope_list));
   const arena::KeyHash list_hash = handle_.hash(list_key.bytes());
-  if (const arena::Blob* list = handle_.find(list_key.bytes(), list_hash, now)) {
+  if (const arena::Entry* list = handle_.find(list_key.bytes(), list_hash, now)) {
     handle_.warm(list_hash);
     const ScopeList::Candidates candidates = ScopeList::candidates(list->value(), *source);
     if (candidates.exact && visitor(variant(Audience::exact_subnet, *source))) return true;
@@ -153,28 +153,28 @@ bool AnswerCache::for_each_variant(const Query& query, const std::optional<Subne
 }
 
 // False for anything but the usual case, which serve() then takes.
-inline bool AnswerCache::serve_plain(Lookup& lookup, const arena::Blob& blob, const PlainReply& reply,
+inline bool AnswerCache::serve_plain(Lookup& lookup, const arena::Entry& entry, const PlainReply& reply,
                                      Time now) noexcept {
-  if (!Entry::is_plain(blob.value())) return false;
-  const std::optional<Entry> entry = Entry::parse(blob.value(), blob.discard_at());
-  if (!entry || entry->detail < detail_wanted_by(lookup.query) || !entry->fresh_at(now)) return false;
-  return conclude(lookup, *entry, blob.heat(), reply.finish(lookup.query, *entry, now, random_.next()));
+  if (!Answer::is_plain(entry.value())) return false;
+  const std::optional<Answer> answer = Answer::parse(entry.value(), entry.discard_at());
+  if (!answer || answer->detail < detail_wanted_by(lookup.query) || !answer->fresh_at(now)) return false;
+  return conclude(lookup, *answer, entry.heat(), reply.finish(lookup.query, *answer, now, random_.next()));
 }
 
-bool AnswerCache::serve(Lookup& lookup, const arena::Blob& blob, std::uint8_t scope, Time now,
+bool AnswerCache::serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t scope, Time now,
                         Staleness staleness) noexcept {
-  const std::optional<Entry> entry = Entry::parse(blob.value(), blob.discard_at());
-  if (!entry || entry->detail < detail_wanted_by(lookup.query)) return false;
+  const std::optional<Answer> answer = Answer::parse(entry.value(), entry.discard_at());
+  if (!answer || answer->detail < detail_wanted_by(lookup.query)) return false;
 
   ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
   if (settings_.subnets) options.scope = scope;
-  if (!entry->fresh_at(now)) {
-    if (now - entry->expires_at >= settings_.policy.stale_seconds) return false;
+  if (!answer->fresh_at(now)) {
+    if (now - answer->expires_at >= settings_.policy.stale_seconds) return false;
     lookup.has_stale = true;
     if (staleness == Staleness::refuse) return false;
     options.stale = true;
   }
-  return conclude(lookup, *entry, blob.heat(), write_reply(lookup.query, *entry, now, options, lookup.out));
+  return conclude(lookup, *answer, entry.heat(), write_reply(lookup.query, *answer, now, options, lookup.out));
 }
 
 Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subnet) noexcept {
@@ -191,7 +191,7 @@ Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at
   // RFC 7871 section 7.3. A subnet that we never sent is harmless only if the answer does not depend on it.
   const bool was_sent = ticket.subnet && ticket.fallback == SubnetFallback::none;
   const bool mismatched = was_sent ? echoed != ticket.subnet : encoded.scope != 0;
-  if (encoded.has_entry() && echoed && mismatched) return {for_another_subnet};
+  if (encoded.has_answer() && echoed && mismatched) return {for_another_subnet};
   return place(ticket, encoded, received_at);
 }
 
@@ -237,14 +237,14 @@ bool AnswerCache::list_scope(const Encoded& encoded, const Variant& variant, are
   const Key key(encoded.query, {variant.checking_disabled, variant.tag, Audience::scope_list});
   const Seconds stale_seconds = settings_.policy.stale_seconds;
   ScopeList list;
-  if (const arena::Blob* blob = handle_.find(key.bytes(), now)) {
-    list.merge(blob->value(), blob->discard_at(), now - stale_seconds);
+  if (const arena::Entry* entry = handle_.find(key.bytes(), now)) {
+    list.merge(entry->value(), entry->discard_at(), now - stale_seconds);
   }
   if (!handle_.has_queued() || queued_lists_.size() > kMaxSubnetsPerName) queued_lists_.clear();
   QueuedList& queued = queued_lists_[std::string(as_text(key.bytes()))];
   list.merge(text_bytes(queued.value), queued.discard_at, now - stale_seconds);
 
-  const ScopeList::Member member{variant.audience, variant.subnet, encoded.entry().expires_at};
+  const ScopeList::Member member{variant.audience, variant.subnet, encoded.answer().expires_at};
   while (!list.contains(member) && list.size() >= settings_.max_subnets) {
     const std::optional<ScopeList::Member> expired = list.take_expired(now);
     if (!expired) return false;
@@ -265,11 +265,11 @@ void AnswerCache::erase_superseded(const Ticket& ticket, const Stored& stored, T
   for_each_variant(query, ticket.subnet, now, [&](const Variant& variant) {
     const Key key(query, variant);
     const bool is_own = same_bytes(key.bytes(), own_key.bytes());
-    const arena::Blob* blob = is_own && stored.queued ? nullptr : handle_.find(key.bytes(), now);
-    if (!blob) return false;
-    const std::optional<Entry> entry = Entry::parse(blob->value(), blob->discard_at());
+    const arena::Entry* entry = is_own && stored.queued ? nullptr : handle_.find(key.bytes(), now);
+    if (!entry) return false;
+    const std::optional<Answer> answer = Answer::parse(entry->value(), entry->discard_at());
     // A wider entry that is still fresh is right for other clients.
-    const bool serves_others = !is_own && entry && entry->fresh_at(now) && is_wider(variant, stored.variant);
+    const bool serves_others = !is_own && answer && answer->fresh_at(now) && is_wider(variant, stored.variant);
     if (!serves_others) handle_.erase(key.bytes());
     return false;
   });

@@ -105,8 +105,8 @@ class AnswerCache {
   [[nodiscard]] PlainReply start_reply(const Lookup& lookup) const noexcept;
   void finish(Lookup& lookup, const arena::Scout& scout, const PlainReply& reply, Time now) noexcept;
   [[gnu::noinline]] bool search(Lookup& lookup, Time now, Staleness staleness) noexcept;
-  bool serve_plain(Lookup& lookup, const arena::Blob& blob, const PlainReply& reply, Time now) noexcept;
-  [[gnu::noinline]] bool serve(Lookup& lookup, const arena::Blob& blob, std::uint8_t scope, Time now,
+  bool serve_plain(Lookup& lookup, const arena::Entry& entry, const PlainReply& reply, Time now) noexcept;
+  [[gnu::noinline]] bool serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t scope, Time now,
                                Staleness staleness) noexcept;
   Stored place(const Ticket& ticket, const Encoded& encoded, Time now);
   [[nodiscard]] Variant variant_for(const Ticket& ticket, std::uint8_t scope) const noexcept;

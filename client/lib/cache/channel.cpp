@@ -22,17 +22,17 @@ Channel::Channel(arena::Directory directory)
 
 void Channel::UnmapPage::operator()(bool* page) const noexcept { munmap(page, sizeof(bool)); }
 
-bool Channel::send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept {
+bool Channel::send(arena::MessageKind kind, const arena::EntryFields& item, arena::Epoch epoch) noexcept {
   const auto units = [](std::uint32_t bytes) {
     return static_cast<std::uint16_t>(bytes / sizeof(arena::MessageHeader));
   };
-  const std::uint32_t size = arena::message_size(arena::blob_size(item));
+  const std::uint32_t size = arena::message_size(arena::entry_size(item));
   const std::uint32_t skipped = size > arena::Ring::bytes_to_end(head_) ? arena::Ring::bytes_to_end(head_) : 0;
   if (!has_ring()) return false;
   const bool fits = holds_at_most(arena::kRingDataBytes - skipped - size);
   if (fits) {
     if (skipped != 0) publish({arena::MessageKind::skip, 0, units(skipped), 0, 0});
-    const std::uint64_t digest = arena::write_blob(item, ring_->at(head_) + sizeof(arena::MessageHeader));
+    const std::uint64_t digest = arena::write_entry(item, ring_->at(head_) + sizeof(arena::MessageHeader));
     publish({kind, 0, units(size), epoch, arena::seal_message(digest, kind, epoch, head_)});
     last_change_ = head_;
   }

@@ -31,7 +31,7 @@ class Channel {
   }
 
   // False if the ring is full.
-  bool send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept;
+  bool send(arena::MessageKind kind, const arena::EntryFields& item, arena::Epoch epoch) noexcept;
 
   // Makes a ring and connects, as needed, and notices a server that has gone. Returns whether it has just connected.
   bool maintain() noexcept;

@@ -20,7 +20,7 @@ std::chrono::nanoseconds coarse_now() noexcept {
 }  // namespace
 
 Handle::Handle(const arena::Directory& directory)
-    : attachment_(directory), channel_(directory), buffer_(std::make_unique_for_overwrite<arena::BlobBuffer>()) {
+    : attachment_(directory), channel_(directory), buffer_(std::make_unique_for_overwrite<arena::EntryBuffer>()) {
   // Its first call reads a file, which a hit must not.
   [[maybe_unused]] const Time now = current_time();
   maintain();
@@ -41,7 +41,7 @@ const std::string& Handle::trouble() const noexcept {
   return attachment_.trouble().empty() ? channel_.trouble() : attachment_.trouble();
 }
 
-const arena::Blob* Handle::find(Bytes key, arena::KeyHash hash, Time now) noexcept {
+const arena::Entry* Handle::find(Bytes key, arena::KeyHash hash, Time now) noexcept {
   const arena::Arena* arena = attachment_.current();
   return arena != nullptr && arena::find(*arena, key, hash, *buffer_) ? found_unless_discarded(now) : nullptr;
 }
@@ -57,17 +57,17 @@ arena::Epoch Handle::epoch() noexcept {
   return arena != nullptr ? arena->header().purge_epoch.load(std::memory_order_acquire) : 0;
 }
 
-bool Handle::insert(const arena::Item& item, arena::Epoch epoch) noexcept {
+bool Handle::insert(const arena::EntryFields& item, arena::Epoch epoch) noexcept {
   return send(arena::MessageKind::insert, item, epoch);
 }
 
-bool Handle::insert_if_absent(const arena::Item& item, arena::Epoch epoch) noexcept {
+bool Handle::insert_if_absent(const arena::EntryFields& item, arena::Epoch epoch) noexcept {
   return send(arena::MessageKind::insert_if_absent, item, epoch);
 }
 
 bool Handle::erase(Bytes key) noexcept { return send(arena::MessageKind::erase, {key}, 0); }
 
-bool Handle::send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept {
+bool Handle::send(arena::MessageKind kind, const arena::EntryFields& item, arena::Epoch epoch) noexcept {
   maintain_if_due();
   if (attachment_.current() == nullptr || !item.within_limits()) return false;
   const bool queued = channel_.send(kind, item, epoch);

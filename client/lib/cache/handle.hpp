@@ -33,13 +33,13 @@ class Handle {
     arena != nullptr ? arena::scout_alone(*arena, scout, expect, meanwhile) : meanwhile();
   }
   // A copy of the entry, good until the next find(); null for a miss.
-  [[nodiscard]] const arena::Blob* find(Bytes key, arena::KeyHash hash, Time now) noexcept;
-  [[nodiscard]] const arena::Blob* find(Bytes key, const arena::Scout& scout, Time now) noexcept {
+  [[nodiscard]] const arena::Entry* find(Bytes key, arena::KeyHash hash, Time now) noexcept;
+  [[nodiscard]] const arena::Entry* find(Bytes key, const arena::Scout& scout, Time now) noexcept {
     const arena::Arena* arena = attachment_.current();
     if (arena == nullptr || !scout.fetch(*arena, key, *buffer_)) return find(key, scout.hash(), now);
     return found_unless_discarded(now);
   }
-  [[nodiscard]] const arena::Blob* find(Bytes key, Time now) noexcept { return find(key, hash(key), now); }
+  [[nodiscard]] const arena::Entry* find(Bytes key, Time now) noexcept { return find(key, hash(key), now); }
 
   // The caller says what came of a lookup, since an entry that was found may not serve. Both apply to the last find().
   void count_hit(arena::KeyHash hash) noexcept {
@@ -49,7 +49,7 @@ class Handle {
   void warm(arena::KeyHash hash) noexcept {
     // A Morris counter: an entry of heat h is reported once in 2^h hits.
     const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
-    if (level >= buffer_->blob().heat()) channel_.report_hit(hash, buffer_->offset(), level);
+    if (level >= buffer_->entry().heat()) channel_.report_hit(hash, buffer_->offset(), level);
   }
   void count_miss() noexcept;
 
@@ -58,8 +58,8 @@ class Handle {
 
   // These queue a message for the server. False means that it was dropped: the ring is full, there is no arena, or the
   // item is past the limits.
-  bool insert(const arena::Item& item, arena::Epoch epoch) noexcept;
-  bool insert_if_absent(const arena::Item& item, arena::Epoch epoch) noexcept;
+  bool insert(const arena::EntryFields& item, arena::Epoch epoch) noexcept;
+  bool insert_if_absent(const arena::EntryFields& item, arena::Epoch epoch) noexcept;
   bool erase(Bytes key) noexcept;
 
   // Waits until the ring can take any one message. For bulk loads, which would rather wait than drop.
@@ -82,16 +82,16 @@ class Handle {
  private:
   using Clock = std::chrono::steady_clock;
 
-  [[nodiscard]] const arena::Blob* found_unless_discarded(Time now) const noexcept {
-    return now < buffer_->blob().discard_at() ? &buffer_->blob() : nullptr;
+  [[nodiscard]] const arena::Entry* found_unless_discarded(Time now) const noexcept {
+    return now < buffer_->entry().discard_at() ? &buffer_->entry() : nullptr;
   }
   void maintain_if_due() noexcept;
-  bool send(arena::MessageKind kind, const arena::Item& item, arena::Epoch epoch) noexcept;
+  bool send(arena::MessageKind kind, const arena::EntryFields& item, arena::Epoch epoch) noexcept;
   bool wait_until_queued_at_most(std::uint32_t bytes, std::chrono::milliseconds timeout) noexcept;
 
   Attachment attachment_;
   Channel channel_;
-  std::unique_ptr<arena::BlobBuffer> buffer_;
+  std::unique_ptr<arena::EntryBuffer> buffer_;
   FastRandom random_;
   std::chrono::nanoseconds maintain_at_{};
   SettleBudget settle_budget_;

@@ -1,7 +1,7 @@
 #include "client/lib/dns/encoder.hpp"
 
-#include "arena/blob.hpp"
-#include "client/lib/dns/entry_format.hpp"
+#include "arena/entry.hpp"
+#include "client/lib/dns/answer_format.hpp"
 #include "client/lib/dns/relevance.hpp"
 #include "client/lib/dns/set_writer.hpp"
 
@@ -56,8 +56,8 @@ struct Encoder::Scratch {
       }
       note_edns((read32(opt + 5) & kDnssecOk) != 0);
     }
-    entry.ttl = settle_ttl(ttl, *policy);
-    decide(entry.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
+    answer.ttl = settle_ttl(ttl, *policy);
+    decide(answer.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
     write_plain({data.data(), count});
     return true;
   }
@@ -73,19 +73,19 @@ struct Encoder::Scratch {
       encoded.query.subnet = edns.subnet->source;
       encoded.scope = edns.subnet->scope;
     }
-    entry.rcode = static_cast<Rcode>(edns.rcode_high_bits << 4 | (encoded.query.flags & flag::kRcode));
-    entry.authentic = (encoded.query.flags & flag::kAuthenticData) != 0;
-    entry.errors = edns.errors;
+    answer.rcode = static_cast<Rcode>(edns.rcode_high_bits << 4 | (encoded.query.flags & flag::kRcode));
+    answer.authentic = (encoded.query.flags & flag::kAuthenticData) != 0;
+    answer.errors = edns.errors;
 
     relevance.judge(encoded.query, message.sets(), policy->keep_unrelated);
-    const bool denial = entry.rcode == Rcode::nxdomain || !relevance.answered();
+    const bool denial = answer.rcode == Rcode::nxdomain || !relevance.answered();
     settle_ttls(denial);
-    if (entry.rcode != Rcode::noerror && entry.rcode != Rcode::nxdomain) {
+    if (answer.rcode != Rcode::noerror && answer.rcode != Rcode::nxdomain) {
       decide(Verdict::failure);
     } else if (denial && relevance.soa() == nullptr) {
       decide(is_referral() ? Verdict::referral : Verdict::no_soa);
     } else {
-      decide(entry.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
+      decide(answer.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
     }
     write_sets(denial);
   }
@@ -103,7 +103,7 @@ struct Encoder::Scratch {
   void note_edns(bool dnssec_ok) noexcept {
     encoded.query.has_edns = true;
     encoded.query.dnssec_ok = dnssec_ok;
-    if (dnssec_ok) entry.detail = Detail::dnssec;
+    if (dnssec_ok) answer.detail = Detail::dnssec;
   }
 
   void settle_ttls(bool denial) noexcept {
@@ -112,23 +112,23 @@ struct Encoder::Scratch {
     if (const RecordSet* soa = relevance.soa(); denial && soa != nullptr) {
       denial_ttl = std::min({soa->ttl, read32(soa->data[0].last(4).data()), policy->max_negative_ttl});
     }
-    entry.ttl = relevance.picked().empty() ? 0 : kMaxTtl;
+    answer.ttl = relevance.picked().empty() ? 0 : kMaxTtl;
     for (RecordSet* set : relevance.picked()) {
       set->ttl = settle_ttl(set->ttl, *policy);
       if (set->section == Section::authority) set->ttl = std::min(set->ttl, denial_ttl);
-      entry.ttl = std::min(entry.ttl, set->ttl);
+      answer.ttl = std::min(answer.ttl, set->ttl);
     }
   }
 
   void decide(Verdict verdict) noexcept {
     encoded.verdict = verdict;
-    if (verdict == Verdict::cacheable) entry.stale_seconds = std::min(policy->stale_seconds, kMaxStaleSeconds);
-    encoded.discard_at = received_at + entry.ttl + entry.stale_seconds;
+    if (verdict == Verdict::cacheable) answer.stale_seconds = std::min(policy->stale_seconds, kMaxStaleSeconds);
+    encoded.discard_at = received_at + answer.ttl + answer.stale_seconds;
   }
 
   void write_plain(std::span<const Bytes> data) noexcept {
-    entry.plain_count = static_cast<std::uint8_t>(data.size());
-    std::uint8_t* to = entry.write_fields(value.data());
+    answer.plain_count = static_cast<std::uint8_t>(data.size());
+    std::uint8_t* to = answer.write_fields(value.data());
     for (const Bytes record : data) to = copy_bytes(to, record);
     encoded.value = {value.data(), to};
   }
@@ -136,17 +136,17 @@ struct Encoder::Scratch {
   void write_sets(bool denial) {
     const std::span<RecordSet* const> sets = relevance.picked();
     const Type type = encoded.query.type;
-    if (!denial && entry.rcode == Rcode::noerror && !entry.authentic && entry.errors.empty() && sets.size() == 1 &&
+    if (!denial && answer.rcode == Rcode::noerror && !answer.authentic && answer.errors.empty() && sets.size() == 1 &&
         sets[0]->data.size() <= format::kPlainCountMask &&
         std::ranges::all_of(sets[0]->data, [&](Bytes data) { return is_plain_data(type, data); })) {
       write_plain(sets[0]->data);
       return;
     }
     // A wildcard's proof is not optional (RFC 4035 section 3.1.3.3).
-    entry.authority_optional = !denial && std::ranges::none_of(sets, [](const RecordSet* set) {
+    answer.authority_optional = !denial && std::ranges::none_of(sets, [](const RecordSet* set) {
       return set->section == Section::authority && (set->type == Type::nsec || set->type == Type::nsec3);
     });
-    const std::uint8_t* end = writer.write(encoded.query, sets, entry.ttl, entry.write_fields(value.data()));
+    const std::uint8_t* end = writer.write(encoded.query, sets, answer.ttl, answer.write_fields(value.data()));
     if (end == nullptr || end > value.data() + arena::kMaxValueBytes) {
       encoded.verdict = Verdict::too_large;
     } else {
@@ -155,13 +155,13 @@ struct Encoder::Scratch {
   }
 
   Encoded encoded;
-  Entry entry;
+  Answer answer;
   const Policy* policy = nullptr;
   Time received_at = 0;
   Message message;
   Relevance relevance;
   SetWriter writer;
-  std::array<std::uint8_t, Entry::kMaxFieldBytes + kMaxMessageBytes + SetWriter::kRoomBytes> value;
+  std::array<std::uint8_t, Answer::kMaxFieldBytes + kMaxMessageBytes + SetWriter::kRoomBytes> value;
 };
 
 Encoder::Encoder() : scratch_(std::make_unique_for_overwrite<Scratch>()) {}
@@ -171,7 +171,7 @@ Encoder::~Encoder() = default;
 
 const Encoded& Encoder::encode(Bytes response, Detail asked, const Policy& policy, Time received_at) {
   Scratch& scratch = *scratch_;
-  scratch.entry = {.detail = asked};
+  scratch.answer = {.detail = asked};
   scratch.policy = &policy;
   scratch.received_at = received_at;
   Encoded& encoded = scratch.encoded;

@@ -3,12 +3,12 @@
 #include <memory>
 #include <string_view>
 
-#include "client/lib/dns/entry.hpp"
+#include "client/lib/dns/answer.hpp"
 #include "client/lib/dns/query.hpp"
 
 namespace larder::dns {
 
-// RFC 8767 section 4 suggests this cap, which also keeps every time within a blob's bits.
+// RFC 8767 section 4 suggests this cap, which also keeps every time within an entry's bits.
 inline constexpr Seconds kMaxTtl = 7 * 24 * 3600;
 inline constexpr Seconds kMaxStaleSeconds = 30 * 24 * 3600;
 
@@ -17,12 +17,12 @@ struct Policy {
   Seconds max_ttl = kMaxTtl;
   Seconds max_negative_ttl = kMaxTtl;
   Seconds stale_seconds = 0;
-  bool keep_unrelated = false;  // For a resolver's private entries, which it checks itself.
+  bool keep_unrelated = false;  // For a resolver's private answers, which it checks itself.
 };
 
 enum class Verdict : std::uint8_t {
   cacheable,
-  // These have an entry to relay, but not to keep.
+  // These have an answer to relay, but not to keep.
   zero_ttl,
   no_soa,    // A denial or an unfinished alias chain, with no SOA to say for how long.
   referral,  // From a server that does not recurse.
@@ -45,13 +45,13 @@ struct Encoded {
   Bytes value;
   Time discard_at = 0;
 
-  [[nodiscard]] bool has_entry() const noexcept { return verdict <= Verdict::failure; }
+  [[nodiscard]] bool has_answer() const noexcept { return verdict <= Verdict::failure; }
   // Whether it is news about the name, which ends what was cached.
   [[nodiscard]] bool supersedes() const noexcept { return verdict <= Verdict::no_soa; }
-  [[nodiscard]] Entry entry() const noexcept { return Entry::parse(value, discard_at).value_or(Entry{}); }
+  [[nodiscard]] Answer answer() const noexcept { return Answer::parse(value, discard_at).value_or(Answer{}); }
 };
 
-// Turns responses into entries: checks every byte, keeps the records that belong to the question, groups and orders
+// Turns responses into answers: checks every byte, keeps the records that belong to the question, groups and orders
 // them, and settles their TTLs. It reuses its scratch space, so it allocates only for a response larger than any
 // before.
 class Encoder {

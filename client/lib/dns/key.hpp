@@ -7,7 +7,7 @@
 #include <optional>
 #include <string>
 
-#include "arena/blob.hpp"
+#include "arena/entry.hpp"
 #include "client/lib/dns/query.hpp"
 
 namespace larder::dns {

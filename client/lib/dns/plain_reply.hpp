@@ -1,14 +1,14 @@
-// The reply to most hits: a plain entry that is fresh, fits, and needs no EDNS option. It has the same bytes as
+// The reply to most hits: a plain answer that is fresh, fits, and needs no EDNS option. It has the same bytes as
 // write_reply() would write, in far fewer instructions.
 #pragma once
 
 #include "arena/support/base/random.hpp"
-#include "client/lib/dns/entry_format.hpp"
+#include "client/lib/dns/answer_format.hpp"
 #include "client/lib/dns/reply.hpp"
 
 namespace larder::dns {
 
-// Writes a plain entry's records, whose owner is the question's name.
+// Writes a plain answer's records, whose owner is the question's name.
 class PlainRecords {
  public:
   static constexpr std::size_t kStartBytes = 2 + kRecordFixedBytes;
@@ -83,7 +83,7 @@ class PlainRecords {
 
 inline constexpr std::uint16_t kEchoedFlags = flag::kOpcode | flag::kRecursionDesired | flag::kCheckingDisabled;
 
-// In two steps, so that all that depends on the query alone can be written while the entry is on its way from memory.
+// In two steps, so that all that depends on the query alone can be written while the answer is on its way from memory.
 class PlainReply {
  public:
   // `out` has at least kClassicUdpBytes.
@@ -98,14 +98,14 @@ class PlainReply {
     max_udp_bytes_ = max_udp_bytes;
   }
 
-  // The entry is plain and fresh. Returns the reply's size; 0 if it does not fit or the entry is malformed.
-  [[nodiscard]] std::size_t finish(const Query& query, const Entry& entry, Time now,
+  // The answer is plain and fresh. Returns the reply's size; 0 if it does not fit or the answer is malformed.
+  [[nodiscard]] std::size_t finish(const Query& query, const Answer& answer, Time now,
                                    std::uint32_t rotation) const noexcept {
-    const Seconds ttl = std::min(entry.expires_at - now, entry.ttl);
-    const PlainRecords records(query.type, entry.records, entry.plain_count, ttl);
+    const Seconds ttl = std::min(answer.expires_at - now, answer.ttl);
+    const PlainRecords records(query.type, answer.records, answer.plain_count, ttl);
     std::uint8_t* const end = records.size() <= room_ ? records.write(records_, rotation) : nullptr;
     if (end == nullptr) return 0;
-    write16(start_ + kAnswerCountAt, entry.plain_count);
+    write16(start_ + kAnswerCountAt, answer.plain_count);
     if (opt_bytes_ != 0) write_opt(end, max_udp_bytes_, Rcode::noerror, query.dnssec_ok, 0);
     return end + opt_bytes_ - start_;
   }

@@ -17,33 +17,33 @@ struct Body {
   std::array<std::uint16_t, 3> counts{};
 };
 
-// What both kinds of entry need in order to write their records.
+// What both kinds of answer need in order to write their records.
 struct Frame {
   const Query& query;
-  const Entry& entry;
+  const Answer& answer;
   const ReplyOptions& options;
   Seconds age;
   std::uint8_t* start;
   std::uint8_t* limit;  // For the records: it leaves room for the OPT.
 
   [[nodiscard]] Seconds ttl_left(Seconds ttl) const noexcept {
-    return options.stale && age >= entry.ttl ? kStaleTtl : ttl - std::min(age, ttl);
+    return options.stale && age >= answer.ttl ? kStaleTtl : ttl - std::min(age, ttl);
   }
 };
 
 Fit write_plain_records(const Frame& frame, Body& body) noexcept {
-  const Entry& entry = frame.entry;
-  const PlainRecords records(frame.query.type, entry.records, entry.plain_count, frame.ttl_left(entry.ttl));
+  const Answer& answer = frame.answer;
+  const PlainRecords records(frame.query.type, answer.records, answer.plain_count, frame.ttl_left(answer.ttl));
   if (records.size() > static_cast<std::size_t>(frame.limit - body.end)) return Fit::no_room;
   body.end = records.write(body.end, frame.options.rotation);
-  body.counts[0] = entry.plain_count;
+  body.counts[0] = answer.plain_count;
   return body.end != nullptr ? Fit::whole : Fit::malformed;
 }
 
-// Writes the sets of an entry that is not plain.
+// Writes the sets of an answer that is not plain.
 class SetUnpacker {
  public:
-  SetUnpacker(const Frame& frame, Body& body) noexcept : frame_(frame), body_(body), cursor_(frame.entry.records) {
+  SetUnpacker(const Frame& frame, Body& body) noexcept : frame_(frame), body_(body), cursor_(frame.answer.records) {
     for (; label_count_ < frame.query.label_count; ++label_count_) {
       label_offsets_[label_count_] = static_cast<std::uint16_t>(kHeaderBytes + frame.query.label_starts[label_count_]);
     }
@@ -51,14 +51,14 @@ class SetUnpacker {
   }
 
   Fit run() noexcept {
-    format::SetHeader set{.ttl = frame_.entry.ttl};
+    format::SetHeader set{.ttl = frame_.answer.ttl};
     // Where to cut if room runs out: RFC 2181 section 9 sets TC only when something required is left out.
     std::optional<Body> cut;
     while (!cursor_.rest().empty()) {
       const Section previous = set.section;
       set = format::read_set_header(cursor_, frame_.query.type, set.ttl);
       if (!cursor_.ok() || set.section < previous) return Fit::malformed;
-      const bool starts_optional_authority = set.section != previous && frame_.entry.authority_optional;
+      const bool starts_optional_authority = set.section != previous && frame_.answer.authority_optional;
       if (set.section == Section::additional || starts_optional_authority) cut = body_;
 
       for_everyone_ = !needs_dnssec_ok(set.section, set.type, frame_.query.type);
@@ -158,22 +158,22 @@ class SetUnpacker {
 // The options of the reply's OPT record.
 class ReplyEdns {
  public:
-  ReplyEdns(const Query& query, const Entry& entry, const ReplyOptions& options, bool stale) noexcept
-      : query_(query), entry_(entry), options_(options), stale_(stale) {}
+  ReplyEdns(const Query& query, const Answer& answer, const ReplyOptions& options, bool stale) noexcept
+      : query_(query), answer_(answer), options_(options), stale_(stale) {}
 
   [[nodiscard]] std::size_t required_bytes() const noexcept { return query_.has_edns ? kOptBytes + subnet_bytes() : 0; }
   [[nodiscard]] std::size_t error_bytes() const noexcept {
     if (!query_.has_edns) return 0;
-    return entry_.errors.size() + (stale_ ? kStaleAnswer.size() : 0) + (options_.error ? options_.error->size() : 0);
+    return answer_.errors.size() + (stale_ ? kStaleAnswer.size() : 0) + (options_.error ? options_.error->size() : 0);
   }
 
   std::uint8_t* write(std::uint8_t* to, bool with_errors) const noexcept {
     const std::size_t options_bytes = subnet_bytes() + (with_errors ? error_bytes() : 0);
-    to = write_opt(to, options_.max_udp_bytes, entry_.rcode, query_.dnssec_ok, options_bytes);
+    to = write_opt(to, options_.max_udp_bytes, answer_.rcode, query_.dnssec_ok, options_bytes);
     if (options_bytes == 0) return to;
     if (subnet_bytes() != 0) to = SubnetOption{*query_.subnet, *options_.scope}.write(to);
     if (!with_errors) return to;
-    to = copy_bytes(to, entry_.errors);
+    to = copy_bytes(to, answer_.errors);
     if (stale_) to = kStaleAnswer.write(to);
     return options_.error ? options_.error->write(to) : to;
   }
@@ -184,33 +184,33 @@ class ReplyEdns {
   }
 
   const Query& query_;
-  const Entry& entry_;
+  const Answer& answer_;
   const ReplyOptions& options_;
   bool stale_;
 };
 
-std::uint16_t reply_flags(const Query& query, const Entry& entry) noexcept {
-  auto rcode = static_cast<unsigned>(entry.rcode);
+std::uint16_t reply_flags(const Query& query, const Answer& answer) noexcept {
+  auto rcode = static_cast<unsigned>(answer.rcode);
   if (rcode > flag::kRcode && !query.has_edns) rcode = static_cast<unsigned>(Rcode::servfail);
   const unsigned echoed = query.flags & kEchoedFlags;
-  const unsigned authentic = entry.authentic && query.understands_ad() ? flag::kAuthenticData : 0;
+  const unsigned authentic = answer.authentic && query.understands_ad() ? flag::kAuthenticData : 0;
   return static_cast<std::uint16_t>(flag::kResponse | flag::kRecursionAvailable | echoed | authentic |
                                     (rcode & flag::kRcode));
 }
 
 }  // namespace
 
-std::size_t write_reply(const Query& query, const Entry& entry, Time now, const ReplyOptions& options,
+std::size_t write_reply(const Query& query, const Answer& answer, Time now, const ReplyOptions& options,
                         MutableBytes out) noexcept {
   if (out.size() < kClassicUdpBytes) return 0;
   const std::size_t room = reply_room(query, options.transport, options.max_udp_bytes, out);
-  const ReplyEdns edns(query, entry, options, options.stale && !entry.fresh_at(now));
-  const Seconds age = now - std::min(now, entry.stored_at());
-  const Frame frame{query, entry, options, age, out.data(), out.data() + room - edns.required_bytes()};
+  const ReplyEdns edns(query, answer, options, options.stale && !answer.fresh_at(now));
+  const Seconds age = now - std::min(now, answer.stored_at());
+  const Frame frame{query, answer, options, age, out.data(), out.data() + room - edns.required_bytes()};
 
   std::uint8_t* const records = copy_in_chunks(&out[kHeaderBytes], {query.question.data(), query.question_bytes()});
   Body body{records};
-  const Fit fit = entry.plain_count != 0 ? write_plain_records(frame, body) : SetUnpacker(frame, body).run();
+  const Fit fit = answer.plain_count != 0 ? write_plain_records(frame, body) : SetUnpacker(frame, body).run();
   if (fit == Fit::malformed) return 0;
   if (fit == Fit::no_room) body = {records};
 
@@ -222,7 +222,7 @@ std::size_t write_reply(const Query& query, const Entry& entry, Time now, const 
   }
   const bool truncated = fit == Fit::no_room || (!errors_fit && options.transport == Transport::udp);
   std::uint8_t* to =
-      write16(write16(out.data(), query.id), reply_flags(query, entry) | (truncated ? flag::kTruncated : 0));
+      write16(write16(out.data(), query.id), reply_flags(query, answer) | (truncated ? flag::kTruncated : 0));
   to = write16(to, query.name_bytes != 0 ? 1 : 0);
   for (const std::uint16_t count : body.counts) to = write16(to, count);
   return body.end - out.data();
@@ -234,10 +234,10 @@ std::size_t write_error(const Query& query, Rcode rcode, const ReplyOptions& opt
   return write_reply(query, {.rcode = rcode}, 0, fresh, out);
 }
 
-std::size_t write_stored_response(const KeyParts& key, const Entry& entry, Time now, MutableBytes out) noexcept {
+std::size_t write_stored_response(const KeyParts& key, const Answer& answer, Time now, MutableBytes out) noexcept {
   Query query = Query::about(text_bytes(key.name), key.type);
   query.flags |= flag::kAuthenticData | (key.variant.checking_disabled ? flag::kCheckingDisabled : 0);
-  query.dnssec_ok = entry.detail == Detail::dnssec;
+  query.dnssec_ok = answer.detail == Detail::dnssec;
   ReplyOptions options{.transport = Transport::tcp};
   const Audience audience = key.variant.audience;
   if (audience == Audience::everyone) {
@@ -248,8 +248,8 @@ std::size_t write_stored_response(const KeyParts& key, const Entry& entry, Time 
     query.subnet = key.variant.subnet;
     options.scope = key.variant.scope();
   }
-  query.has_edns = query.dnssec_ok || query.subnet || !entry.errors.empty();
-  return write_reply(query, entry, now, options, out);
+  query.has_edns = query.dnssec_ok || query.subnet || !answer.errors.empty();
+  return write_reply(query, answer, now, options, out);
 }
 
 }  // namespace larder::dns

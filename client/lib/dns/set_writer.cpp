@@ -1,11 +1,11 @@
 #include "client/lib/dns/set_writer.hpp"
 
-#include "client/lib/dns/entry_format.hpp"
+#include "client/lib/dns/answer_format.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::dns {
 
-std::uint8_t* SetWriter::write(const Query& query, std::span<RecordSet* const> sets, Seconds entry_ttl,
+std::uint8_t* SetWriter::write(const Query& query, std::span<RecordSet* const> sets, Seconds answer_ttl,
                                std::uint8_t* to) {
   to_ = to;
   asked_ = query.type;
@@ -18,7 +18,7 @@ std::uint8_t* SetWriter::write(const Query& query, std::span<RecordSet* const> s
   last_owner_ = query.name();
   last_owner_for_everyone_ = true;
   repeated_owner_bytes_ = std::min<std::size_t>(query.name_bytes, 2);
-  last_ttl_ = entry_ttl;
+  last_ttl_ = answer_ttl;
   for (const RecordSet* set : sets) {
     if (!write_set(*set)) return nullptr;
   }

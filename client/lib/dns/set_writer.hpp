@@ -14,7 +14,7 @@ class SetWriter {
   // Returns the end of what it wrote, which is no longer than that reply; null if the reply is too long for a message.
   // `to` has room for kRoomBytes.
   static constexpr std::size_t kRoomBytes = kMaxMessageBytes + 4 * kMaxNameBytes;
-  std::uint8_t* write(const Query& query, std::span<RecordSet* const> sets, Seconds entry_ttl, std::uint8_t* to);
+  std::uint8_t* write(const Query& query, std::span<RecordSet* const> sets, Seconds answer_ttl, std::uint8_t* to);
 
  private:
   static constexpr std::uint16_t kRoot = 0xffff;

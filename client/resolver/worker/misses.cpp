@@ -30,8 +30,8 @@ std::string question_key(const dns::Query& query) { return std::string(as_text(d
 
 // Whether a response ends a fetch.
 bool is_usable(const dns::Encoded& encoded, const Route& route) {
-  if (!encoded.has_entry()) return false;
-  if (encoded.verdict == dns::Verdict::failure) return encoded.entry().rcode == dns::Rcode::yxdomain;
+  if (!encoded.has_answer()) return false;
+  if (encoded.verdict == dns::Verdict::failure) return encoded.answer().rcode == dns::Rcode::yxdomain;
   // Another upstream may recurse. With no other, the referral tells the client more than SERVFAIL would.
   return encoded.verdict != dns::Verdict::referral || route.paths.size() == 1;
 }
@@ -220,12 +220,12 @@ void Misses::follow_query_without_subnet(Miss& miss, dns::SubnetFallback reason)
 
 // Ends a miss and its followers. `stored` is what came of storing `response` for the miss itself.
 void Misses::answer(Miss& miss, const dns::Stored& stored, Bytes response, Time now, Source source) {
-  answer_waiters(miss, stored.encoded.entry(), stored.variant.scope(), now, source);
+  answer_waiters(miss, stored.encoded.answer(), stored.variant.scope(), now, source);
   const auto unstored = std::ranges::partition(
       miss.followers, [](const Miss* follower) { return follower->ticket.fallback != dns::SubnetFallback::none; });
   // Their scope keeps a cache further down from giving this answer to other subnets.
   for (Miss* follower : unstored)
-    answer_waiters(*follower, stored.encoded.entry(), follower->subnet_length(), now, source);
+    answer_waiters(*follower, stored.encoded.answer(), follower->subnet_length(), now, source);
 
   for (Miss* follower : std::span(miss.followers.begin(), unstored.begin())) {
     // Whether a purge covers the answer depends on when the query that fetched it began.
@@ -234,17 +234,17 @@ void Misses::answer(Miss& miss, const dns::Stored& stored, Bytes response, Time 
     const dns::Stored own = cache_.store(follower->ticket, response, now);
     const bool is_news = source == Source::upstream && own.variant.audience != dns::Audience::everyone;
     if (is_news && miss.stamp) fleet_->share(own, *miss.stamp);
-    answer_waiters(*follower, own.encoded.entry(), own.variant.scope(), now, source);
+    answer_waiters(*follower, own.encoded.answer(), own.variant.scope(), now, source);
   }
 }
 
 // From the entry and not from the response, so that a miss and a hit agree.
-void Misses::answer_waiters(Miss& miss, const dns::Entry& entry, std::uint8_t scope, Time now, Source source) {
+void Misses::answer_waiters(Miss& miss, const dns::Answer& answer, std::uint8_t scope, Time now, Source source) {
   for (const Waiter& waiter : miss.waiters) {
     dns::ReplyOptions options = reply_options(waiter.client, setup_.config.cache.subnets);
     options.rotation = random_.next();
     if (options.scope) options.scope = scope;
-    if (const std::size_t size = dns::write_reply(waiter.query, entry, now, options, out_)) {
+    if (const std::size_t size = dns::write_reply(waiter.query, answer, now, options, out_)) {
       reply(waiter, size, source);
     } else {
       reply_failure(waiter, miss.query.subnet, {}, dns::ExtendedError{ede::kInvalidData});
@@ -258,7 +258,7 @@ void Misses::on_failure(Miss& miss, const dns::ExtendedError& error, Bytes refus
   std::vector<std::uint8_t> errors;
   if (!refusal.empty()) {
     const dns::Encoded& encoded = cache_.store(miss.ticket, refusal, current_time()).encoded;
-    const Bytes given = encoded.has_entry() ? encoded.entry().errors : Bytes{};
+    const Bytes given = encoded.has_answer() ? encoded.answer().errors : Bytes{};
     errors.assign(given.begin(), given.end());
   }
   if (errors.empty()) {
@@ -302,9 +302,9 @@ bool Misses::reply_stale(const Waiter& waiter, const std::optional<dns::Subnet>&
 void Misses::reply_failure(const Waiter& waiter, const std::optional<dns::Subnet>& subnet, Bytes errors,
                            const std::optional<dns::ExtendedError>& error) {
   if (reply_stale(waiter, subnet)) return;
-  const dns::Entry entry{.rcode = dns::Rcode::servfail, .errors = errors};
+  const dns::Answer answer{.rcode = dns::Rcode::servfail, .errors = errors};
   const dns::ReplyOptions options = reply_options(waiter.client, setup_.config.cache.subnets, error);
-  reply(waiter, dns::write_reply(waiter.query, entry, 0, options, out_), Source::failure);
+  reply(waiter, dns::write_reply(waiter.query, answer, 0, options, out_), Source::failure);
 }
 
 void Misses::reply_refused(const Waiter& waiter, const dns::ExtendedError& error) {

@@ -59,7 +59,7 @@ class Misses {
   void follow_query_without_subnet(Miss& miss, dns::SubnetFallback reason);
   void end_subnet_query(Miss& miss);
   void answer(Miss& miss, const dns::Stored& stored, Bytes response, Time now, Source source);
-  void answer_waiters(Miss& miss, const dns::Entry& entry, std::uint8_t scope, Time now, Source source);
+  void answer_waiters(Miss& miss, const dns::Answer& answer, std::uint8_t scope, Time now, Source source);
   void fail(Miss& miss, Bytes errors);
   void on_failure(Miss& miss, const dns::ExtendedError& error, Bytes refusal);
   void on_overdue(Miss& miss);

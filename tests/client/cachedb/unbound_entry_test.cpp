@@ -41,8 +41,8 @@ TEST_CASE("the value is the header's bits, the question and the entry, and no pa
 
   std::vector<std::uint8_t> out(kMaxMessageBytes);
   const auto response = [&](Bytes key, Bytes stored) {
-    const auto entry = UnboundEntry::parse({key, stored, encoded.discard_at});
-    return as_text({out.data(), entry ? entry->write_response(kBootTime, out) : 0});
+    const auto answer = UnboundEntry::parse({key, stored, encoded.discard_at});
+    return as_text({out.data(), answer ? answer->write_response(kBootTime, out) : 0});
   };
   const std::string_view whole = response(text_bytes(kHashKey), value);
   REQUIRE(whole.size() == kMxResponse.size() + 11);  // It gains an OPT record.

@@ -12,10 +12,10 @@ namespace larder::purge {
 namespace {
 
 bool covers(const NameSet& names, Bytes key, const std::string& value) {
-  const arena::Item item{key, text_bytes(value)};
-  std::vector<std::uint8_t> bytes(arena::blob_size(item) + arena::kLongHeaderBytes);
-  arena::write_blob(item, bytes.data());
-  return names.covers(arena::Blob(bytes.data()));
+  const arena::EntryFields item{key, text_bytes(value)};
+  std::vector<std::uint8_t> bytes(arena::entry_size(item) + arena::kLongHeaderBytes);
+  arena::write_entry(item, bytes.data());
+  return names.covers(arena::Entry(bytes.data()));
 }
 
 TEST_CASE("a set covers an entry just if one of its targets has the entry's name") {

@@ -12,14 +12,14 @@ namespace {
 
 std::string numbered(const std::string& prefix, unsigned number) { return prefix + std::to_string(1000000 + number); }
 
-// Calls `meanwhile(blobs seen so far)` after each blob, as if the server ran at that moment.
+// Calls `meanwhile(entries seen so far)` after each entry, as if the server ran at that moment.
 std::set<std::string> scan_keys(const Arena& arena, const std::function<void(unsigned)>& meanwhile = {}) {
   std::mutex mutex;
   std::set<std::string> keys;
   unsigned seen = 0;
-  scan_segments(arena, [&](const Blob& blob, Offset) {
+  scan_segments(arena, [&](const Entry& entry, Offset) {
     const std::lock_guard lock(mutex);
-    keys.emplace(as_text(blob.key()));
+    keys.emplace(as_text(entry.key()));
     if (meanwhile) meanwhile(++seen);
   });
   return keys;
@@ -73,7 +73,7 @@ TEST_CASE("a damaged size that leads exactly past a live entry hides nothing") {
   test::MemoryArena cache({96 * kKiB, 12});
   for (const char* key : {"dead", "skipped", "last"}) REQUIRE(cache.put(key, "value"));
   const std::size_t skipped_bytes = cache.find("skipped")->size();
-  const std::optional<Blob> dead = cache.store().get(text_bytes("dead"), cache.arena().hash(text_bytes("dead")));
+  const std::optional<Entry> dead = cache.store().get(text_bytes("dead"), cache.arena().hash(text_bytes("dead")));
   auto* const header = const_cast<std::uint8_t*>(dead->bytes().data());
   cache.store().erase(text_bytes("dead"), cache.arena().hash(text_bytes("dead")));
 

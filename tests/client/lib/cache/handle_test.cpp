@@ -17,8 +17,8 @@ bool put(Handle& handle, const std::string& key, const std::string& value = "val
 }
 
 std::string get(Handle& handle, const std::string& key, Time now = current_time()) {
-  const arena::Blob* blob = handle.find(text_bytes(key), now);
-  return blob ? std::string(as_text(blob->value())) : "miss";
+  const arena::Entry* entry = handle.find(text_bytes(key), now);
+  return entry ? std::string(as_text(entry->value())) : "miss";
 }
 
 TEST_CASE("what one handle flushes another finds, until its last second") {

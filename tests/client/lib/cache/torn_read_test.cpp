@@ -34,9 +34,9 @@ int check_every_value(const arena::Directory& directory, Scoreboard& board) {
     const arena::KeyHash hash = handle.hash(object_bytes(key));
     arena::Scout scout(hash);
     if (key % 2 == 0) handle.scout({&scout, 1});
-    const arena::Blob* blob = handle.find(object_bytes(key), scout, 0);
-    if (!blob) continue;
-    const Bytes value = blob->value();
+    const arena::Entry* entry = handle.find(object_bytes(key), scout, 0);
+    if (!entry) continue;
+    const Bytes value = entry->value();
     if (value.size() < 8 || !same_bytes(value, value_for(key, load_unaligned<std::uint32_t>(value.data())))) return 1;
     if (key % 4 == 0) handle.count_hit(hash);
     ++board.checked;

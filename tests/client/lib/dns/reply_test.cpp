@@ -169,7 +169,7 @@ TEST_CASE("the short way to write a plain reply gives the same bytes as the long
   for (const Message& response : {Message{"a. A", addresses("a.", 1)}, Message{"a. A", addresses("a.", 15)},
                                   Message{"a. AAAA", {"a. 300 AAAA ::1", "a. 300 AAAA ::2", "a. 300 AAAA ::3"}},
                                   Message{"a. TXT", {"a. 300 TXT one", "a. 300 TXT \"\""}}}) {
-    const dns::Entry entry = encoder.encode(response_of(response), dns::Detail::dnssec, {}, kBootTime).entry();
+    const dns::Answer answer = encoder.encode(response_of(response), dns::Detail::dnssec, {}, kBootTime).answer();
     for (const Message& asked : {Message{.question = response.question, .flags = "rd ad cd do"},
                                  Message{.question = response.question, .udp_bytes = 0}}) {
       dns::Query query;
@@ -179,8 +179,8 @@ TEST_CASE("the short way to write a plain reply gives the same bytes as the long
       Wire long_way(512);
       dns::PlainReply reply;
       reply.start(query, options.transport, options.max_udp_bytes, short_way);
-      short_way.resize(reply.finish(query, entry, kBootTime + 7, options.rotation));
-      long_way.resize(dns::write_reply(query, entry, kBootTime + 7, options, long_way));
+      short_way.resize(reply.finish(query, answer, kBootTime + 7, options.rotation));
+      long_way.resize(dns::write_reply(query, answer, kBootTime + 7, options, long_way));
       CHECK(short_way == long_way);
       CHECK(parse(short_way).answer.size() == response.answer.size());
     }

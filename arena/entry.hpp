@@ -1,9 +1,9 @@
-// A blob is one entry as it lies in a segment or a ring: a header word, the key, the value.
+// An entry is one entry as it lies in a segment or a ring: a header word, the key, the value.
 //
 //   bit   0     5      6          12           20           50         64
 //         heat  long   key size   value size   discard at   checksum
 //
-// A long blob has two more bytes before its key, with 4 more bits of key size and 12 of value size. Once published,
+// A long entry has two more bytes before its key, with 4 more bits of key size and 12 of value size. Once published,
 // only the heat changes.
 #pragma once
 
@@ -21,7 +21,7 @@ inline constexpr std::size_t kMaxKeyBytes = 512;
 inline constexpr std::size_t kMaxValueBytes = 96 * kKiB;
 inline constexpr std::size_t kShortHeaderBytes = 8;
 inline constexpr std::size_t kLongHeaderBytes = 10;
-inline constexpr std::size_t kMaxBlobBytes = kLongHeaderBytes + kMaxKeyBytes + kMaxValueBytes;
+inline constexpr std::size_t kMaxEntryBytes = kLongHeaderBytes + kMaxKeyBytes + kMaxValueBytes;
 
 // A logarithmic hit count: heat h stands for about 2^h - 1 recent hits.
 using Heat = std::uint8_t;
@@ -30,7 +30,7 @@ inline constexpr Heat kMaxHeat = 31;
 [[nodiscard]] constexpr std::uint64_t approximate_hits(Heat heat) noexcept { return (std::uint64_t{1} << heat) - 1; }
 
 // What the cache holds, apart from how. It points into someone else's buffer.
-struct Item {
+struct EntryFields {
   Bytes key;
   Bytes value;
   Time discard_at = 0;  // The first second at which it is gone.
@@ -41,18 +41,18 @@ struct Item {
   }
 };
 
-class BlobHeader {
+class EntryHeader {
  public:
-  // Of the blob's first byte.
+  // Of the entry's first byte.
   static constexpr std::uint8_t kHeatMask = 0x1f;
   static constexpr std::uint8_t kLongBit = 0x20;
 
-  // Reads kLongHeaderBytes, whatever the blob's size.
-  explicit BlobHeader(const std::uint8_t* blob) noexcept
-      : BlobHeader(load_unaligned<std::uint64_t>(blob), load_unaligned<std::uint16_t>(blob + kShortHeaderBytes)) {}
+  // Reads kLongHeaderBytes, whatever the entry's size.
+  explicit EntryHeader(const std::uint8_t* entry) noexcept
+      : EntryHeader(load_unaligned<std::uint64_t>(entry), load_unaligned<std::uint16_t>(entry + kShortHeaderBytes)) {}
 
-  // It has no branch, since no CPU can guess which blobs are long.
-  BlobHeader(std::uint64_t word, std::uint16_t next_bytes) noexcept : word_(word) {
+  // It has no branch, since no CPU can guess which entries are long.
+  EntryHeader(std::uint64_t word, std::uint16_t next_bytes) noexcept : word_(word) {
     const std::size_t is_long = (word_ & kLongBit) / kLongBit;
     const std::size_t extension = next_bytes * is_long;
     header_bytes_ = kShortHeaderBytes + (kLongHeaderBytes - kShortHeaderBytes) * is_long;
@@ -64,7 +64,7 @@ class BlobHeader {
   [[nodiscard]] std::size_t header_bytes() const noexcept { return header_bytes_; }
   [[nodiscard]] std::size_t key_bytes() const noexcept { return key_bytes_; }
   [[nodiscard]] std::size_t value_bytes() const noexcept { return value_bytes_; }
-  [[nodiscard]] std::size_t blob_bytes() const noexcept { return header_bytes_ + key_bytes_ + value_bytes_; }
+  [[nodiscard]] std::size_t entry_bytes() const noexcept { return header_bytes_ + key_bytes_ + value_bytes_; }
   [[nodiscard]] Time discard_at() const noexcept { return word_ >> 20 & kLastTime; }
   [[nodiscard]] bool matches(std::uint64_t digest) const noexcept { return word_ >> 50 == digest >> 50; }
 
@@ -75,25 +75,25 @@ class BlobHeader {
   std::size_t value_bytes_;
 };
 
-// A view of a whole blob, whose size has been checked against the memory that it lies in.
-class Blob {
+// A view of a whole entry, whose size has been checked against the memory that it lies in.
+class Entry {
  public:
-  explicit Blob(const std::uint8_t* data) noexcept : data_(data), header_(data) {}
+  explicit Entry(const std::uint8_t* data) noexcept : data_(data), header_(data) {}
 
-  // The blob that `room` starts with, if it fits there. kLongHeaderBytes must be readable even if `room` is smaller.
-  [[nodiscard]] static std::optional<Blob> within(Bytes room) noexcept {
-    const Blob blob(room.data());
-    if (blob.size() > std::min(room.size(), kMaxBlobBytes) || blob.header_.key_bytes() == 0) return std::nullopt;
-    return blob;
+  // The entry that `room` starts with, if it fits there. kLongHeaderBytes must be readable even if `room` is smaller.
+  [[nodiscard]] static std::optional<Entry> within(Bytes room) noexcept {
+    const Entry entry(room.data());
+    if (entry.size() > std::min(room.size(), kMaxEntryBytes) || entry.header_.key_bytes() == 0) return std::nullopt;
+    return entry;
   }
 
-  [[nodiscard]] std::size_t size() const noexcept { return header_.blob_bytes(); }
+  [[nodiscard]] std::size_t size() const noexcept { return header_.entry_bytes(); }
   [[nodiscard]] Bytes bytes() const noexcept { return {data_, size()}; }
   [[nodiscard]] Bytes key() const noexcept { return {data_ + header_.header_bytes(), header_.key_bytes()}; }
   [[nodiscard]] Bytes value() const noexcept { return {key().data() + key().size(), header_.value_bytes()}; }
   [[nodiscard]] Time discard_at() const noexcept { return header_.discard_at(); }
   [[nodiscard]] Heat heat() const noexcept { return header_.heat(); }
-  [[nodiscard]] Item item() const noexcept { return {key(), value(), discard_at(), heat()}; }
+  [[nodiscard]] EntryFields fields() const noexcept { return {key(), value(), discard_at(), heat()}; }
 
   // A hash of everything but the heat. The header keeps its top 14 bits.
   [[nodiscard]] std::uint64_t digest() const noexcept;
@@ -102,16 +102,16 @@ class Blob {
 
  private:
   const std::uint8_t* data_;
-  BlobHeader header_;
+  EntryHeader header_;
 };
 
-[[nodiscard]] inline std::size_t blob_size(const Item& item) noexcept {
+[[nodiscard]] inline std::size_t entry_size(const EntryFields& item) noexcept {
   const bool is_long = item.key.size() > 0x3f || item.value.size() > 0xff;
   return (is_long ? kLongHeaderBytes : kShortHeaderBytes) + item.key.size() + item.value.size();
 }
 
-// Writes blob_size(item) bytes, and returns their digest. The item is within limits.
-std::uint64_t write_blob(const Item& item, std::uint8_t* out) noexcept;
+// Writes entry_size(item) bytes, and returns their digest. The item is within limits.
+std::uint64_t write_entry(const EntryFields& item, std::uint8_t* out) noexcept;
 
 // The keys from `begin` up to, and without, `end`, in byte order.
 struct KeyRange {

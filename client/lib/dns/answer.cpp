@@ -1,8 +1,8 @@
-#include "client/lib/dns/entry.hpp"
+#include "client/lib/dns/answer.hpp"
 
 namespace larder::dns {
 
-std::uint8_t* Entry::write_fields(std::uint8_t* to) const noexcept {
+std::uint8_t* Answer::write_fields(std::uint8_t* to) const noexcept {
   unsigned shape = static_cast<unsigned>(detail) << format::kDetailShift | plain_count;
   if (stale_seconds != 0) shape |= format::kHasStaleSeconds;
   if (plain_count == 0) {

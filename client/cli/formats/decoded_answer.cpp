@@ -1,4 +1,4 @@
-#include "client/cli/formats/answer.hpp"
+#include "client/cli/formats/decoded_answer.hpp"
 
 #include <array>
 
@@ -56,7 +56,7 @@ void append_after_owner(std::string& out, dns::Type type, std::uint16_t rclass, 
   out += data;
 }
 
-void append_opt_record(std::string& out, const Answer& answer) {
+void append_opt_record(std::string& out, const DecodedAnswer& answer) {
   std::string options;
   if (const auto subnet = answer.subnet_option()) {
     std::array<std::uint8_t, dns::SubnetOption::kMaxBytes> option;
@@ -76,7 +76,7 @@ void append_opt_record(std::string& out, const Answer& answer) {
 
 }  // namespace
 
-std::optional<dns::SubnetOption> Answer::subnet_option() const noexcept {
+std::optional<dns::SubnetOption> DecodedAnswer::subnet_option() const noexcept {
   switch (audience) {
     case dns::Audience::everyone: return dns::SubnetOption{{.length = 1}, 0};
     case dns::Audience::subnet: return dns::SubnetOption{subnet, subnet.length};
@@ -102,7 +102,7 @@ dns::Detail parse_detail(std::string_view word) {
   throw Error("'asked' is plain, ad or do, not " + excerpt(word));
 }
 
-bool read_records(Bytes response, Answer& answer) {
+bool read_records(Bytes response, DecodedAnswer& answer) {
   std::size_t position = dns::kHeaderBytes;
   std::string question;
   if (response.size() < position || !append_expanded_name(response, position, question)) return false;
@@ -124,7 +124,7 @@ bool read_records(Bytes response, Answer& answer) {
   return true;
 }
 
-bool write_response(const Answer& answer, std::string& out) {
+bool write_response(const DecodedAnswer& answer, std::string& out) {
   namespace flag = dns::flag;
   std::array<std::size_t, 3> counts = {0, 0, 1};
   for (const Record& record : answer.records) ++counts[static_cast<std::size_t>(record.section)];

@@ -1,7 +1,7 @@
-// The bytes of an entry, shared by its writer and its readers. Changing them means a new format version.
+// The bytes of an answer, shared by its writer and its readers. Changing them means a new format version.
 //
-//   plain entry     shape  TTL  [stale seconds]  record data...
-//   other entries   shape  TTL  [stale seconds]  [rcode]  [length, errors]  set...
+//   plain answer     shape  TTL  [stale seconds]  record data...
+//   other answers   shape  TTL  [stale seconds]  [rcode]  [length, errors]  set...
 //   set             set byte  [type]  [owner]  [TTL]  [count]  record...
 //   record          an address; a compressible type's bytes with packed names; or a length and the bytes
 //   packed name     labels, then a zero or a reference to an earlier label
@@ -29,7 +29,7 @@ inline constexpr std::uint8_t kHasRcode = 0x04;
 inline constexpr std::uint8_t kHasErrors = 0x02;
 inline constexpr std::uint8_t kAuthorityOptional = 0x01;
 
-// The set byte. Before the first set, the owner is the question's name and the TTL is the entry's.
+// The set byte. Before the first set, the owner is the question's name and the TTL is the answer's.
 inline constexpr unsigned kSectionShift = 6;
 inline constexpr std::uint8_t kSameOwner = 0x20;
 inline constexpr std::uint8_t kSameTtl = 0x10;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "client/lib/dns/entry.hpp"
+#include "client/lib/dns/answer.hpp"
 #include "client/lib/dns/key.hpp"
 
 namespace larder::cli {
@@ -23,7 +23,7 @@ struct ErrorOption {
 };
 
 // One cached answer, taken apart. It is what the text formats print, and what they are parsed into.
-struct Answer {
+struct DecodedAnswer {
   std::string name;  // In wire form.
   dns::Type type{};
   bool checking_disabled = false;
@@ -48,9 +48,9 @@ struct Answer {
 [[nodiscard]] dns::Detail parse_detail(std::string_view word);
 
 // Appends the records and extended errors of a response that the cache wrote. False if it is malformed.
-[[nodiscard]] bool read_records(Bytes response, Answer& answer);
+[[nodiscard]] bool read_records(Bytes response, DecodedAnswer& answer);
 
 // Replaces `out` with the response. False if the records do not fit in one message.
-[[nodiscard]] bool write_response(const Answer& answer, std::string& out);
+[[nodiscard]] bool write_response(const DecodedAnswer& answer, std::string& out);
 
 }  // namespace larder::cli

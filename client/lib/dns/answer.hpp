@@ -1,22 +1,22 @@
-// An entry is the value stored under a key: a response's records, without what the key or the client supplies.
+// An answer is the value stored under a key: a response's records, without what the key or the client supplies.
 // docs/format.md has the bytes; entry_format.hpp has the pieces that the encoder and the reply writer share.
 #pragma once
 
 #include <optional>
 
-#include "client/lib/dns/entry_format.hpp"
+#include "client/lib/dns/answer_format.hpp"
 
 namespace larder::dns {
 
-// What the query that fetched an entry asked for. A client that asks for more gets a miss.
+// What the query that fetched an answer asked for. A client that asks for more gets a miss.
 enum class Detail : std::uint8_t {
   records,
   ad_bit,  // The upstream would have set AD.
   dnssec,  // It would have sent signatures and proofs too.
 };
 
-// An entry's leading fields, and views of the rest.
-struct Entry {
+// An answer's leading fields, and views of the rest.
+struct Answer {
   Time expires_at = 0;
   Seconds ttl = 0;            // The least of its records' TTLs when it was stored.
   Seconds stale_seconds = 0;  // For how long after it expires it is kept, to be served stale.
@@ -29,7 +29,7 @@ struct Entry {
   Bytes records;
 
   // Empty if the leading fields are malformed. The records are checked as a reply is written.
-  [[nodiscard]] static std::optional<Entry> parse(Bytes value, Time discard_at) noexcept;
+  [[nodiscard]] static std::optional<Answer> parse(Bytes value, Time discard_at) noexcept;
 
   [[nodiscard]] static bool is_plain(Bytes value) noexcept {
     return !value.empty() && (value[0] & format::kHasSets) == 0;
@@ -43,28 +43,28 @@ struct Entry {
   [[nodiscard]] bool fresh_at(Time now) const noexcept { return now < expires_at; }
 };
 
-inline std::optional<Entry> Entry::parse(Bytes value, Time discard_at) noexcept {
+inline std::optional<Answer> Answer::parse(Bytes value, Time discard_at) noexcept {
   format::Cursor cursor(value);
   const std::uint8_t shape = cursor.byte();
-  std::optional<Entry> entry(std::in_place);
-  entry->detail = static_cast<Detail>(shape >> format::kDetailShift & 3);
-  entry->ttl = cursor.seconds();
-  if ((shape & format::kHasStaleSeconds) != 0) entry->stale_seconds = cursor.seconds();
-  entry->expires_at = discard_at - entry->stale_seconds;
+  std::optional<Answer> answer(std::in_place);
+  answer->detail = static_cast<Detail>(shape >> format::kDetailShift & 3);
+  answer->ttl = cursor.seconds();
+  if ((shape & format::kHasStaleSeconds) != 0) answer->stale_seconds = cursor.seconds();
+  answer->expires_at = discard_at - answer->stale_seconds;
 
   if ((shape & format::kHasSets) == 0) {
-    entry->plain_count = shape & format::kPlainCountMask;
-    if (entry->plain_count == 0) cursor.fail();
+    answer->plain_count = shape & format::kPlainCountMask;
+    if (answer->plain_count == 0) cursor.fail();
   } else {
-    entry->authentic = (shape & format::kAuthentic) != 0;
-    entry->authority_optional = (shape & format::kAuthorityOptional) != 0;
-    if ((shape & format::kHasRcode) != 0) entry->rcode = static_cast<Rcode>(cursor.number() & 0xfff);
-    if ((shape & format::kHasErrors) != 0) entry->errors = cursor.bytes(cursor.number());
-    if (!for_each_option(entry->errors, [](std::uint16_t, Bytes) {})) cursor.fail();
+    answer->authentic = (shape & format::kAuthentic) != 0;
+    answer->authority_optional = (shape & format::kAuthorityOptional) != 0;
+    if ((shape & format::kHasRcode) != 0) answer->rcode = static_cast<Rcode>(cursor.number() & 0xfff);
+    if ((shape & format::kHasErrors) != 0) answer->errors = cursor.bytes(cursor.number());
+    if (!for_each_option(answer->errors, [](std::uint16_t, Bytes) {})) cursor.fail();
   }
-  entry->records = cursor.rest();
-  if (!cursor.ok() || entry->detail > Detail::dnssec || entry->stale_seconds > discard_at) entry.reset();
-  return entry;
+  answer->records = cursor.rest();
+  if (!cursor.ok() || answer->detail > Detail::dnssec || answer->stale_seconds > discard_at) answer.reset();
+  return answer;
 }
 
 }  // namespace larder::dns

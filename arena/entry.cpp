@@ -1,4 +1,4 @@
-#include "arena/blob.hpp"
+#include "arena/entry.hpp"
 
 #include "arena/support/base/hash.hpp"
 
@@ -12,14 +12,14 @@ std::uint64_t digest_of(Bytes key_and_value, std::size_t key_bytes, Time discard
 
 }  // namespace
 
-std::uint64_t Blob::digest() const noexcept {
+std::uint64_t Entry::digest() const noexcept {
   return digest_of(bytes().subspan(header_.header_bytes()), header_.key_bytes(), discard_at());
 }
 
-std::uint64_t write_blob(const Item& item, std::uint8_t* out) noexcept {
+std::uint64_t write_entry(const EntryFields& item, std::uint8_t* out) noexcept {
   const std::uint64_t key_bytes = item.key.size();
   const std::uint64_t value_bytes = item.value.size();
-  const std::size_t header_bytes = blob_size(item) - key_bytes - value_bytes;
+  const std::size_t header_bytes = entry_size(item) - key_bytes - value_bytes;
   const Time discard_at = std::min(item.discard_at, kLastTime);
 
   copy_bytes(copy_bytes(out + header_bytes, item.key), item.value);
@@ -28,7 +28,7 @@ std::uint64_t write_blob(const Item& item, std::uint8_t* out) noexcept {
   std::uint64_t word = std::min(item.heat, kMaxHeat) | (key_bytes & 0x3f) << 6 | (value_bytes & 0xff) << 12 |
                        std::uint64_t{discard_at} << 20 | digest >> 50 << 50;
   if (header_bytes == kLongHeaderBytes) {
-    word |= BlobHeader::kLongBit;
+    word |= EntryHeader::kLongBit;
     store_unaligned(out + kShortHeaderBytes, static_cast<std::uint16_t>(key_bytes >> 6 | value_bytes >> 8 << 4));
   }
   store_unaligned(out, word);

@@ -3,7 +3,7 @@ find_path(LARDER_BOOST_INCLUDE boost/interprocess/mapped_region.hpp REQUIRED)
 add_subdirectory(support)
 
 larder_folder(larder_arena
-  SOURCES arena.cpp background_release.cpp entry.cpp clock.cpp control.cpp directory.cpp format.cpp mapping.cpp
+  SOURCES arena.cpp background_release.cpp entry.cpp clock.cpp control.cpp cache_dir.cpp format.cpp mapping.cpp
           page_size.cpp ring.cpp
   USES larder_base Threads::Threads)
 target_include_directories(larder_arena SYSTEM PRIVATE ${LARDER_BOOST_INCLUDE})

@@ -6,48 +6,48 @@
 namespace larder::arena {
 namespace {
 
-bool is_intact(const Identity& identity) noexcept {
-  return identity.magic == kMagic && identity.checksum == identity.expected_checksum();
+bool is_intact(const Superblock& superblock) noexcept {
+  return superblock.magic == kMagic && superblock.checksum == superblock.expected_checksum();
 }
 
-bool is_sound(const Identity& identity) noexcept {
-  return is_intact(identity) && identity.version == kFormatVersion &&
-         Geometry::is_possible(identity.arena_bytes, identity.segment_shift);
+bool is_sound(const Superblock& superblock) noexcept {
+  return is_intact(superblock) && superblock.version == kFormatVersion &&
+         Geometry::is_possible(superblock.arena_bytes, superblock.segment_shift);
 }
 
 }  // namespace
 
-Arena::Arena(MutableBytes memory, const Identity& identity) noexcept
-    : base_(memory.data()), geometry_(identity.arena_bytes, identity.segment_shift), identity_(identity) {}
+Arena::Arena(MutableBytes memory, const Superblock& superblock) noexcept
+    : base_(memory.data()), geometry_(superblock.arena_bytes, superblock.segment_shift), superblock_(superblock) {}
 
-Identity make_identity(const Geometry& geometry, std::uint64_t hash_seed, const BootId& boot_id) noexcept {
-  Identity identity{kMagic, kFormatVersion, geometry.segment_shift, geometry.arena_bytes, hash_seed, boot_id, 0, 0};
-  identity.checksum = identity.expected_checksum();
-  return identity;
+Superblock make_superblock(const Geometry& geometry, std::uint64_t hash_seed, const BootId& boot_id) noexcept {
+  Superblock superblock{kMagic, kFormatVersion, geometry.segment_shift, geometry.arena_bytes, hash_seed, boot_id, 0, 0};
+  superblock.checksum = superblock.expected_checksum();
+  return superblock;
 }
 
-Identity read_identity(Bytes file, const std::string& path) {
+Superblock read_superblock(Bytes file, const std::string& path) {
   const std::string remedy = "; remove it, or choose another --dir";
-  if (file.size() < sizeof(Identity)) {
+  if (file.size() < sizeof(Superblock)) {
     throw Error("'" + path + "' is truncated or not a larder arena: it has " + std::to_string(file.size()) + " bytes" +
                 remedy);
   }
-  const auto first = load_unaligned<Identity>(file.data());
+  const auto first = load_unaligned<Superblock>(file.data());
   // A newer format may have its checksum elsewhere. A lower number with a bad checksum is damage.
   if ((first.magic == kMagic && first.version > kFormatVersion) ||
       (is_intact(first) && first.version < kFormatVersion)) {
     throw Error(other_format(path, "an arena", first.version, kFormatVersion) + ", or choose another --dir");
   }
-  const auto identity = is_sound(first) ? first : load_unaligned<Identity>(file.last(sizeof(Identity)).data());
-  if (!is_sound(identity)) {
+  const auto superblock = is_sound(first) ? first : load_unaligned<Superblock>(file.last(sizeof(Superblock)).data());
+  if (!is_sound(superblock)) {
     throw Error("'" + path + (first.magic == kMagic ? "' has a damaged header" : "' is not a larder arena") + remedy);
   }
-  if (identity.arena_bytes != file.size()) {
-    throw Error("'" + path + (file.size() < identity.arena_bytes ? "' is truncated" : "' has grown") + ": it has " +
-                std::to_string(file.size()) + " bytes and should have " + std::to_string(identity.arena_bytes) +
+  if (superblock.arena_bytes != file.size()) {
+    throw Error("'" + path + (file.size() < superblock.arena_bytes ? "' is truncated" : "' has grown") + ": it has " +
+                std::to_string(file.size()) + " bytes and should have " + std::to_string(superblock.arena_bytes) +
                 remedy);
   }
-  return identity;
+  return superblock;
 }
 
 }  // namespace larder::arena

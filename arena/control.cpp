@@ -27,7 +27,7 @@ std::optional<PacketHeader> read_packet_header(Bytes packet) noexcept {
   return header;
 }
 
-Fd open_control(const Directory& directory, int (*operation)(int, const sockaddr*, socklen_t)) {
+Fd open_control(const CacheDir& directory, int (*operation)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{AF_UNIX, {}};
   std::string path = directory.socket();
   Fd shortcut;
@@ -84,11 +84,11 @@ std::optional<Reply> decode_reply(Bytes packet) {
   return Reply{header->code == 0, header->number, std::string(as_text(packet.subspan(sizeof(PacketHeader))))};
 }
 
-Fd connect_control(const Directory& directory) { return open_control(directory, connect); }
+Fd connect_control(const CacheDir& directory) { return open_control(directory, connect); }
 
-Fd bind_control(const Directory& directory) { return open_control(directory, bind); }
+Fd bind_control(const CacheDir& directory) { return open_control(directory, bind); }
 
-std::string connect_failure(const Directory& directory, int code) {
+std::string connect_failure(const CacheDir& directory, int code) {
   const std::string where = "'" + directory.path() + "'";
   if (code == ENOENT || code == ECONNREFUSED) {
     return "larderd is not running in " + where + "; start it, or give the --dir that it uses";

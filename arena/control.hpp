@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 #include "arena/entry.hpp"
 #include "arena/support/base/fd.hpp"
 
@@ -47,10 +47,10 @@ enum class Command : std::uint16_t {
   // Brings the arena's counters up to date, and replies with a ClientStatus for each ring. If the request has an
   // announcement, so has the reply, and each ClientStatus is followed by that client's.
   status,
-  purge,       // Erases `range`, for good. Replies with the number of entries.
-  fence,       // Refuses the inserts in `range` whose miss came before now. Erases nothing.
-  checkpoint,  // Replies once the server's snapshot, if it keeps one, holds nothing that was erased before now.
-  resize,      // To `number` bytes. Replies with the number of entries kept.
+  purge,        // Erases `range`, for good. Replies with the number of entries.
+  begin_purge,  // Refuses the inserts in `range` whose miss came before now. Erases nothing.
+  checkpoint,   // Replies once the server's snapshot, if it keeps one, holds nothing that was erased before now.
+  resize,       // To `number` bytes. Replies with the number of entries kept.
   // Replies with a list of the key endings in use, and with the number of keys whose endings did not fit in that list.
   key_endings,
   erase,  // Erases the keys in `list`.
@@ -101,10 +101,10 @@ static_assert(sizeof(AnnouncedClient) == 72);
 [[nodiscard]] std::optional<Reply> decode_reply(Bytes packet);
 
 // Non-blocking sockets, for a directory of any path length. On failure they are empty and errno says why.
-[[nodiscard]] Fd connect_control(const Directory& directory);
-[[nodiscard]] Fd bind_control(const Directory& directory);
+[[nodiscard]] Fd connect_control(const CacheDir& directory);
+[[nodiscard]] Fd bind_control(const CacheDir& directory);
 // One line with the cause and the remedy.
-[[nodiscard]] std::string connect_failure(const Directory& directory, int code);
+[[nodiscard]] std::string connect_failure(const CacheDir& directory, int code);
 
 // Never blocks or raises SIGPIPE. On failure errno says why.
 [[nodiscard]] bool send_packet(int socket, std::string_view packet, int attached_fd = -1) noexcept;

@@ -19,8 +19,8 @@ constexpr std::size_t kMinPoolSegments = 8;
 
 }  // namespace
 
-std::uint64_t Identity::expected_checksum() const noexcept {
-  return hash_bytes(object_bytes(*this).first(offsetof(Identity, checksum)));
+std::uint64_t Superblock::expected_checksum() const noexcept {
+  return hash_bytes(object_bytes(*this).first(offsetof(Superblock, checksum)));
 }
 
 std::string_view state_name(SegmentState state) noexcept {

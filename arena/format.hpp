@@ -3,7 +3,7 @@
 //   header | sequences | directory | segment table | padding | segment | segment | ...
 //
 // Segments are numbered from the start of the file, so the first few are the ones that the tables cover. Each leaves
-// its last 64 bytes unused; those of the last segment hold a copy of the Identity.
+// its last 64 bytes unused; those of the last segment hold a copy of the Superblock.
 #pragma once
 
 #include <algorithm>
@@ -28,7 +28,7 @@ inline constexpr std::size_t kSegmentTailBytes = 64;
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free, "a lock would be private to each process");
 
 // What never changes in an arena's life. The magic and the version lie here in every format.
-struct Identity {
+struct Superblock {
   std::array<char, 8> magic;
   std::uint32_t version;
   std::uint32_t segment_shift;
@@ -40,7 +40,7 @@ struct Identity {
 
   [[nodiscard]] std::uint64_t expected_checksum() const noexcept;
 };
-static_assert(sizeof(Identity) == kSegmentTailBytes);
+static_assert(sizeof(Superblock) == kSegmentTailBytes);
 
 // Totals since the cache was created; they outlast restarts and resizes. New ones go at the end.
 enum class Counter : unsigned {
@@ -65,7 +65,7 @@ inline constexpr std::array<std::string_view, 12> kCounterNames = {
 using Epoch = std::uint32_t;
 
 struct Header {
-  Identity identity;
+  Superblock superblock;
   // Every lookup reads this line, so nothing that changes often shares it.
   alignas(kCacheLineBytes) std::atomic<std::uint32_t> retired;  // Set just before another file takes this one's name.
   std::atomic<Epoch> purge_epoch;

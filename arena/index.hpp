@@ -86,26 +86,26 @@ static_assert(sizeof(Bucket) == kCacheLineBytes);
 //
 //   bit   0                           30             45      64
 //         first bucket, in 64 bytes   bucket count   epoch
-struct ShardPlace {
+struct ShardPointer {
   static constexpr std::uint32_t kMaxBuckets = (1U << 15) - 1;
 
   std::uint64_t word = 0;
 
   // For a shard that has never held a key. Not zero, so that a wiped directory shows as damage.
-  [[nodiscard]] static ShardPlace nowhere() noexcept { return at(0, 0, 1); }
-  [[nodiscard]] static ShardPlace at(std::size_t position, std::uint32_t bucket_count, std::uint64_t epoch) noexcept {
+  [[nodiscard]] static ShardPointer nowhere() noexcept { return at(0, 0, 1); }
+  [[nodiscard]] static ShardPointer at(std::size_t position, std::uint32_t bucket_count, std::uint64_t epoch) noexcept {
     return {position / sizeof(Bucket) | std::uint64_t{bucket_count} << 30 | epoch << 45};
   }
   [[nodiscard]] std::size_t position() const noexcept { return (word & ((1U << 30) - 1)) * sizeof(Bucket); }
   [[nodiscard]] std::uint32_t bucket_count() const noexcept { return word >> 30 & kMaxBuckets; }
   [[nodiscard]] std::uint64_t epoch() const noexcept { return word >> 45; }
-  bool operator==(const ShardPlace&) const = default;
+  bool operator==(const ShardPointer&) const = default;
 };
 
 // The 64 bytes before a shard's buckets. Readers skip it; with it, recovery can rebuild a damaged directory.
 struct alignas(kCacheLineBytes) ShardLabel {
-  std::atomic<std::uint64_t> seal;  // Arena::seal(shard, place); cleared once the shard has moved on.
-  std::atomic<std::uint64_t> place;
+  std::atomic<std::uint64_t> checksum;  // Arena::label_checksum(shard, place); cleared once the shard has moved on.
+  std::atomic<std::uint64_t> pointer;
   std::atomic<std::uint32_t> shard;
 };
 static_assert(sizeof(ShardLabel) == sizeof(Bucket));

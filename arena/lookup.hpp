@@ -99,15 +99,15 @@ inline void prefetch_entry_at(const Arena& arena, Offset offset, std::size_t lin
   return fits ? Copy::whole : Copy::damaged;
 }
 
-// Whether everything read from the shard since `place` was loaded really came from the shard.
-[[nodiscard]] inline bool still_at(const Arena& arena, std::uint32_t shard, ShardPlace place) noexcept {
+// Whether everything read from the shard since `pointer` was loaded really came from the shard.
+[[nodiscard]] inline bool still_at(const Arena& arena, std::uint32_t shard, ShardPointer pointer) noexcept {
   std::atomic_thread_fence(std::memory_order_acquire);
-  return arena.directory(shard).load(std::memory_order_relaxed) == place.word;
+  return arena.shard_table(shard).load(std::memory_order_relaxed) == pointer.word;
 }
 
 // Where a key's bucket lies in the file. With a garbage place, that may be anywhere.
-[[nodiscard]] inline std::size_t bucket_position(ShardPlace place, KeyHash hash, unsigned probe) noexcept {
-  return place.position() + hash.bucket(probe, place.bucket_count()) * sizeof(Bucket);
+[[nodiscard]] inline std::size_t bucket_position(ShardPointer pointer, KeyHash hash, unsigned probe) noexcept {
+  return pointer.position() + hash.bucket(probe, pointer.bucket_count()) * sizeof(Bucket);
 }
 
 // Null outside the file.
@@ -115,11 +115,11 @@ inline void prefetch_entry_at(const Arena& arena, Offset offset, std::size_t lin
   return position < arena.geometry().arena_bytes ? reinterpret_cast<const Bucket*>(arena.at(position)) : nullptr;
 }
 
-[[nodiscard]] inline Copy search_shard(const Arena& arena, ShardPlace place, Bytes key, KeyHash hash,
+[[nodiscard]] inline Copy search_shard(const Arena& arena, ShardPointer pointer, Bytes key, KeyHash hash,
                                        EntryBuffer& out) noexcept {
-  if (place.bucket_count() == 0) return Copy::empty;
-  const Bucket* bucket = bucket_at(arena, bucket_position(place, hash, 0));
-  for (unsigned probe = 1; bucket != nullptr; bucket = bucket_at(arena, bucket_position(place, hash, probe++))) {
+  if (pointer.bucket_count() == 0) return Copy::empty;
+  const Bucket* bucket = bucket_at(arena, bucket_position(pointer, hash, 0));
+  for (unsigned probe = 1; bucket != nullptr; bucket = bucket_at(arena, bucket_position(pointer, hash, probe++))) {
     const BucketHints hints = bucket->hints();
     for (unsigned slots = hints.slots_tagged(hash.tag()); slots != 0; slots &= slots - 1) {
       const Copy copy = copy_entry(arena, bucket->slots[std::countr_zero(slots)], out);
@@ -136,9 +136,9 @@ inline void prefetch_entry_at(const Arena& arena, Offset offset, std::size_t lin
   constexpr unsigned kMaxAttempts = 8;
   const std::uint32_t shard = arena.shard_of(hash);
   for (unsigned attempt = 0; attempt < kMaxAttempts; ++attempt) {
-    const ShardPlace place = arena.place_of(shard);
-    const Copy copy = search_shard(arena, place, key, hash, out);
-    if (copy != Copy::moved && still_at(arena, shard, place)) return copy == Copy::whole;
+    const ShardPointer pointer = arena.shard_pointer(shard);
+    const Copy copy = search_shard(arena, pointer, key, hash, out);
+    if (copy != Copy::moved && still_at(arena, shard, pointer)) return copy == Copy::whole;
   }
   return false;
 }

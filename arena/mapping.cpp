@@ -127,9 +127,9 @@ std::size_t Mapping::hugepage_bytes() const {
   return total;
 }
 
-bool is_from_this_boot(const Mapping& file, const Identity& identity) noexcept {
+bool is_from_this_boot(const Mapping& file, const Superblock& superblock) noexcept {
   const BootId current = current_boot_id();
-  if (current != kUnknownBoot && identity.boot_id != kUnknownBoot) return identity.boot_id == current;
+  if (current != kUnknownBoot && superblock.boot_id != kUnknownBoot) return superblock.boot_id == current;
 
   struct statfs filesystem = {};
   struct stat status = {};
@@ -140,11 +140,11 @@ bool is_from_this_boot(const Mapping& file, const Identity& identity) noexcept {
   return status.st_mtime >= now.unix_seconds - (now.time - kBootTime);
 }
 
-MappedArena MappedArena::open(const Directory& directory) {
+MappedArena MappedArena::open(const CacheDir& directory) {
   directory.check_safe();
   Mapping mapping(directory.arena(), Access::read_only);
-  const Arena arena(mapping.memory(), read_identity(mapping.memory(), directory.arena()));
-  if (!is_from_this_boot(mapping, arena.identity())) {
+  const Arena arena(mapping.memory(), read_superblock(mapping.memory(), directory.arena()));
+  if (!is_from_this_boot(mapping, arena.superblock())) {
     throw Error("'" + directory.arena() + "' is from before the last boot; start larderd to replace it");
   }
   return {std::move(mapping), arena};

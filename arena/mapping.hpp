@@ -6,7 +6,7 @@
 #include <string>
 
 #include "arena/arena.hpp"
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 
 namespace larder::arena {
 
@@ -41,14 +41,14 @@ class Mapping {
 };
 
 // If not, its times mean nothing.
-[[nodiscard]] bool is_from_this_boot(const Mapping& file, const Identity& identity) noexcept;
+[[nodiscard]] bool is_from_this_boot(const Mapping& file, const Superblock& superblock) noexcept;
 
 struct MappedArena {
   Mapping mapping;
   Arena arena;
 
   // For reading. Throws, with the remedy, if there is no arena that this program can read.
-  [[nodiscard]] static MappedArena open(const Directory& directory);
+  [[nodiscard]] static MappedArena open(const CacheDir& directory);
 };
 
 }  // namespace larder::arena

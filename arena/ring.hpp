@@ -32,7 +32,7 @@ struct MessageHeader {
   Heat level;            // Of a hit: it raises any heat up to this.
   std::uint16_t units;   // The whole message's size, in headers.
   std::uint32_t detail;  // A hit's Offset; otherwise the Epoch.
-  std::uint64_t check;   // A hit's KeyHash; otherwise seal_message().
+  std::uint64_t check;   // A hit's KeyHash; otherwise message_checksum().
 
   [[nodiscard]] std::uint32_t size() const noexcept { return units * std::uint32_t{sizeof(MessageHeader)}; }
 };
@@ -44,8 +44,8 @@ static_assert(sizeof(MessageHeader) == 16);
 inline constexpr std::uint32_t kMaxMessageSize = message_size(kMaxEntryBytes);
 
 // Covers the message's place too, so that a scribbled head cannot replay an old one.
-[[nodiscard]] constexpr std::uint64_t seal_message(std::uint64_t digest, MessageKind kind, Epoch epoch,
-                                                   std::uint32_t position) noexcept {
+[[nodiscard]] constexpr std::uint64_t message_checksum(std::uint64_t digest, MessageKind kind, Epoch epoch,
+                                                       std::uint32_t position) noexcept {
   return digest + (std::uint64_t{epoch} << 32 | (position + static_cast<std::uint32_t>(kind))) * 0xd6e8feb86659fd93U;
 }
 

@@ -17,7 +17,7 @@ constexpr std::ptrdiff_t kMaxConnectionsPerProcess = 256;
 // Beyond the rings: for commands, and as many again for an administrator's.
 constexpr std::size_t kSpareConnections = 32;
 
-Fd listen_for_clients(const arena::Directory& directory) {
+Fd listen_for_clients(const arena::CacheDir& directory) {
   unlink(directory.socket().c_str());
   Fd socket = arena::bind_control(directory);
   if (!socket) throw os_error("cannot create '" + directory.socket() + "'");
@@ -67,7 +67,7 @@ struct Clients::Client {
   bool finished = false;
 };
 
-Clients::Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings,
+Clients::Clients(program::EventLoop& loop, arena::CacheDir directory, Cache& cache, std::size_t max_rings,
                  Handler handler)
     : loop_(loop),
       directory_(std::move(directory)),

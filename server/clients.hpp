@@ -23,7 +23,7 @@ class Clients {
     bool backlog = false;  // More is there already.
   };
 
-  Clients(program::EventLoop& loop, arena::Directory directory, Cache& cache, std::size_t max_rings, Handler handler);
+  Clients(program::EventLoop& loop, arena::CacheDir directory, Cache& cache, std::size_t max_rings, Handler handler);
   Clients(const Clients&) = delete;
   Clients& operator=(const Clients&) = delete;
   ~Clients();
@@ -59,7 +59,7 @@ class Clients {
   [[nodiscard]] arena::Reply describe_all(bool with_announcements);
 
   program::EventLoop& loop_;
-  arena::Directory directory_;
+  arena::CacheDir directory_;
   Cache& cache_;
   std::size_t max_rings_;
   Handler handler_;

@@ -78,7 +78,7 @@ int run(int argc, const char* const* argv) {
   add_flags(app, options);
   if (const std::optional<int> code = program::parse_flags(app, argc, argv)) return *code;
 
-  options.directory = arena::Directory(directory);
+  options.directory = arena::CacheDir(directory);
   // There is nothing to reload, and a closed terminal is no reason to lose the last snapshot.
   std::signal(SIGHUP, SIG_IGN);
   program::raise_descriptor_limit();

@@ -43,7 +43,7 @@ bool RingReader::take(Bytes message, const MessageHeader& header, Batch& batch) 
   const std::optional<arena::Entry> entry = arena::Entry::within(message.subspan(sizeof header));
   if (!entry || !entry->fields().within_limits()) return false;
   const std::uint64_t digest = entry->digest();
-  if (!entry->matches(digest) || header.check != arena::seal_message(digest, header.kind, header.detail, tail_))
+  if (!entry->matches(digest) || header.check != arena::message_checksum(digest, header.kind, header.detail, tail_))
     return false;
   batch.messages.push_back({header.kind, 0, header.detail, {}, entry->bytes().data()});
   return true;

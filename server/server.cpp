@@ -59,7 +59,7 @@ Server::Server(Options options)
 }
 
 std::unique_ptr<Generation> Server::open_or_create() {
-  const arena::Directory& directory = options_.directory;
+  const arena::CacheDir& directory = options_.directory;
   if (std::unique_ptr<ArenaFile> file = ArenaFile::open(directory, options_.huge_pages)) {
     auto recovered = std::make_unique<Generation>(std::move(file), current_time());
     if (const Damage& damage = recovered->store.damage_at_start(); damage.any()) {
@@ -105,13 +105,13 @@ void Server::run() {
     const Clients::Round round = drain_rings(kRingsShare * last_slice);
     const Time now = current_time();
     const auto slice_start = std::chrono::steady_clock::now();
-    const Job::State errands = std::min(run_errands(walks_, now), run_errands(checkpoints_, now));
-    const bool tidying = keep_house(now);
+    const Job::State jobs = std::min(step_first_job(walks_, now), step_first_job(checkpoints_, now));
+    const bool tidying = housekeeping(now);
     last_slice = std::chrono::steady_clock::now() - slice_start;
-    if (round.backlog || errands == Job::State::working || tidying) {
+    if (round.backlog || jobs == Job::State::working || tidying) {
       loop_.run_ready();
     } else {
-      nap(round.lively || errands == Job::State::waiting);
+      wait(round.lively || jobs == Job::State::waiting);
     }
   }
   program::notify_service_manager("STOPPING=1");
@@ -134,7 +134,7 @@ Clients::Round Server::drain_rings(std::chrono::steady_clock::duration budget) {
   return round;
 }
 
-void Server::nap(bool briefly) {
+void Server::wait(bool briefly) {
   clients_->announce(briefly ? arena::Attention::dozing : arena::Attention::asleep);
   // What came before the announcement woke no one.
   const bool overlooked = clients_->any_queued();
@@ -143,8 +143,8 @@ void Server::nap(bool briefly) {
 }
 
 // Returns whether it has more to do.
-bool Server::keep_house(Time now) {
-  if (std::exchange(house_kept_at_, now) != now) {
+bool Server::housekeeping(Time now) {
+  if (std::exchange(last_housekeeping_, now) != now) {
     check_files();
     clients_->collect_tallies();
     if (snapshotter_) snapshotter_->poll(cache_, now);
@@ -155,7 +155,7 @@ bool Server::keep_house(Time now) {
 
 // Puts back the lock and the control socket if they were removed, and stops if the cache is no longer this server's.
 void Server::check_files() {
-  const arena::Directory& directory = options_.directory;
+  const arena::CacheDir& directory = options_.directory;
   try {
     if (!cache_.file()->is_published()) {
       // No purge could reach this arena any more, so its readers must let go of it.
@@ -208,26 +208,26 @@ arena::Reply Server::answer_at_once(const arena::Request& request) {
     const EndingCounts& endings = cache_.store().endings();
     return {true, endings.unlisted_keys(), endings.list()};
   }
-  if (request.command == arena::Command::fence) cache_.fence(request.range);
+  if (request.command == arena::Command::begin_purge) cache_.begin_purge(request.range);
   if (request.command == arena::Command::erase) cache_.erase(require_list(arena::parse_list(request.list)));
   return {};
 }
 
 // Steps the first. Returns `done` only when none is left.
-Job::State Server::run_errands(Errands& errands, Time now) {
-  if (errands.empty()) return Job::State::done;
+Job::State Server::step_first_job(PendingJobs& jobs, Time now) {
+  if (jobs.empty()) return Job::State::done;
   arena::Reply reply;
   try {
-    if (const Job::State state = errands.front().job->step(now); state != Job::State::done) return state;
-    reply.number = errands.front().job->result();
+    if (const Job::State state = jobs.front().job->step(now); state != Job::State::done) return state;
+    reply.number = jobs.front().job->result();
   } catch (const std::exception& error) {
     program::log_line(error.what());
     reply = {false, 0, error.what()};
   }
-  const ClientId client = errands.front().client;
-  errands.pop_front();
+  const ClientId client = jobs.front().client;
+  jobs.pop_front();
   clients_->reply(client, reply);
-  return errands.empty() ? Job::State::done : Job::State::working;
+  return jobs.empty() ? Job::State::done : Job::State::working;
 }
 
 }  // namespace larder::server

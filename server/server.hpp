@@ -13,7 +13,7 @@ namespace larder::server {
 struct Options {
   static constexpr std::size_t kDefaultBytes = 256 * kMiB;
 
-  arena::Directory directory;
+  arena::CacheDir directory;
   std::optional<arena::Geometry> geometry;  // Without one, an arena that exists keeps its size.
   HugePages huge_pages = HugePages::automatic;
   std::string snapshot;
@@ -33,11 +33,11 @@ class Server {
   void run();
 
  private:
-  struct Errand {
+  struct PendingJob {
     ClientId client;
     std::unique_ptr<Job> job;
   };
-  using Errands = std::deque<Errand>;
+  using PendingJobs = std::deque<PendingJob>;
 
   [[nodiscard]] std::unique_ptr<Generation> open_or_create();
   void resize_at_start();
@@ -45,11 +45,11 @@ class Server {
   void handle_request(ClientId client, const arena::Request& request);
   [[nodiscard]] std::unique_ptr<Job> make_job(const arena::Request& request);
   [[nodiscard]] arena::Reply answer_at_once(const arena::Request& request);
-  Job::State run_errands(Errands& errands, Time now);
+  Job::State step_first_job(PendingJobs& jobs, Time now);
   [[nodiscard]] Clients::Round drain_rings(std::chrono::steady_clock::duration budget);
-  [[nodiscard]] bool keep_house(Time now);
+  [[nodiscard]] bool housekeeping(Time now);
   void check_files();
-  void nap(bool briefly);
+  void wait(bool briefly);
   [[nodiscard]] Snapshotter* snapshotter() noexcept { return snapshotter_ ? &*snapshotter_ : nullptr; }
 
   Options options_;
@@ -65,9 +65,9 @@ class Server {
   Cache cache_;
   std::optional<Clients> clients_;
   std::optional<program::HttpServer> metrics_;
-  Errands walks_;        // Purges and resizes, one at a time.
-  Errands checkpoints_;  // These only wait, and must not hold up the others.
-  Time house_kept_at_ = 0;
+  PendingJobs walks_;        // Purges and resizes, one at a time.
+  PendingJobs checkpoints_;  // These only wait, and must not hold up the others.
+  Time last_housekeeping_ = 0;
   bool untidy_ = false;
 };
 

@@ -15,7 +15,7 @@ constexpr std::array<char, 8> kSnapshotMagic = {'L', 'A', 'R', 'D', 'E', 'R', '\
 constexpr std::array<char, 8> kBlockMagic = {'L', 'A', 'R', 'D', 'E', 'R', '\0', 'B'};
 
 // Starts the file, and ends it once more with the number of entries filled in. Either copy serves.
-struct SnapshotCover {
+struct SnapshotHeader {
   std::array<char, 8> magic;
   std::uint32_t version;
   Time written_at;
@@ -26,12 +26,12 @@ struct SnapshotCover {
   std::uint64_t checksum;
 
   [[nodiscard]] std::uint64_t expected_checksum() const noexcept {
-    return hash_bytes(object_bytes(*this).first(offsetof(SnapshotCover, checksum)));
+    return hash_bytes(object_bytes(*this).first(offsetof(SnapshotHeader, checksum)));
   }
   [[nodiscard]] bool intact() const noexcept { return magic == kSnapshotMagic && checksum == expected_checksum(); }
   [[nodiscard]] bool sound() const noexcept { return intact() && version == kSnapshotVersion; }
 };
-static_assert(sizeof(SnapshotCover) == 64);
+static_assert(sizeof(SnapshotHeader) == 64);
 
 struct BlockHeader {
   std::array<char, 8> magic;
@@ -56,7 +56,7 @@ void append_to(std::vector<std::uint8_t>& buffer, Bytes bytes) {
   buffer.insert(buffer.end(), bytes.begin(), bytes.end());
 }
 
-void write_cover(AtomicFile& file, SnapshotCover cover) {
+void write_cover(AtomicFile& file, SnapshotHeader cover) {
   cover.checksum = cover.expected_checksum();
   file.append(object_bytes(cover));
 }
@@ -107,19 +107,19 @@ class SnapshotReader {
     return {buffer_.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
   }
 
-  SnapshotCover cover_at(std::size_t position) {
-    SnapshotCover cover{};
+  SnapshotHeader cover_at(std::size_t position) {
+    SnapshotHeader cover{};
     copy_bytes(reinterpret_cast<std::uint8_t*>(&cover), read_at(position, sizeof cover));
     return cover;
   }
 
   void read_covers() {
-    const SnapshotCover front = cover_at(0);
+    const SnapshotHeader front = cover_at(0);
     // A newer format may have its checksum elsewhere. A lower number with a bad checksum is damage.
     if ((front.magic == kSnapshotMagic && front.version > kSnapshotVersion) || (front.intact() && !front.sound())) {
       throw Error(other_format(path_, "a snapshot", front.version, kSnapshotVersion));
     }
-    const SnapshotCover back = end_ >= 2 * sizeof front ? cover_at(end_ - sizeof front) : SnapshotCover{};
+    const SnapshotHeader back = end_ >= 2 * sizeof front ? cover_at(end_ - sizeof front) : SnapshotHeader{};
     complete_ = back.sound();
     if (!front.sound() && !complete_) {
       if (front.magic != kSnapshotMagic && end_ != 0) throw Error("'" + path_ + "' is not a larder snapshot");
@@ -200,7 +200,7 @@ class SnapshotReader {
   std::string path_;
   Fd fd_;
   std::size_t end_ = 0;  // Of the blocks.
-  SnapshotCover cover_{};
+  SnapshotHeader cover_{};
   bool complete_ = false;
   std::vector<std::uint8_t> buffer_;
   SnapshotReport report_;
@@ -210,8 +210,8 @@ class SnapshotReader {
 
 std::uint64_t write_snapshot(const Arena& arena, const std::string& path, Instant now, const Progress& progress) {
   AtomicFile file(path);
-  SnapshotCover cover{kSnapshotMagic,    kSnapshotVersion, now.time, now.unix_seconds,
-                      current_boot_id(), random_seed(),    0,        0};
+  SnapshotHeader cover{kSnapshotMagic,    kSnapshotVersion, now.time, now.unix_seconds,
+                       current_boot_id(), random_seed(),    0,        0};
   write_cover(file, cover);
 
   Walker walker(arena);

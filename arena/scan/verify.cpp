@@ -14,8 +14,8 @@ class Verifier {
         found_(arena.geometry().segment_count) {}
 
   Findings run() {
-    check_identity(arena_.header().identity, "the header");
-    check_identity(arena_.spare_identity(), "the header's spare copy");
+    check_superblock(arena_.header().superblock, "the header");
+    check_superblock(arena_.spare_superblock(), "the header's spare copy");
     const std::vector<Row> rows = read_rows();
     for (std::uint32_t shard = 0; shard < arena_.geometry().shard_count(); ++shard) check_shard(shard);
     if (findings_.faults == 0 && read_rows() == rows) check_counts(rows);
@@ -37,15 +37,15 @@ class Verifier {
     if (findings_.examples.size() < Findings::kMaxExamples) findings_.examples.push_back(line);
   }
 
-  void check_identity(const Identity& copy, const std::string& what) {
-    if (!same_bytes(object_bytes(copy), object_bytes(arena_.identity()))) report(what + " is damaged");
+  void check_superblock(const Superblock& copy, const std::string& what) {
+    if (!same_bytes(object_bytes(copy), object_bytes(arena_.superblock()))) report(what + " is damaged");
   }
 
   void check_shard(std::uint32_t shard) {
     const std::span<const Walker::Visit> visits = walker_.read(shard);
-    const ShardPlace place = walker_.place();
+    const ShardPointer pointer = walker_.pointer();
     const std::string where = "index shard " + std::to_string(shard);
-    if (place != ShardPlace::nowhere() && !arena_.is_labelled(shard, place) && still_at(arena_, shard, place)) {
+    if (pointer != ShardPointer::nowhere() && !arena_.is_labelled(shard, pointer) && still_at(arena_, shard, pointer)) {
       report(where + " is not where the directory says");
       return;
     }
@@ -56,8 +56,9 @@ class Verifier {
       const SegmentId segment = arena_.segment_of(visit.offset);
       const char* fault = fault_of(visit);
       // On a live arena, the entry may simply have gone since it was copied.
-      const Slot& slot = arena_.buckets(place)[visit.bucket].slots[visit.slot];
-      if (fault != nullptr && slot.load(std::memory_order_acquire) == visit.offset && still_at(arena_, shard, place)) {
+      const Slot& slot = arena_.buckets(pointer)[visit.bucket].slots[visit.slot];
+      if (fault != nullptr && slot.load(std::memory_order_acquire) == visit.offset &&
+          still_at(arena_, shard, pointer)) {
         report("the entry at byte " + std::to_string(arena_.position_of(visit.offset)) + ", in segment " +
                std::to_string(segment) + ", " + fault);
       } else {

@@ -7,9 +7,9 @@ Walker::Walker(const Arena& arena) : arena_(arena), buffer_(std::make_unique_for
 std::span<const Walker::Visit> Walker::read(std::uint32_t shard) {
   // Each retry needs the server to move this very shard again, which it does seldom.
   do {
-    place_ = arena_.place_of(shard);
+    pointer_ = arena_.shard_pointer(shard);
     copy_shard();
-  } while (!still_at(arena_, shard, place_));
+  } while (!still_at(arena_, shard, pointer_));
 
   bytes_.resize(bytes_.size() + EntryBuffer::kSlackBytes);
   visits_.clear();
@@ -24,7 +24,7 @@ void Walker::copy_shard() {
   bytes_.clear();
   copied_.clear();
   damaged_slots_ = 0;
-  const std::span<const Bucket> buckets = arena_.buckets(place_);
+  const std::span<const Bucket> buckets = arena_.buckets(pointer_);
   for (std::uint32_t number = 0; number < buckets.size(); ++number) {
     const Bucket& ahead = buckets[std::min<std::size_t>(number + kBucketsAhead, buckets.size() - 1)];
     for (std::uint32_t slot = 0; slot < kSlotsPerBucket; ++slot) {

@@ -27,7 +27,7 @@ class Walker {
   [[nodiscard]] std::span<const Visit> read(std::uint32_t shard);
 
   // About the shard that was read last.
-  [[nodiscard]] ShardPlace place() const noexcept { return place_; }
+  [[nodiscard]] ShardPointer pointer() const noexcept { return pointer_; }
   [[nodiscard]] std::size_t damaged_slots() const noexcept { return damaged_slots_; }
 
   template <typename Visitor>
@@ -49,7 +49,7 @@ class Walker {
   void copy_slot(const Bucket& bucket, std::uint32_t bucket_number, std::uint32_t slot);
 
   Arena arena_;
-  ShardPlace place_;
+  ShardPointer pointer_;
   std::size_t damaged_slots_ = 0;
   std::unique_ptr<EntryBuffer> buffer_;
   std::vector<std::uint8_t> bytes_;

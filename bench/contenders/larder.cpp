@@ -14,7 +14,7 @@ class Larder final : public Contender {
     larder_cache* cache = nullptr;
     check(larder_open(directory.empty() ? nullptr : directory.c_str(), &cache));
     cache_.reset(cache);
-    if (const char* trouble = larder_maintain(cache)) throw Error(trouble);
+    if (const char* last_error = larder_maintain(cache)) throw Error(last_error);
   }
 
   void answer(larder_lookup& lookup) override { larder_answer(cache_.get(), &lookup); }
@@ -24,16 +24,16 @@ class Larder final : public Contender {
 
   void store(Bytes response) override {
     if (try_store(response)) return;
-    const auto deadline = std::chrono::steady_clock::now() + kPatience;
+    const auto deadline = std::chrono::steady_clock::now() + kTimeout;
     do {
       if (std::chrono::steady_clock::now() > deadline) check(LARDER_TIMED_OUT);
       ::sched_yield();  // The ring is full, and larderd may be waiting for this core.
     } while (!try_store(response));
   }
-  void flush() override { check(larder_flush(cache_.get(), kPatience.count())); }
+  void flush() override { check(larder_flush(cache_.get(), kTimeout.count())); }
 
  private:
-  static constexpr std::chrono::milliseconds kPatience{10'000};
+  static constexpr std::chrono::milliseconds kTimeout{10'000};
 
   static void check(larder_status status) {
     if (status != LARDER_OK) throw Error(std::string("larder: ") + larder_status_text(status));

@@ -37,9 +37,9 @@ void Lookups::choose_among(EntryNumber first, std::uint64_t count) {
 }
 
 Figures Lookups::survey(const std::string& directory) {
-  cache::Handle handle{arena::Directory(directory)};
+  cache::Handle handle{arena::CacheDir(directory)};
   handle.maintain();
-  if (handle.arena() == nullptr) throw Error(handle.trouble());
+  if (handle.arena() == nullptr) throw Error(handle.last_error());
   const std::uint64_t stride = 1 + arena::measure_usage(*handle.arena()).entries / (kMostSurveyed + kMostSurveyed / 4);
   std::uint64_t seen = 0;
   surveyed_.clear();

@@ -24,8 +24,8 @@ class EntryMaker {
  public:
   // Good until the next call. Empty if the response may not be cached.
   std::optional<arena::EntryFields> make(Bytes response, Time now) {
-    const dns::Encoded& encoded = encoder_.encode(response, dns::Detail::ad_bit, {}, now);
-    if (encoded.verdict != dns::Verdict::cacheable) return std::nullopt;
+    const dns::Encoded& encoded = encoder_.encode(response, dns::DnssecLevel::ad_bit, {}, now);
+    if (encoded.cacheability != dns::Cacheability::cacheable) return std::nullopt;
     key_.assign(encoded.query, {.checking_disabled = encoded.query.checking_disabled()});
     return arena::EntryFields{key_.bytes(), encoded.value, encoded.discard_at};
   }
@@ -88,7 +88,7 @@ class SimulatedCache {
 
   arena::Arena format(const arena::Geometry& geometry) {
     const arena::Arena arena({memory_.get(), geometry.arena_bytes},
-                             arena::make_identity(geometry, kSimulationSeed, {}));
+                             arena::make_superblock(geometry, kSimulationSeed, {}));
     server::format_arena(arena);
     return arena;
   }

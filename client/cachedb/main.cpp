@@ -6,7 +6,7 @@
 namespace larder::cachedb {
 namespace {
 
-int serve(const arena::Directory& directory, const std::string& where) {
+int serve(const arena::CacheDir& directory, const std::string& where) {
   program::raise_descriptor_limit();
   program::EventLoop loop;
   bool stopping = false;
@@ -42,7 +42,7 @@ int run(int argc, const char* const* argv) {
       "  larder-cachedb --listen /run/larder/cachedb.sock\n"
       "  larder-cachedb --listen 127.0.0.1:6379");
   if (const auto exit_code = program::parse_flags(app, argc, argv)) return *exit_code;
-  return serve(arena::Directory(directory), where);
+  return serve(arena::CacheDir(directory), where);
 }
 
 }  // namespace

@@ -102,9 +102,9 @@ void Server::accept() {
 
 void Server::tick() {
   store_.handle().maintain();
-  if (const std::string& trouble = store_.handle().trouble(); trouble != logged_trouble_) {
-    program::log_line(trouble.empty() ? "the cache is back" : trouble);
-    logged_trouble_ = trouble;
+  if (const std::string& last_error = store_.handle().last_error(); last_error != logged_error_) {
+    program::log_line(last_error.empty() ? "the cache is back" : last_error);
+    logged_error_ = last_error;
   }
   acceptable_.start();
   timer_.start(std::chrono::seconds(1));

@@ -33,7 +33,7 @@ class Server {
   std::vector<char> receive_buffer_;
   std::map<ClientId, std::unique_ptr<Connection>> connections_;
   ClientId last_id_ = 0;
-  std::string logged_trouble_;
+  std::string logged_error_;
   program::Watch acceptable_;
   program::Timer timer_;
 };

@@ -10,7 +10,7 @@ constexpr std::size_t kTimesBytes = 16;
 // What Unbound stores over an entry in order to remove it.
 constexpr std::array<std::uint8_t, 4> kRemoval{};
 // Half of the time after which Unbound gives up on a command.
-constexpr std::chrono::milliseconds kWritePatience{50};
+constexpr std::chrono::milliseconds kWriteTimeout{50};
 
 // Capped, so that no sum or difference overflows.
 std::int64_t read_unix_time(const std::uint8_t* from) noexcept {
@@ -34,16 +34,16 @@ const dns::Encoded& encode_for(dns::Encoder& encoder, Bytes response, Time store
     lifetime = std::min(lifetime, *retention);
     policy.stale_seconds = at_most(*retention - lifetime, dns::kMaxStaleSeconds);
   }
-  const dns::Encoded& encoded = encoder.encode(response, dns::Detail::dnssec, policy, stored_at);
+  const dns::Encoded& encoded = encoder.encode(response, dns::DnssecLevel::dnssec, policy, stored_at);
   // The lifetime is nearly always the least TTL. As a cap it would lower the other TTLs too.
-  if (encoded.verdict != dns::Verdict::cacheable || encoded.answer().ttl <= lifetime) return encoded;
+  if (encoded.cacheability != dns::Cacheability::cacheable || encoded.answer().ttl <= lifetime) return encoded;
   policy.max_ttl = policy.max_negative_ttl = at_most(lifetime, dns::kMaxTtl);
-  return encoder.encode(response, dns::Detail::dnssec, policy, stored_at);
+  return encoder.encode(response, dns::DnssecLevel::dnssec, policy, stored_at);
 }
 
 }  // namespace
 
-Store::Store(const arena::Directory& directory)
+Store::Store(const arena::CacheDir& directory)
     : handle_(directory), served_value_(dns::kMaxMessageBytes + kTimesBytes) {}
 
 Bytes Store::get(const dns::UnboundKey& key, ClientId client) {
@@ -85,14 +85,14 @@ bool Store::set(const dns::UnboundKey& key, Bytes value, std::optional<Seconds> 
       std::clamp<std::int64_t>(now + unix_offset_ - unix_stored_at, -1, dns::kMaxTtl + dns::kMaxStaleSeconds);
   const auto retention = keep_for ? std::optional(age + *keep_for) : std::nullopt;
   const dns::Encoded& encoded = encode_for(encoder_, response, static_cast<Time>(now - age), lifetime, retention);
-  if (encoded.verdict == dns::Verdict::malformed) return false;
+  if (encoded.cacheability == dns::Cacheability::malformed) return false;
 
   const auto epoch = misses_.close(key.fingerprint(), client);
-  if (encoded.verdict == dns::Verdict::cacheable && now < encoded.discard_at) {
+  if (encoded.cacheability == dns::Cacheability::cacheable && now < encoded.discard_at) {
     dns::UnboundEntry::encode(response, encoded, stored_value_);
     note_write(key);
     handle_.insert({key.bytes(), stored_value_, encoded.discard_at}, epoch ? *epoch : handle_.epoch());
-  } else if (encoded.verdict != dns::Verdict::failure) {
+  } else if (encoded.cacheability != dns::Cacheability::failure) {
     queue_erase(key);  // An answer that is not kept still supersedes the one before.
   }
   return true;
@@ -128,7 +128,7 @@ void Store::note_write(const dns::UnboundKey& key) noexcept {
 
 void Store::await_writes(const dns::UnboundKey& key) noexcept {
   if (!queued_keys_[key.fingerprint() % queued_keys_.size()] || server_stalled_ || !handle_.connected()) return;
-  server_stalled_ = !handle_.flush(kWritePatience);
+  server_stalled_ = !handle_.flush(kWriteTimeout);
   if (!server_stalled_) queued_keys_.reset();
 }
 

@@ -14,7 +14,7 @@ namespace larder::cachedb {
 // big-endian bits of Unix time. With no arena every get() misses and every set() is dropped.
 class Store {
  public:
-  explicit Store(const arena::Directory& directory);
+  explicit Store(const arena::CacheDir& directory);
 
   // The value, good until the next call; empty for a miss. Its records may be ordered and compressed otherwise than
   // they came, and its TTLs are those of the time that it says it was stored.

@@ -38,7 +38,7 @@ Exit codes:
     if (const auto exit_code = program::parse_flags(app_, argc, argv)) return *exit_code;
     if (!chosen_) throw Error("name a command, such as 'larder stats'; 'larder --help' lists them");
     Output out;
-    const Exit exit = chosen_({arena::Directory(directory_), json_, out});
+    const Exit exit = chosen_({arena::CacheDir(directory_), json_, out});
     out.flush();
     return static_cast<int>(exit);
   }

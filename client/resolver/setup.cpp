@@ -13,7 +13,7 @@ Setup::Setup(Config settings, const Setup* previous)
   if (!config.tls_ca_file.empty() || std::ranges::any_of(routes.upstreams(), uses_tls)) tls.emplace(config.tls_ca_file);
   if (!config.valkey.servers.empty()) {
     valkey.emplace(config.valkey);
-    bulletin = Shared<fleet::Bulletin>();
+    purge_state = Shared<fleet::SharedPurgeState>();
   }
 }
 

@@ -25,8 +25,8 @@ struct Setup {
   std::optional<net::TlsContext> tls;
   FailureCache failures;
   Prefetch prefetch;
-  std::optional<fleet::Access> valkey;
-  Shared<fleet::Bulletin> bulletin{0};  // One, if there is a Valkey.
+  std::optional<fleet::ValkeyConfig> valkey;
+  Shared<fleet::SharedPurgeState> purge_state{0};  // One, if there is a Valkey.
 };
 
 }  // namespace larder::resolver

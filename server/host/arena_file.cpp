@@ -14,34 +14,34 @@ namespace {
 
 constexpr mode_t kArenaMode = 0640;
 
-std::string draft_path(const arena::Directory& directory) { return directory.arena() + ".new"; }
+std::string draft_path(const arena::CacheDir& directory) { return directory.arena() + ".new"; }
 
-std::unique_ptr<ArenaFile> create_draft(const arena::Directory& directory, const arena::Identity& identity,
+std::unique_ptr<ArenaFile> create_draft(const arena::CacheDir& directory, const arena::Superblock& superblock,
                                         HugePages policy) {
   const std::string path = draft_path(directory);
   const Fd fd(::open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-  if (!fd || ftruncate(fd.get(), static_cast<off_t>(identity.arena_bytes)) != 0) {
+  if (!fd || ftruncate(fd.get(), static_cast<off_t>(superblock.arena_bytes)) != 0) {
     throw os_error("cannot create '" + path + "'");
   }
   arena::Mapping mapping(path, arena::Access::read_write);
   lock_arena(directory, mapping.fd());
   share_with_group(directory, path, kArenaMode);
   Backing backing = reserve_memory(mapping, directory.arena(), policy);
-  return std::make_unique<ArenaFile>(directory, std::move(mapping), identity, std::move(backing));
+  return std::make_unique<ArenaFile>(directory, std::move(mapping), superblock, std::move(backing));
 }
 
 }  // namespace
 
 void format_arena(const arena::Arena& arena) noexcept {
-  arena.header().identity = arena.spare_identity() = arena.identity();
+  arena.header().superblock = arena.spare_superblock() = arena.superblock();
   // Far from any other arena's, so that no ticket of another is taken for one of this.
-  arena.header().purge_epoch.store(static_cast<arena::Epoch>(arena.identity().hash_seed) >> 1 | 1U << 30);
+  arena.header().purge_epoch.store(static_cast<arena::Epoch>(arena.superblock().hash_seed) >> 1 | 1U << 30);
   for (std::uint32_t shard = 0; shard < arena.geometry().shard_count(); ++shard) {
-    arena.directory(shard).store(arena::ShardPlace::nowhere().word);
+    arena.shard_table(shard).store(arena::ShardPointer::nowhere().word);
   }
 }
 
-std::unique_ptr<ArenaFile> ArenaFile::open(const arena::Directory& directory, HugePages policy) {
+std::unique_ptr<ArenaFile> ArenaFile::open(const arena::CacheDir& directory, HugePages policy) {
   const std::string path = directory.arena();
   if (struct stat status{}; lstat(path.c_str(), &status) != 0 && errno == ENOENT) {
     unlink(draft_path(directory).c_str());
@@ -52,8 +52,8 @@ std::unique_ptr<ArenaFile> ArenaFile::open(const arena::Directory& directory, Hu
   lock_arena(directory, mapping.fd());
   // Only now is it certain that no running server is filling this draft.
   unlink(draft_path(directory).c_str());
-  const arena::Identity identity = arena::read_identity(mapping.memory(), path);
-  if (!arena::is_from_this_boot(mapping, identity)) {
+  const arena::Superblock superblock = arena::read_superblock(mapping.memory(), path);
+  if (!arena::is_from_this_boot(mapping, superblock)) {
     // Its times mean nothing now, and the disk may have any mix of its old and new pages.
     program::log("'{}' is from before the last boot, and is replaced; --snapshot keeps a cache across boots", path);
     unlink(path.c_str());
@@ -61,14 +61,14 @@ std::unique_ptr<ArenaFile> ArenaFile::open(const arena::Directory& directory, Hu
   }
   share_with_group(directory, path, kArenaMode);
   Backing backing = reserve_memory(mapping, path, policy);
-  return std::make_unique<ArenaFile>(directory, std::move(mapping), identity, std::move(backing));
+  return std::make_unique<ArenaFile>(directory, std::move(mapping), superblock, std::move(backing));
 }
 
-std::unique_ptr<ArenaFile> ArenaFile::create(const arena::Directory& directory, const arena::Geometry& geometry,
+std::unique_ptr<ArenaFile> ArenaFile::create(const arena::CacheDir& directory, const arena::Geometry& geometry,
                                              std::uint64_t hash_seed, HugePages policy) {
   check_room_for_arena(directory.path(), geometry.arena_bytes);
   try {
-    auto file = create_draft(directory, arena::make_identity(geometry, hash_seed, current_boot_id()), policy);
+    auto file = create_draft(directory, arena::make_superblock(geometry, hash_seed, current_boot_id()), policy);
     format_arena(file->arena());
     return file;
   } catch (...) {
@@ -77,11 +77,11 @@ std::unique_ptr<ArenaFile> ArenaFile::create(const arena::Directory& directory, 
   }
 }
 
-ArenaFile::ArenaFile(arena::Directory directory, arena::Mapping mapping, const arena::Identity& identity,
+ArenaFile::ArenaFile(arena::CacheDir directory, arena::Mapping mapping, const arena::Superblock& superblock,
                      Backing backing)
     : directory_(std::move(directory)),
       mapping_(std::move(mapping)),
-      arena_(mapping_.memory(), identity),
+      arena_(mapping_.memory(), superblock),
       backing_(std::move(backing)) {}
 
 ArenaFile::~ArenaFile() {

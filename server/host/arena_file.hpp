@@ -15,13 +15,13 @@ class ArenaFile {
  public:
   // The directory's arena. Null if there is none that this boot can use. Throws if the file is foreign, truncated or of
   // a newer format, and leaves it as it is.
-  [[nodiscard]] static std::unique_ptr<ArenaFile> open(const arena::Directory& directory, HugePages policy);
+  [[nodiscard]] static std::unique_ptr<ArenaFile> open(const arena::CacheDir& directory, HugePages policy);
   // An empty arena that no reader can see until publish(). If that never comes, the file goes with this object.
-  [[nodiscard]] static std::unique_ptr<ArenaFile> create(const arena::Directory& directory,
+  [[nodiscard]] static std::unique_ptr<ArenaFile> create(const arena::CacheDir& directory,
                                                          const arena::Geometry& geometry, std::uint64_t hash_seed,
                                                          HugePages policy);
 
-  ArenaFile(arena::Directory directory, arena::Mapping mapping, const arena::Identity& identity, Backing backing);
+  ArenaFile(arena::CacheDir directory, arena::Mapping mapping, const arena::Superblock& superblock, Backing backing);
   ArenaFile(const ArenaFile&) = delete;
   ArenaFile& operator=(const ArenaFile&) = delete;
   ~ArenaFile();
@@ -33,7 +33,7 @@ class ArenaFile {
   [[nodiscard]] const Backing& backing() const noexcept { return backing_; }
 
  private:
-  arena::Directory directory_;
+  arena::CacheDir directory_;
   arena::Mapping mapping_;
   arena::Arena arena_;
   Backing backing_;

@@ -24,7 +24,7 @@ void make_directory(const std::string& path) {
   }
 }
 
-void take_directory(const arena::Directory& directory, std::optional<gid_t> group) {
+void take_directory(const arena::CacheDir& directory, std::optional<gid_t> group) {
   const std::string& path = directory.path();
   make_directory(path);
   directory.check_safe();
@@ -66,7 +66,7 @@ bool holds_within_a_second(const Condition& condition) {
   return true;
 }
 
-Error arena_in_use(const arena::Directory& directory) {
+Error arena_in_use(const arena::CacheDir& directory) {
   return Error{"'" + directory.arena() + "' has a writer, so another larderd is already running without its lock " +
                "file; stop it, or choose another --dir"};
 }
@@ -78,7 +78,7 @@ std::optional<FileId> FileId::of(const std::string& path) noexcept {
   return lstat(path.c_str(), &status) == 0 ? std::optional(FileId{status.st_dev, status.st_ino}) : std::nullopt;
 }
 
-CacheLock::CacheLock(arena::Directory directory, std::optional<gid_t> group) : directory_(std::move(directory)) {
+CacheLock::CacheLock(arena::CacheDir directory, std::optional<gid_t> group) : directory_(std::move(directory)) {
   take_directory(directory_, group);
   int code = 0;
   if (!holds_within_a_second([&] { return (code = try_lock()) != EAGAIN; })) {
@@ -103,7 +103,7 @@ int CacheLock::try_lock() noexcept {
   return 0;
 }
 
-void check_no_writer(const arena::Directory& directory) {
+void check_no_writer(const arena::CacheDir& directory) {
   const Fd file(open(directory.arena().c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
   if (!file) return;
   // Whoever opens the file during the lease would otherwise end this process with SIGIO. SIGURG is ignored by default.
@@ -112,7 +112,7 @@ void check_no_writer(const arena::Directory& directory) {
   if (!holds_within_a_second(has_no_writer)) throw arena_in_use(directory);
 }
 
-void lock_arena(const arena::Directory& directory, int arena_fd) {
+void lock_arena(const arena::CacheDir& directory, int arena_fd) {
   const auto has_no_other_writer = [&] {
     struct flock range = whole_file(F_WRLCK);
     if (fcntl(arena_fd, F_OFD_SETLK, &range) == 0) return true;
@@ -123,7 +123,7 @@ void lock_arena(const arena::Directory& directory, int arena_fd) {
   if (!holds_within_a_second(has_no_other_writer)) throw arena_in_use(directory);
 }
 
-void share_with_group(const arena::Directory& directory, const std::string& path, mode_t mode) {
+void share_with_group(const arena::CacheDir& directory, const std::string& path, mode_t mode) {
   struct stat parent = {};
   if (stat(directory.path().c_str(), &parent) != 0 || chmod(path.c_str(), mode) != 0) {
     throw os_error("cannot set the mode of '" + path + "'");

@@ -8,7 +8,7 @@
 
 #include <optional>
 
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 #include "arena/support/base/fd.hpp"
 
 namespace larder::server {
@@ -27,7 +27,7 @@ struct FileId {
 class CacheLock {
  public:
   // `group`, if given, is the one whose members may read and insert. Throws if the directory is unsafe or taken.
-  CacheLock(arena::Directory directory, std::optional<gid_t> group);
+  CacheLock(arena::CacheDir directory, std::optional<gid_t> group);
 
   // Takes the lock again if its file was removed or replaced. Returns false if another process holds it now.
   [[nodiscard]] bool renew() noexcept;
@@ -36,7 +36,7 @@ class CacheLock {
   // Returns 0, or else errno.
   int try_lock() noexcept;
 
-  arena::Directory directory_;
+  arena::CacheDir directory_;
   Fd fd_;
   std::optional<FileId> locked_file_;
 };
@@ -44,13 +44,13 @@ class CacheLock {
 // Call it before opening the arena for writing. Throws if another process has done so, as any running larderd has.
 // It asks for a read lease, which the kernel grants only if there is no writer. Some file systems, such as hugetlbfs,
 // have no leases, and there it finds nothing.
-void check_no_writer(const arena::Directory& directory);
+void check_no_writer(const arena::CacheDir& directory);
 
 // Takes a write lock on the arena, which lasts for as long as the file is open or mapped. Throws if another larderd has
 // it. A reader's lock is ignored, and then check_no_writer() is what finds this server.
-void lock_arena(const arena::Directory& directory, int arena_fd);
+void lock_arena(const arena::CacheDir& directory, int arena_fd);
 
 // Gives a file of the cache its mode, whatever the umask, and the directory's group. Throws.
-void share_with_group(const arena::Directory& directory, const std::string& path, mode_t mode);
+void share_with_group(const arena::CacheDir& directory, const std::string& path, mode_t mode);
 
 }  // namespace larder::server

@@ -16,7 +16,7 @@ Job::State LogPurgeJob::step(Time /*now*/) {
 
 PurgeJob::PurgeJob(Cache& cache, Snapshotter* snapshotter, arena::KeyRange range)
     : cache_(cache), range_(std::move(range)), logging_(snapshotter, {range_}) {
-  cache_.fence(range_);
+  cache_.begin_purge(range_);
 }
 
 Job::State PurgeJob::step(Time now) {

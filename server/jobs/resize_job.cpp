@@ -5,7 +5,7 @@
 
 namespace larder::server {
 
-ResizeJob::ResizeJob(Cache& cache, arena::Directory directory, const arena::Geometry& geometry, HugePages policy)
+ResizeJob::ResizeJob(Cache& cache, arena::CacheDir directory, const arena::Geometry& geometry, HugePages policy)
     : cache_(cache), directory_(std::move(directory)), geometry_(geometry), policy_(policy) {}
 
 ResizeJob::~ResizeJob() {
@@ -35,7 +35,7 @@ Job::State ResizeJob::step(Time now) {
 // Reserving the memory takes about a second a gigabyte, so a thread does it.
 bool ResizeJob::make_successor(Time now) {
   if (!file_.valid()) {
-    const std::uint64_t hash_seed = cache_.store().arena().identity().hash_seed;
+    const std::uint64_t hash_seed = cache_.store().arena().superblock().hash_seed;
     file_ = std::async(std::launch::async, ArenaFile::create, directory_, geometry_, hash_seed, policy_);
   }
   if (!is_ready(file_)) return false;

@@ -11,7 +11,7 @@ namespace larder::server {
 // in that one's place. If it fails or is destroyed early, the old arena serves on.
 class ResizeJob : public Job {
  public:
-  ResizeJob(Cache& cache, arena::Directory directory, const arena::Geometry& geometry, HugePages policy);
+  ResizeJob(Cache& cache, arena::CacheDir directory, const arena::Geometry& geometry, HugePages policy);
   ~ResizeJob() override;
 
   State step(Time now) override;
@@ -24,7 +24,7 @@ class ResizeJob : public Job {
   [[nodiscard]] double cost_of(const arena::Entry& entry) const noexcept;
 
   Cache& cache_;
-  arena::Directory directory_;
+  arena::CacheDir directory_;
   arena::Geometry geometry_;
   HugePages policy_;
   std::future<std::unique_ptr<ArenaFile>> file_;

@@ -30,11 +30,11 @@ inline void store_hints(arena::Bucket& bucket, const arena::BucketHints& hints) 
 }
 
 // The seal comes last, so a sealed label means whole buckets.
-inline void write_label(const arena::Arena& arena, std::uint32_t shard, arena::ShardPlace place) noexcept {
-  arena::ShardLabel& label = arena.label(place);
-  label.place.store(place.word, std::memory_order_relaxed);
+inline void write_label(const arena::Arena& arena, std::uint32_t shard, arena::ShardPointer pointer) noexcept {
+  arena::ShardLabel& label = arena.label(pointer);
+  label.pointer.store(pointer.word, std::memory_order_relaxed);
   label.shard.store(shard, std::memory_order_relaxed);
-  label.seal.store(arena.seal(shard, place), std::memory_order_release);
+  label.checksum.store(arena.label_checksum(shard, pointer), std::memory_order_release);
 }
 
 // The entry at an offset, read in place, which only the server may do. Empty if damage put it out of bounds.

@@ -5,7 +5,7 @@ namespace larder::server {
 using arena::MessageKind;
 
 Cache::Cache(std::unique_ptr<Generation> current)
-    : current_(std::move(current)), fences_(store().arena().header().purge_epoch.load()) {}
+    : current_(std::move(current)), recent_purges_(store().arena().header().purge_epoch.load()) {}
 
 void Cache::apply(std::span<Message> messages, Time now) {
   constexpr std::size_t kAhead = 16;
@@ -33,7 +33,7 @@ void Cache::apply(const Message& message, Time now) {
   const arena::Entry entry(message.entry);
   if (message.kind == MessageKind::erase) {
     erase(entry.key(), message.hash);
-  } else if (!fences_.admit(entry.key(), message.detail)) {
+  } else if (!recent_purges_.admit(entry.key(), message.detail)) {
     store().count(arena::Counter::refused_inserts);
   } else {
     const auto if_present = message.kind == MessageKind::insert ? Store::IfPresent::replace : Store::IfPresent::keep;
@@ -54,9 +54,9 @@ void Cache::erase(Bytes key, KeyHash hash) {
   if (successor_) successor_->store.erase(key, hash);
 }
 
-void Cache::fence(arena::KeyRange range) {
-  fences_.raise(std::move(range));
-  store().arena().header().purge_epoch.store(fences_.epoch());
+void Cache::begin_purge(arena::KeyRange range) {
+  recent_purges_.raise(std::move(range));
+  store().arena().header().purge_epoch.store(recent_purges_.epoch());
 }
 
 std::unique_ptr<Generation> Cache::switch_to_successor(std::uint64_t expired) {
@@ -64,7 +64,7 @@ std::unique_ptr<Generation> Cache::switch_to_successor(std::uint64_t expired) {
   arena::Header& new_header = successor_->store.arena().header();
   for (std::size_t i = 0; i < old_header.counters.size(); ++i)
     new_header.counters[i].store(old_header.counters[i].load());
-  new_header.purge_epoch.store(fences_.epoch());
+  new_header.purge_epoch.store(recent_purges_.epoch());
   const std::uint64_t left_behind = store().entries() - std::min(store().entries(), successor()->entries());
   expired = std::min(expired, left_behind);
   successor_->store.count(arena::Counter::expirations, expired);

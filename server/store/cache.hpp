@@ -4,7 +4,7 @@
 
 #include "arena/ring.hpp"
 #include "server/host/arena_file.hpp"
-#include "server/store/fences.hpp"
+#include "server/store/recent_purges.hpp"
 #include "server/store/store.hpp"
 
 namespace larder::server {
@@ -37,7 +37,7 @@ class Cache {
   void apply(std::span<Message> messages, Time now);
   void erase(std::span<const std::string_view> keys);
   // From now on, refuses inserts in the range whose miss came earlier.
-  void fence(arena::KeyRange range);
+  void begin_purge(arena::KeyRange range);
 
   // The successor has the same hash seed. It gets every insert and erase until it takes over or is dropped.
   void set_successor(std::unique_ptr<Generation> successor) noexcept { successor_ = std::move(successor); }
@@ -52,7 +52,7 @@ class Cache {
 
   std::unique_ptr<Generation> current_;
   std::unique_ptr<Generation> successor_;
-  Fences fences_;
+  RecentPurges recent_purges_;
 };
 
 }  // namespace larder::server

@@ -27,7 +27,7 @@ std::uint32_t IndexWriter::buckets_when_arena_is_full() const noexcept {
 
 bool IndexWriter::grow(std::uint32_t shard, Time now) {
   const auto most = static_cast<std::uint32_t>(arena_.geometry().segment_bytes() / 2 / sizeof(arena::Bucket));
-  const std::uint32_t count = shards_[shard].place.bucket_count();
+  const std::uint32_t count = shards_[shard].pointer.bucket_count();
   if (count >= most) return false;
   // Doubling is cheap, and harmless up to the size that the shard will need anyway. Past that, each step costs entries.
   const std::uint32_t small_step = count + count / 12 + 1;
@@ -39,7 +39,7 @@ bool IndexWriter::shrink_one(Time now) {
   for (std::size_t tried = 0; tried < shards_.size(); ++tried) {
     next_to_shrink_ = static_cast<std::uint32_t>((next_to_shrink_ + 1) % shards_.size());
     const Shard& shard = shards_[next_to_shrink_];
-    const std::uint32_t count = shard.place.bucket_count();
+    const std::uint32_t count = shard.pointer.bucket_count();
     const std::uint32_t wanted = buckets_for(shard.entries * 1.05) + 1;
     if (shard.entries * 100 < count * arena::kSlotsPerBucket * kShrinkBelowLoadPercent && wanted < count) {
       rebuild(next_to_shrink_, wanted, now);
@@ -68,13 +68,13 @@ void IndexWriter::rebuild(std::uint32_t shard, std::uint32_t bucket_count, Time 
 
 void IndexWriter::evacuate(SegmentId segment, bool keep, Time now) {
   for (std::uint32_t shard = 0; shard < shards_.size(); ++shard) {
-    const arena::ShardPlace place = shards_[shard].place;
-    if (arena_.geometry().segment_at(place.position()) != segment) continue;
-    const Bytes bytes(arena_.at(place.position() - sizeof(arena::ShardLabel)), shard_bytes(place.bucket_count()));
+    const arena::ShardPointer pointer = shards_[shard].pointer;
+    if (arena_.geometry().segment_at(pointer.position()) != segment) continue;
+    const Bytes bytes(arena_.at(pointer.position() - sizeof(arena::ShardLabel)), shard_bytes(pointer.bucket_count()));
     if (keep && segments_.can_append(SegmentState::index, bytes.size())) {
       install(shard, bytes, now);
     } else {
-      swap_place(shard, arena::ShardPlace::nowhere());
+      swap_pointer(shard, arena::ShardPointer::nowhere());
       shards_[shard].entries = 0;
     }
   }
@@ -84,20 +84,20 @@ void IndexWriter::install(std::uint32_t shard, Bytes label_and_buckets, Time now
   const std::size_t position =
       segments_.append(SegmentState::index, label_and_buckets, now) + sizeof(arena::ShardLabel);
   const auto bucket_count = static_cast<std::uint32_t>(label_and_buckets.size() / sizeof(arena::Bucket) - 1);
-  const auto place = arena::ShardPlace::at(position, bucket_count, shards_[shard].place.epoch() + 1);
-  write_label(arena_, shard, place);
-  swap_place(shard, place);
-  segments_.add_shard(place);
+  const auto pointer = arena::ShardPointer::at(position, bucket_count, shards_[shard].pointer.epoch() + 1);
+  write_label(arena_, shard, pointer);
+  swap_pointer(shard, pointer);
+  segments_.add_shard(pointer);
 }
 
-void IndexWriter::swap_place(std::uint32_t shard, arena::ShardPlace place) noexcept {
-  const arena::ShardPlace old_place = std::exchange(shards_[shard].place, place);
-  arena_.directory(shard).store(place.word, std::memory_order_release);
+void IndexWriter::swap_pointer(std::uint32_t shard, arena::ShardPointer pointer) noexcept {
+  const arena::ShardPointer old_pointer = std::exchange(shards_[shard].pointer, pointer);
+  arena_.shard_table(shard).store(pointer.word, std::memory_order_release);
   // Pairs with the fence in still_at(): a reader that sees the old buckets overwritten sees the new word too.
   std::atomic_thread_fence(std::memory_order_release);
-  if (old_place == arena::ShardPlace::nowhere()) return;
-  arena_.label(old_place).seal.store(0, std::memory_order_release);
-  segments_.remove_shard(old_place);
+  if (old_pointer == arena::ShardPointer::nowhere()) return;
+  arena_.label(old_pointer).checksum.store(0, std::memory_order_release);
+  segments_.remove_shard(old_pointer);
 }
 
 }  // namespace larder::server

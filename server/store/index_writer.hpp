@@ -9,7 +9,7 @@ namespace larder::server {
 
 // The server's own record of a shard.
 struct Shard {
-  arena::ShardPlace place = arena::ShardPlace::nowhere();
+  arena::ShardPointer pointer = arena::ShardPointer::nowhere();
   std::uint32_t entries = 0;
 };
 
@@ -20,7 +20,7 @@ class IndexWriter {
   IndexWriter(const arena::Arena& arena, Segments& segments, std::vector<Shard> shards);
 
   [[nodiscard]] Buckets buckets(std::uint32_t shard) const noexcept {
-    return Buckets(arena_.buckets(shards_[shard].place));
+    return Buckets(arena_.buckets(shards_[shard].pointer));
   }
   [[nodiscard]] Buckets buckets(KeyHash hash) const noexcept { return buckets(arena_.shard_of(hash)); }
 
@@ -35,7 +35,7 @@ class IndexWriter {
 
   [[nodiscard]] bool is_full(std::uint32_t shard) const noexcept {
     return shards_[shard].entries * 100 >=
-           shards_[shard].place.bucket_count() * arena::kSlotsPerBucket * kMaxLoadPercent;
+           shards_[shard].pointer.bucket_count() * arena::kSlotsPerBucket * kMaxLoadPercent;
   }
   // False if it is as large as a shard can be.
   bool grow(std::uint32_t shard, Time now);
@@ -64,7 +64,7 @@ class IndexWriter {
   [[nodiscard]] std::uint32_t buckets_when_arena_is_full() const noexcept;
   void rebuild(std::uint32_t shard, std::uint32_t bucket_count, Time now);
   void install(std::uint32_t shard, Bytes label_and_buckets, Time now);
-  void swap_place(std::uint32_t shard, arena::ShardPlace place) noexcept;
+  void swap_pointer(std::uint32_t shard, arena::ShardPointer pointer) noexcept;
 
   const arena::Arena& arena_;
   Segments& segments_;

@@ -5,7 +5,7 @@
 namespace larder::server {
 namespace {
 
-using arena::ShardPlace;
+using arena::ShardPointer;
 
 class Recovery {
  public:
@@ -25,9 +25,9 @@ class Recovery {
 
  private:
   void mend_header() noexcept {
-    for (arena::Identity* copy : {&arena_.header().identity, &arena_.spare_identity()}) {
-      if (same_bytes(object_bytes(*copy), object_bytes(arena_.identity()))) continue;
-      *copy = arena_.identity();
+    for (arena::Superblock* copy : {&arena_.header().superblock, &arena_.spare_superblock()}) {
+      if (same_bytes(object_bytes(*copy), object_bytes(arena_.superblock()))) continue;
+      *copy = arena_.superblock();
       result_.damage.mended_header = true;
     }
     // It still has the arena's name, so its successor was never published.
@@ -35,52 +35,53 @@ class Recovery {
   }
 
   void find_shards() {
-    std::vector<ShardPlace> labelled;
+    std::vector<ShardPointer> labelled;
     for (std::uint32_t shard = 0; shard < geometry_.shard_count(); ++shard) {
-      ShardPlace place = arena_.place_of(shard);
-      if (place == ShardPlace::nowhere()) continue;
-      if (!arena_.is_labelled(shard, place) || !is_vacant(place)) {
+      ShardPointer pointer = arena_.shard_pointer(shard);
+      if (pointer == ShardPointer::nowhere()) continue;
+      if (!arena_.is_labelled(shard, pointer) || !is_vacant(pointer)) {
         if (labelled.empty()) labelled = search_for_labels();
-        if (labelled[shard] != ShardPlace::nowhere() || !holds_keys_of(shard, place)) place = labelled[shard];
-        if (place != ShardPlace::nowhere() && !is_vacant(place)) place = ShardPlace::nowhere();
-        if (place != ShardPlace::nowhere()) write_label(arena_, shard, place);
-        arena_.directory(shard).store(place.word, std::memory_order_release);
+        if (labelled[shard] != ShardPointer::nowhere() || !holds_keys_of(shard, pointer)) pointer = labelled[shard];
+        if (pointer != ShardPointer::nowhere() && !is_vacant(pointer)) pointer = ShardPointer::nowhere();
+        if (pointer != ShardPointer::nowhere()) write_label(arena_, shard, pointer);
+        arena_.shard_table(shard).store(pointer.word, std::memory_order_release);
         ++result_.damage.mended_shards;
       }
-      result_.shards[shard].place = place;
-      if (place == ShardPlace::nowhere()) continue;
-      const std::size_t start = place.position() - sizeof(arena::ShardLabel);
-      claim(start, shard_bytes(place.bucket_count()), SegmentState::index);
-      shard_starts_[start + shard_bytes(place.bucket_count())] = start;
+      result_.shards[shard].pointer = pointer;
+      if (pointer == ShardPointer::nowhere()) continue;
+      const std::size_t start = pointer.position() - sizeof(arena::ShardLabel);
+      claim(start, shard_bytes(pointer.bucket_count()), SegmentState::index);
+      shard_starts_[start + shard_bytes(pointer.bucket_count())] = start;
     }
   }
 
   // Whether no shard found so far has any of these bytes.
-  [[nodiscard]] bool is_vacant(ShardPlace place) const {
-    const std::size_t start = place.position() - sizeof(arena::ShardLabel);
+  [[nodiscard]] bool is_vacant(ShardPointer pointer) const {
+    const std::size_t start = pointer.position() - sizeof(arena::ShardLabel);
     const auto next = shard_starts_.upper_bound(start);
-    return next == shard_starts_.end() || next->second >= start + shard_bytes(place.bucket_count());
+    return next == shard_starts_.end() || next->second >= start + shard_bytes(pointer.bucket_count());
   }
 
   // Reads the whole pool, so it is only for damage.
-  [[nodiscard]] std::vector<ShardPlace> search_for_labels() const {
-    std::vector<ShardPlace> places(geometry_.shard_count(), ShardPlace::nowhere());
+  [[nodiscard]] std::vector<ShardPointer> search_for_labels() const {
+    std::vector<ShardPointer> pointers(geometry_.shard_count(), ShardPointer::nowhere());
     const std::size_t end = geometry_.arena_bytes;
     for (std::size_t at = geometry_.start_of(geometry_.first_segment); at < end; at += sizeof(arena::ShardLabel)) {
       const auto& label = *reinterpret_cast<const arena::ShardLabel*>(arena_.at(at));
-      const ShardPlace place{label.place.load(std::memory_order_relaxed)};
+      const ShardPointer pointer{label.pointer.load(std::memory_order_relaxed)};
       const std::uint32_t shard = label.shard.load(std::memory_order_relaxed);
-      if (place.position() != at + sizeof label || shard >= places.size() || !arena_.is_labelled(shard, place))
+      if (pointer.position() != at + sizeof label || shard >= pointers.size() || !arena_.is_labelled(shard, pointer))
         continue;
       // A server that died while it moved a shard left two labels.
-      if (places[shard] == ShardPlace::nowhere() || place.epoch() > places[shard].epoch()) places[shard] = place;
+      if (pointers[shard] == ShardPointer::nowhere() || pointer.epoch() > pointers[shard].epoch())
+        pointers[shard] = pointer;
     }
-    return places;
+    return pointers;
   }
 
   // Whether the directory word is right though no label confirms it: most keys lie just where it would put them.
-  [[nodiscard]] bool holds_keys_of(std::uint32_t shard, ShardPlace place) const {
-    const std::span<arena::Bucket> buckets = arena_.buckets(place);
+  [[nodiscard]] bool holds_keys_of(std::uint32_t shard, ShardPointer pointer) const {
+    const std::span<arena::Bucket> buckets = arena_.buckets(pointer);
     std::size_t at_home = 0;
     std::size_t elsewhere = 0;
     Buckets(buckets).for_each(arena_, [&](const arena::Bucket& bucket, unsigned, Offset offset) {
@@ -94,7 +95,7 @@ class Recovery {
 
   // The hints are worked out afresh, since a crash leaves them too high and damage leaves them anything.
   void check_shard(std::uint32_t shard) {
-    const std::span<arena::Bucket> buckets = arena_.buckets(result_.shards[shard].place);
+    const std::span<arena::Bucket> buckets = arena_.buckets(result_.shards[shard].pointer);
     const auto count = static_cast<std::uint32_t>(buckets.size());
     hints_.assign(count, {});
     hashes_.resize(count);

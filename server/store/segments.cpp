@@ -77,15 +77,15 @@ void Segments::remove_entry(arena::Offset offset, const arena::Entry& entry) noe
   publish_counts(id);
 }
 
-void Segments::add_shard(arena::ShardPlace place) noexcept {
-  const SegmentId id = arena_.geometry().segment_at(place.position());
-  segments_[id].live_bytes += shard_bytes(place.bucket_count());
+void Segments::add_shard(arena::ShardPointer pointer) noexcept {
+  const SegmentId id = arena_.geometry().segment_at(pointer.position());
+  segments_[id].live_bytes += shard_bytes(pointer.bucket_count());
   publish_counts(id);
 }
 
-void Segments::remove_shard(arena::ShardPlace place) noexcept {
-  const SegmentId id = arena_.geometry().segment_at(place.position());
-  segments_[id].live_bytes -= std::min(segments_[id].live_bytes, shard_bytes(place.bucket_count()));
+void Segments::remove_shard(arena::ShardPointer pointer) noexcept {
+  const SegmentId id = arena_.geometry().segment_at(pointer.position());
+  segments_[id].live_bytes -= std::min(segments_[id].live_bytes, shard_bytes(pointer.bucket_count()));
   publish_counts(id);
 }
 

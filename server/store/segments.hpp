@@ -58,8 +58,8 @@ class Segments {
   // An entry is added after it is published and removed before it is unlinked, so a row never counts too many.
   void add_entry(arena::Offset offset, const arena::Entry& entry) noexcept;
   void remove_entry(arena::Offset offset, const arena::Entry& entry) noexcept;
-  void add_shard(arena::ShardPlace place) noexcept;
-  void remove_shard(arena::ShardPlace place) noexcept;
+  void add_shard(arena::ShardPointer pointer) noexcept;
+  void remove_shard(arena::ShardPointer pointer) noexcept;
 
   // Takes no more appends, so that it can be emptied.
   void close(SegmentId id) noexcept;

@@ -19,15 +19,15 @@ TEST_CASE("an arena with another boot's id is refused by readers, and replaced b
   test::Larderd server;
   server.kill();
   const Mapping old_file(server.directory().arena(), Access::read_write);
-  auto identity = load_unaligned<Identity>(old_file.memory().data());
-  identity.boot_id[0] ^= 1;
-  identity.checksum = identity.expected_checksum();
-  store_unaligned(old_file.memory().data(), identity);
+  auto superblock = load_unaligned<Superblock>(old_file.memory().data());
+  superblock.boot_id[0] ^= 1;
+  superblock.checksum = superblock.expected_checksum();
+  store_unaligned(old_file.memory().data(), superblock);
 
   CHECK_THROWS_WITH_AS((void)MappedArena::open(server.directory()), doctest::Contains("before the last boot"), Error);
   server.start();
   CHECK(!old_file.is_at(server.directory().arena()));
-  CHECK(MappedArena::open(server.directory()).arena.identity().boot_id == current_boot_id());
+  CHECK(MappedArena::open(server.directory()).arena.superblock().boot_id == current_boot_id());
 }
 
 TEST_CASE_FIXTURE(test::FakeRoot, "the size of a huge page is the kernel's, and on hugetlbfs the mount's") {

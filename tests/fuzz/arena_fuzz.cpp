@@ -1,7 +1,7 @@
 // An arena that has seen use, and then any damage, with or without a server at work on it. Readers must stay within
 // bounds, and recovery must leave an arena that is sound and goes on working.
+#include "arena/prefetcher.hpp"
 #include "arena/scan/verify.hpp"
-#include "arena/scout.hpp"
 #include "arena/support/base/error.hpp"
 #include "fuzz/fuzz.hpp"
 #include "reliability/specimens.hpp"
@@ -20,7 +20,7 @@ struct alignas(kCacheLineBytes) Memory {
   std::array<std::uint8_t, 24 * kKiB> bytes;
 };
 
-arena::Arena arena_in(Memory& memory) { return {memory.bytes, arena::make_identity({sizeof memory, 10}, 1, {})}; }
+arena::Arena arena_in(Memory& memory) { return {memory.bytes, arena::make_superblock({sizeof memory, 10}, 1, {})}; }
 
 void churn(Store& store, std::uint32_t seed, unsigned inserts, Time now) {
   FastRandom random(seed);
@@ -47,8 +47,10 @@ const Memory& used_memory(bool full) {
 void damage(Memory& memory, fuzz::Script& script) {
   const arena::Arena arena = arena_in(memory);
   const std::uint8_t step = script.byte();
-  const auto place = [&] { return MutableBytes(memory.bytes).subspan(script.number<std::uint16_t>() % sizeof memory); };
-  const MutableBytes to = place();
+  const auto pointer = [&] {
+    return MutableBytes(memory.bytes).subspan(script.number<std::uint16_t>() % sizeof memory);
+  };
+  const MutableBytes to = pointer();
   const std::size_t size = std::min<std::size_t>(script.byte(), to.size());
   const std::uint32_t shard = step / 8 % arena.geometry().shard_count();
   switch (step % 8) {
@@ -56,18 +58,18 @@ void damage(Memory& memory, fuzz::Script& script) {
     case 1: copy_bytes(to.data(), script.bytes(size)); break;
     case 2: std::memset(to.data(), script.byte(), std::min(size * 8, to.size())); break;
     case 3: {
-      const Bytes from = place();
+      const Bytes from = pointer();
       std::memmove(to.data(), from.data(), std::min(size, from.size()));
       break;
     }
     case 4: {
-      const auto forged = arena::ShardPlace::at(to.data() - arena.at(0), size % 16, script.byte());
+      const auto forged = arena::ShardPointer::at(to.data() - arena.at(0), size % 16, script.byte());
       if (!arena.buckets(forged).empty() && script.byte() % 2 == 0) write_label(arena, shard, forged);
-      arena.directory(shard) = forged.word;
+      arena.shard_table(shard) = forged.word;
       break;
     }
     case 5:
-      if (const auto buckets = arena.buckets(arena.place_of(shard)); !buckets.empty()) {
+      if (const auto buckets = arena.buckets(arena.shard_pointer(shard)); !buckets.empty()) {
         auto& slots = buckets[size % buckets.size()].slots;
         slots[size % slots.size()] = step % 16 < 8 ? slots[0].load() : arena.offset_at(to.data() - arena.at(0));
       }
@@ -79,8 +81,8 @@ void damage(Memory& memory, fuzz::Script& script) {
       break;
     }
     default:
-      memory.bytes[size % sizeof(arena::Identity)] = script.byte();
-      arena.header().identity.checksum = arena.header().identity.expected_checksum();
+      memory.bytes[size % sizeof(arena::Superblock)] = script.byte();
+      arena.header().superblock.checksum = arena.header().superblock.expected_checksum();
       break;
   }
 }
@@ -88,10 +90,10 @@ void damage(Memory& memory, fuzz::Script& script) {
 bool holds(const arena::Arena& arena, std::uint32_t id) {
   static arena::EntryBuffer buffer;
   const std::string key = specimens::key(id);
-  arena::Scout scout(arena.hash(text_bytes(key)));
-  arena::scout_together(arena, {&scout, 1});
-  const bool fetched = scout.fetch(arena, text_bytes(key), buffer);
-  const bool found = arena::find(arena, text_bytes(key), scout.hash(), buffer);
+  arena::LookupPrefetcher prefetcher(arena.hash(text_bytes(key)));
+  arena::prefetch_batch(arena, {&prefetcher, 1});
+  const bool fetched = prefetcher.fetch(arena, text_bytes(key), buffer);
+  const bool found = arena::find(arena, text_bytes(key), prefetcher.hash(), buffer);
   insist(found || !fetched, "a scout finds nothing that a search does not");
   return found;
 }
@@ -114,7 +116,7 @@ void check_arena(Bytes input) {
 
   std::optional<arena::Arena> arena;
   try {
-    arena.emplace(memory.bytes, arena::read_identity(memory.bytes, "arena"));
+    arena.emplace(memory.bytes, arena::read_superblock(memory.bytes, "arena"));
   } catch (const Error&) {
     return;
   }

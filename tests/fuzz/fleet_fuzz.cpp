@@ -26,8 +26,8 @@ void check_value(fuzz::Script& script) {
   const std::size_t size = value->write_response(query, {}, kNow, room);
   if (size == 0) return;
 
-  const dns::Encoded& encoded = encoder.encode({room.data(), size}, dns::Detail::dnssec, {}, kBootTime);
-  if (encoded.verdict != dns::Verdict::cacheable) return;
+  const dns::Encoded& encoded = encoder.encode({room.data(), size}, dns::DnssecLevel::dnssec, {}, kBootTime);
+  if (encoded.cacheability != dns::Cacheability::cacheable) return;
   insist(dns::responds_to({room.data(), size}, query), "a response is to the question");
 
   // The input's own TTLs may disagree with each other. What the encoder made of it is what an honest host would share.
@@ -35,8 +35,8 @@ void check_value(fuzz::Script& script) {
   const Seconds most = std::min(encoded.answer().ttl, shared.seconds_left(kNow));
   const std::size_t next_size = shared.write_response(query, {}, kNow, room);
   insist(next_size != 0, "what one host shares, another can read");
-  const dns::Encoded& next = encoder.encode({room.data(), next_size}, dns::Detail::dnssec, {}, kBootTime);
-  insist(next.verdict != dns::Verdict::cacheable || next.answer().ttl <= most, "no hop extends a TTL");
+  const dns::Encoded& next = encoder.encode({room.data(), next_size}, dns::DnssecLevel::dnssec, {}, kBootTime);
+  insist(next.cacheability != dns::Cacheability::cacheable || next.answer().ttl <= most, "no hop extends a TTL");
 }
 
 void check_replies(fuzz::Script& script) {

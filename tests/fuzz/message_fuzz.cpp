@@ -59,7 +59,7 @@ void check_reply(const Encoded& encoded, unsigned client, std::uint32_t rotation
   insist(tcp || reply.size() <= query.udp_bytes, "a reply fits its client");
   if ((read16(&reply[2]) & flag::kTruncated) != 0) return;
 
-  const Encoded& again = encoder.encode(reply, Detail::dnssec, {}, kNow);
+  const Encoded& again = encoder.encode(reply, DnssecLevel::dnssec, {}, kNow);
   insist(again.has_answer(), "a reply is a sound message");
   if (!tcp || !query.dnssec_ok) return;
   options.rotation = 0;
@@ -69,14 +69,14 @@ void check_reply(const Encoded& encoded, unsigned client, std::uint32_t rotation
 
 void check_as_response(Bytes message) {
   static Encoder encoder;
-  const Encoded& encoded = encoder.encode(message, Detail::dnssec, {}, kNow);
+  const Encoded& encoded = encoder.encode(message, DnssecLevel::dnssec, {}, kNow);
   if (!encoded.has_answer()) return;
   insist(Answer::parse(encoded.value, encoded.discard_at).has_value(), "an entry reads back");
   insist(encoded.discard_at - kNow <= kMaxTtl, "no TTL passes the cap");
   for (const unsigned client : {0, 1, 3, 4, 5, 7}) check_reply(encoded, client, encoded.query.id << 16U);
 
   const Policy private_entries{.min_ttl = 5, .stale_seconds = 60, .keep_unrelated = true};
-  if (const Encoded& whole = encoder.encode(message, Detail::records, private_entries, kNow); whole.has_answer()) {
+  if (const Encoded& whole = encoder.encode(message, DnssecLevel::records, private_entries, kNow); whole.has_answer()) {
     check_reply(whole, 5, 0);
   }
 }

@@ -26,7 +26,7 @@ void check_parser(std::string_view input) {
 }
 
 std::string replies_to(std::string_view input, std::size_t piece_bytes) {
-  static Store store(arena::Directory("/dev/null/no-cache"));
+  static Store store(arena::CacheDir("/dev/null/no-cache"));
   Session session(store, 1);
   std::string pending;
   std::string replies;

@@ -67,7 +67,7 @@ class RingTrial {
     const auto units = static_cast<std::uint16_t>(arena::message_size(entry_bytes) / sizeof(MessageHeader));
     sent_.insert(digest);
     ++sent_count_;
-    publish({kind, 0, units, 7, arena::seal_message(digest, kind, 7, head_)});
+    publish({kind, 0, units, 7, arena::message_checksum(digest, kind, 7, head_)});
   }
 
   void send(std::size_t value_bytes) {

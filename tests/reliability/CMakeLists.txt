@@ -14,7 +14,7 @@ target_link_libraries(specimen_client PRIVATE larder_answers)
 larder_optimize_under_sanitizers(specimen_client)
 
 # The reader's tests, built from the edited headers that tests/soak/mutants puts in mutant/.
-add_executable(mutant_test EXCLUDE_FROM_ALL race_test.cpp tripwire.cpp ../arena/scout_test.cpp ../../arena/scan/walk.cpp)
+add_executable(mutant_test EXCLUDE_FROM_ALL race_test.cpp tripwire.cpp ../arena/prefetcher_test.cpp ../../arena/scan/walk.cpp)
 set_target_properties(mutant_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin
                                              EXPORT_COMPILE_COMMANDS OFF)
 target_include_directories(mutant_test PRIVATE ${PROJECT_BINARY_DIR}/mutant ${PROJECT_SOURCE_DIR}/tests

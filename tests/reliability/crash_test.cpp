@@ -118,8 +118,8 @@ class CrashTrial {
                                        {"compact", rise(Counter::moved) != 0 && rise(Counter::evictions) == 0},
                                        {"any work", true}};
     for (std::uint32_t shard = 0; shard < live_.arena().geometry().shard_count(); ++shard) {
-      const arena::ShardPlace from = wreck_.arena().place_of(shard);
-      const arena::ShardPlace to = live_.arena().place_of(shard);
+      const arena::ShardPointer from = wreck_.arena().shard_pointer(shard);
+      const arena::ShardPointer to = live_.arena().shard_pointer(shard);
       did["index growth"] |= from.bucket_count() != 0 && to.bucket_count() > from.bucket_count();
       did["index shrinking"] |= to.bucket_count() < from.bucket_count();
       did["index move"] |= to != from && to.bucket_count() == from.bucket_count();
@@ -158,18 +158,18 @@ TEST_CASE("a recovery that stops while it mends damage ends as one that did not"
   server::Store store(tiny.arena(), kStart);
   for (std::uint32_t id = 0; id < 100; ++id) specimens::put(store, id, 1, kStart);
   const arena::Arena arena = tiny.arena();
-  arena.header().identity.hash_seed = 0;
-  arena.directory(0) = 0;
-  arena.label(arena.place_of(1)).seal = 0;
-  arena.buckets(arena.place_of(2))[0].hint_words[0] = 0;
-  arena.buckets(arena.place_of(3))[0].slots[0] += 1;
+  arena.header().superblock.hash_seed = 0;
+  arena.shard_table(0) = 0;
+  arena.label(arena.shard_pointer(1)).checksum = 0;
+  arena.buckets(arena.shard_pointer(2))[0].hint_words[0] = 0;
+  arena.buckets(arena.shard_pointer(3))[0].slots[0] += 1;
 
   const std::vector<Image> states = states_during(tiny, [&] { const server::Store successor(arena, kStart); });
   const Contents mended = tiny.contents();
   CHECK(count_of(mended) == 99);
   for (const Image& state : states) {
     tiny.load(state);
-    const server::Store successor({tiny.memory(), arena::read_identity(tiny.memory(), "arena")}, kStart);
+    const server::Store successor({tiny.memory(), arena::read_superblock(tiny.memory(), "arena")}, kStart);
     REQUIRE(tiny.contents() == mended);
     tiny.require_sound();
   }

@@ -17,7 +17,7 @@ class DamageTrial {
     arena::Walker walker(arena);
     walker.for_each([&](const arena::Walker::Visit& visit) {
       const auto id = load_unaligned<std::uint32_t>(&visit.entry.key()[1]);
-      const arena::Slot& slot = arena.buckets(walker.place())[visit.bucket].slots[visit.slot];
+      const arena::Slot& slot = arena.buckets(walker.pointer())[visit.bucket].slots[visit.slot];
       const std::size_t slot_at = reinterpret_cast<const std::uint8_t*>(&slot) - arena.at(0);
       parts_.push_back({id, arena.position_of(visit.offset), visit.entry.size()});
       parts_.push_back({id, slot_at, sizeof slot});
@@ -30,7 +30,7 @@ class DamageTrial {
     CAPTURE(position);
     tiny_.load(whole_);
     for (std::uint8_t& byte : tiny_.memory().subspan(position, size)) byte = change(byte);
-    const server::Store store({tiny_.memory(), arena::read_identity(tiny_.memory(), "arena")}, kStart);
+    const server::Store store({tiny_.memory(), arena::read_superblock(tiny_.memory(), "arena")}, kStart);
     tiny_.require_sound();
 
     const Contents found = tiny_.contents();
@@ -61,7 +61,7 @@ TEST_CASE("a flipped bit costs at most the entry that it is in") {
   const std::size_t stride = soak_factor() > 1 ? 1 : 13;
   for (std::size_t position = 0; position < TinyArena::kBytes; position += stride) {
     // A higher version number has to be taken at its word.
-    if (position / 4 == offsetof(arena::Identity, version) / 4) continue;
+    if (position / 4 == offsetof(arena::Superblock, version) / 4) continue;
     trial.check(position, 1, [&](std::uint8_t byte) { return byte ^ 1 << position / 3 % 8; });
   }
 }
@@ -85,7 +85,7 @@ TEST_CASE("a slot that damage has copied does not outlive a purge") {
   const arena::KeyHash hash = arena.hash(text_bytes(key));
   server::Store first(arena, kStart);
   specimens::put(first, 0, 1, kStart);
-  arena::Bucket& bucket = arena.buckets(arena.place_of(arena.shard_of(hash)))[0];
+  arena::Bucket& bucket = arena.buckets(arena.shard_pointer(arena.shard_of(hash)))[0];
   REQUIRE(bucket.slots[0] != arena::kNoOffset);
   bucket.slots[1] = bucket.slots[0].load();
 

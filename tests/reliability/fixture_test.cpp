@@ -46,7 +46,7 @@ void check_fixture_answers(const arena::Arena& arena, arena::EntryBuffer& buffer
     const dns::Encoded& today = encoder.encode(rest.subspan(2, dns::read16(rest.data())), {}, {}, kStart);
     const dns::Key key(today.query, {today.query.checking_disabled(),
                                      {},
-                                     today.query.subnet ? dns::Audience::subnet : dns::Audience::no_subnet,
+                                     today.query.subnet ? dns::SubnetScope::subnet : dns::SubnetScope::no_subnet,
                                      today.query.subnet.value_or(dns::Subnet{})});
     REQUIRE(arena::find(arena, key.bytes(), arena.hash(key.bytes()), buffer));
     const auto entry = dns::Answer::parse(buffer.entry().value(), buffer.entry().discard_at());
@@ -77,7 +77,7 @@ TEST_CASE("an arena of format 1, whose server was killed, is read and recovered 
   std::vector<arena::Bucket> aligned(file.size() / sizeof(arena::Bucket));
   const MutableBytes memory(reinterpret_cast<std::uint8_t*>(aligned.data()), file.size());
   copy_bytes(memory.data(), text_bytes(file));
-  const arena::Arena arena(memory, arena::read_identity(memory, "arena"));
+  const arena::Arena arena(memory, arena::read_superblock(memory, "arena"));
   check_fixture_contents(arena);
 
   const server::Store store(arena, fixture_instant().time);

@@ -1,7 +1,7 @@
 // A reader, put to sleep before each of its loads while the server works. Each test fails without one of the reader's
 // three checks: the second load of the slot, of the sequence, or of the directory word.
+#include "arena/prefetcher.hpp"
 #include "arena/scan/walk.hpp"
-#include "arena/scout.hpp"
 #include "reliability/tiny_arena.hpp"
 #include "reliability/tripwire.hpp"
 
@@ -59,12 +59,12 @@ void look_up(const arena::Arena& arena, std::uint32_t id) {
   CHECK_MESSAGE((!hit || specimens::version_of(buffer.entry().fields())), "a wrong answer");
 }
 
-void look_up_with_scout(const arena::Arena& arena, std::uint32_t id) {
+void look_up_with_prefetcher(const arena::Arena& arena, std::uint32_t id) {
   static arena::EntryBuffer buffer;
   const std::string key = specimens::key(id);
-  arena::Scout scout(arena.hash(text_bytes(key)));
-  arena::scout_together(arena, {&scout, 1});
-  if (!scout.fetch(arena, text_bytes(key), buffer)) return look_up(arena, id);
+  arena::LookupPrefetcher prefetcher(arena.hash(text_bytes(key)));
+  arena::prefetch_batch(arena, {&prefetcher, 1});
+  if (!prefetcher.fetch(arena, text_bytes(key), buffer)) return look_up(arena, id);
   CHECK_MESSAGE(specimens::version_of(buffer.entry().fields()), "a wrong answer");
 }
 
@@ -86,8 +86,8 @@ TEST_SUITE("a sleeping reader" * doctest::skip(!Tripwire::kSupported)) {
   }
   TEST_CASE("a lookup hits, and whole, whenever its shard moves") { interleave(crowd_the_index, look_up); }
   TEST_CASE("so does one with a scout") {
-    interleave(rewrite_everything, look_up_with_scout);
-    interleave(crowd_the_index, look_up_with_scout);
+    interleave(rewrite_everything, look_up_with_prefetcher);
+    interleave(crowd_the_index, look_up_with_prefetcher);
   }
   TEST_CASE("a walk sees an entry once, whenever its segment is reused") { interleave(rewrite_everything, walk_past); }
   TEST_CASE("a walk sees an entry once, whenever its shard moves") { interleave(crowd_the_index, walk_past); }

@@ -23,7 +23,7 @@
 namespace larder::reliability {
 namespace {
 
-constexpr std::chrono::seconds kPatience(100);
+constexpr std::chrono::seconds kTimeout(100);
 constexpr Seconds kLongTtl = 86400;
 // Hits do not wake the server, so a longer burst of them could lose its reports.
 constexpr unsigned kReportBurst = 4096;
@@ -37,7 +37,7 @@ void expect(bool holds, const char* complaint) {
 void store(cache::Handle& handle, std::uint32_t id, std::uint32_t version) {
   const std::string key = specimens::key(id);
   const std::string value = specimens::value(key, version);
-  expect(handle.wait_for_room(kPatience), "the ring stays full");
+  expect(handle.wait_for_room(kTimeout), "the ring stays full");
   expect(handle.insert({text_bytes(key), text_bytes(value), current_time() + kLongTtl}, handle.epoch()), "no arena");
 }
 
@@ -52,7 +52,7 @@ std::optional<std::uint32_t> fetch(cache::Handle& handle, std::uint32_t id, bool
   return version;
 }
 
-void flush(cache::Handle& handle) { expect(handle.flush(kPatience), "the server does not take what is queued"); }
+void flush(cache::Handle& handle) { expect(handle.flush(kTimeout), "the server does not take what is queued"); }
 
 void fill(cache::Handle& handle, std::uint32_t first, std::uint32_t count) {
   for (std::uint32_t id = first; id < first + count; ++id) store(handle, id, 1);
@@ -60,7 +60,7 @@ void fill(cache::Handle& handle, std::uint32_t first, std::uint32_t count) {
 }
 
 void print_count(cache::Handle& handle, std::uint32_t first, std::uint32_t count, bool report) {
-  expect(handle.arena() != nullptr, handle.trouble().c_str());
+  expect(handle.arena() != nullptr, handle.last_error().c_str());
   std::uint32_t found = 0;
   for (std::uint32_t i = 1; i <= count; ++i) {
     found += fetch(handle, first + i - 1, report) ? 1 : 0;
@@ -177,7 +177,7 @@ class Flood {
     const std::uint8_t* end = copy_bytes(&message_[dns::write_query(lookup_.query, message_.data())], kRecord);
     message_[2] |= 0x80;
     message_[7] = 1;
-    expect(cache_.handle().wait_for_room(kPatience), "the ring stays full");
+    expect(cache_.handle().wait_for_room(kTimeout), "the ring stays full");
     const dns::Stored stored = cache_.store(cache_.ticket(lookup_.query), {message_.data(), end}, current_time());
     expect(stored.queued, "an answer was not queued");
     return arena::entry_size({lookup_.key.bytes(), stored.encoded.value});
@@ -195,7 +195,7 @@ class Flood {
     return false;
   }
 
-  dns::AnswerCache cache_{arena::Directory(), {}};
+  dns::AnswerCache cache_{arena::CacheDir(), {}};
   dns::Lookup lookup_;
   std::array<std::uint8_t, dns::kClassicUdpBytes> message_{};
   std::uint64_t new_names_ = 0;
@@ -205,7 +205,7 @@ void run(const std::vector<std::string>& words) {
   const auto number = [&](std::size_t at) { return static_cast<std::uint32_t>(std::stoul(words.at(at))); };
   const std::string& command = words.at(0);
   if (command == "flood") return Flood().run(number(1));
-  cache::Handle handle{arena::Directory()};
+  cache::Handle handle{arena::CacheDir()};
   if (command == "fill") return fill(handle, number(1), number(2));
   if (command == "count" || command == "hit") return print_count(handle, number(1), number(2), command == "hit");
   if (command == "fork") return fill_with_child(handle, number(1), number(2));

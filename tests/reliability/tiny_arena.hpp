@@ -33,7 +33,7 @@ class TinyArena {
   static constexpr std::size_t kBytes = 24 * kKiB;
   static constexpr std::uint32_t kIds = 400;  // About three times what it holds.
 
-  explicit TinyArena(std::uint64_t seed) : identity_(arena::make_identity({kBytes, 10}, seed, {})) {
+  explicit TinyArena(std::uint64_t seed) : superblock_(arena::make_superblock({kBytes, 10}, seed, {})) {
     const Fd fd(memfd_create("tiny-arena", MFD_CLOEXEC));
     REQUIRE(ftruncate(fd.get(), kBytes) == 0);
     for (MutableBytes* view : {&memory_, &reader_memory_}) {
@@ -51,8 +51,8 @@ class TinyArena {
 
   [[nodiscard]] MutableBytes memory() const { return memory_; }
   [[nodiscard]] MutableBytes reader_memory() const { return reader_memory_; }
-  [[nodiscard]] arena::Arena arena() const { return {memory_, identity_}; }
-  [[nodiscard]] arena::Arena reader_arena() const { return {reader_memory_, identity_}; }
+  [[nodiscard]] arena::Arena arena() const { return {memory_, superblock_}; }
+  [[nodiscard]] arena::Arena reader_arena() const { return {reader_memory_, superblock_}; }
 
   [[nodiscard]] Image image() const { return {memory_.data(), memory_.data() + kBytes}; }
   void load(const Image& image) const { copy_bytes(memory_.data(), image); }
@@ -79,7 +79,7 @@ class TinyArena {
   }
 
  private:
-  arena::Identity identity_;
+  arena::Superblock superblock_;
   MutableBytes memory_;
   MutableBytes reader_memory_;
 };

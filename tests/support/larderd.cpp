@@ -65,7 +65,7 @@ Larderd::~Larderd() {
 void Larderd::start() {
   process_.emplace(
       [&] { return execl(LARDERD_PATH, "larderd", "--dir", directory_.path().c_str(), "--size", "8M", nullptr); });
-  const cache::Admin answered(directory_, kPatience);
+  const cache::Admin answered(directory_, kTimeout);
 }
 
 }  // namespace larder::test

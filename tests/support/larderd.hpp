@@ -7,12 +7,12 @@
 #include <optional>
 #include <string>
 
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 
 namespace larder::test {
 
 // Long enough for a loaded machine. Nothing waits this long unless the test is failing.
-inline constexpr std::chrono::seconds kPatience(30);
+inline constexpr std::chrono::seconds kTimeout(30);
 
 // A child process, which is killed with this object or this process.
 class Child {
@@ -46,10 +46,10 @@ class Larderd {
   void start();
   void kill() { process_.reset(); }
   [[nodiscard]] Child& process() { return *process_; }
-  [[nodiscard]] const arena::Directory& directory() const { return directory_; }
+  [[nodiscard]] const arena::CacheDir& directory() const { return directory_; }
 
  private:
-  arena::Directory directory_;
+  arena::CacheDir directory_;
   std::optional<Child> process_;
 };
 

@@ -19,7 +19,7 @@ class MemoryArena {
   explicit MemoryArena(const arena::Geometry& geometry, std::uint64_t hash_seed = 1)
       : memory_(geometry.arena_bytes / sizeof(arena::Bucket)),
         arena_({reinterpret_cast<std::uint8_t*>(memory_.data()), geometry.arena_bytes},
-               arena::make_identity(geometry, hash_seed, current_boot_id())) {
+               arena::make_superblock(geometry, hash_seed, current_boot_id())) {
     server::format_arena(arena_);
     restart(kStart);
   }

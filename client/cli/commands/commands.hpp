@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 #include "client/cli/inspect/filter.hpp"
 #include "client/cli/terminal/terminal.hpp"
-#include "client/common/valkey/access.hpp"
+#include "client/common/valkey/config.hpp"
 
 namespace larder::cli {
 
@@ -18,7 +18,7 @@ enum class Exit {
 };
 
 struct Context {
-  arena::Directory directory;
+  arena::CacheDir directory;
   bool json = false;
   Output& out;
 };

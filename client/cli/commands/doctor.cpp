@@ -20,7 +20,7 @@
 namespace larder::cli {
 namespace {
 
-using Verdict = Diagnosis::Verdict;
+using Severity = Diagnosis::Severity;
 
 constexpr std::uint64_t kDefaultArenaBytes = 256 * kMiB;
 
@@ -47,7 +47,7 @@ std::string nearest_folder(std::string path) {
   return path.size() > 1 ? resolved.data() : "/";
 }
 
-Site describe_site(const arena::Directory& directory) {
+Site describe_site(const arena::CacheDir& directory) {
   Site site{.directory = nearest_folder(directory.path())};
   struct statfs filesystem = {};
   if (statfs(site.directory.c_str(), &filesystem) != 0) throw os_error("cannot look at " + site.directory);
@@ -65,58 +65,59 @@ Site describe_site(const arena::Directory& directory) {
   return site;
 }
 
-Diagnosis check_permissions(const arena::Directory& directory, const Site& site) {
+Diagnosis check_permissions(const arena::CacheDir& directory, const Site& site) {
   const std::string me = user_name(geteuid());
   const auto folder = status_of(directory.path());
   if (!folder) {
     if (access(site.directory.c_str(), W_OK | X_OK) == 0)
-      return {Verdict::ok, fmt::format("{} may create {}", me, directory.path())};
-    return {Verdict::problem, fmt::format("{} may not create {}", me, directory.path()),
+      return {Severity::ok, fmt::format("{} may create {}", me, directory.path())};
+    return {Severity::problem, fmt::format("{} may not create {}", me, directory.path()),
             fmt::format("install -d -m 750 -o {} {}", me, directory.path())};
   }
   try {
     directory.check_safe();
   } catch (const Error& error) {
     const bool is_folder = S_ISDIR(folder->st_mode);
-    return {Verdict::problem, error.what(),
+    return {Severity::problem, error.what(),
             is_folder ? "chmod 750 " + directory.path() : "give --dir a real directory"};
   }
   const auto file = status_of(directory.arena());
   const std::string group = group_name(file.value_or(*folder).st_gid);
   if (access(directory.path().c_str(), X_OK) != 0 || (file && access(directory.arena().c_str(), R_OK) != 0)) {
-    return {Verdict::problem,
+    return {Severity::problem,
             fmt::format("{} may not read the cache, which is for {} and the group {}", me, site.owner_name, group),
             group == "root" ? "run as root, or start larderd in a group of its own and join that"
                             : fmt::format("usermod -a -G {} {}, then log in again", group, me)};
   }
   if (file && (file->st_mode & (S_IWGRP | S_IWOTH)) != 0) {
-    return {Verdict::problem, "users other than its owner may write to the arena", "chmod 640 " + directory.arena()};
+    return {Severity::problem, "users other than its owner may write to the arena", "chmod 640 " + directory.arena()};
   }
   if (file && (file->st_mode & S_IROTH) != 0 && (folder->st_mode & S_IXOTH) != 0) {
-    return {Verdict::warning, "every user may read which names were looked up", "chmod 640 " + directory.arena()};
+    return {Severity::warning, "every user may read which names were looked up", "chmod 640 " + directory.arena()};
   }
-  return {Verdict::ok, fmt::format("{} is for {} and the group {}", directory.path(), site.owner_name, group)};
+  return {Severity::ok, fmt::format("{} is for {} and the group {}", directory.path(), site.owner_name, group)};
 }
 
 // Notes in `site` how much of the arena is on huge pages.
-Diagnosis check_arena(const arena::Directory& directory, Site& site) {
-  if (!status_of(directory.arena()) && errno == ENOENT) return {Verdict::warning, "there is none yet", "start larderd"};
+Diagnosis check_arena(const arena::CacheDir& directory, Site& site) {
+  if (!status_of(directory.arena()) && errno == ENOENT)
+    return {Severity::warning, "there is none yet", "start larderd"};
   try {
     site.hugepage_bytes = arena::MappedArena::open(directory).mapping.hugepage_bytes();
-    return {Verdict::ok, fmt::format("{}, {}", directory.arena(), program::format_size(site.arena_bytes))};
+    return {Severity::ok, fmt::format("{}, {}", directory.arena(), program::format_size(site.arena_bytes))};
   } catch (const Error& error) {
-    return {Verdict::problem, "it cannot be read", error.what()};
+    return {Severity::problem, "it cannot be read", error.what()};
   }
 }
 
 // Notes in `site` which process it is.
-Diagnosis check_server(const arena::Directory& directory, Site& site) {
+Diagnosis check_server(const arena::CacheDir& directory, Site& site) {
   const Fd socket = arena::connect_control(directory);
   if (!socket && errno == EACCES) {
-    return {Verdict::problem, "this user may not reach larderd, so it cannot store answers",
+    return {Severity::problem, "this user may not reach larderd, so it cannot store answers",
             "run as larderd's user, or join its group"};
   }
-  if (!socket) return {Verdict::warning, "larderd is not running, so nothing new is stored", "start larderd"};
+  if (!socket) return {Severity::warning, "larderd is not running, so nothing new is stored", "start larderd"};
   ucred peer{};
   socklen_t size = sizeof peer;
   // Its pid is 0 from within another container.
@@ -124,24 +125,24 @@ Diagnosis check_server(const arena::Directory& directory, Site& site) {
     site.process = std::to_string(peer.pid);
   try {
     const std::size_t clients = cache::Admin(directory).clients().size();
-    return {Verdict::ok, fmt::format("larderd is running, with {} client{}", clients, clients == 1 ? "" : "s")};
+    return {Severity::ok, fmt::format("larderd is running, with {} client{}", clients, clients == 1 ? "" : "s")};
   } catch (const Error& error) {
-    return {Verdict::problem, "larderd does not answer", error.what()};
+    return {Severity::problem, "larderd does not answer", error.what()};
   }
 }
 
 void print_diagnosis(const Context& context, std::string_view check, const Diagnosis& diagnosis) {
   constexpr std::array<std::string_view, 3> kNames = {"ok", "warning", "problem"};
   constexpr std::array<Style, 3> kStyles = {Style::green, Style::yellow, Style::red};
-  const auto verdict = static_cast<std::size_t>(diagnosis.verdict);
+  const auto severity = static_cast<std::size_t>(diagnosis.severity);
   Output& out = context.out;
   if (context.json) {
     JsonObject object;
-    object.add("check", check).add("verdict", kNames[verdict]).add("finding", diagnosis.finding);
+    object.add("check", check).add("verdict", kNames[severity]).add("finding", diagnosis.finding);
     if (!diagnosis.remedy.empty()) object.add("remedy", diagnosis.remedy);
     return out.line(object);
   }
-  out.line("{} {:<12} {}", out.paint(kStyles[verdict], fmt::format("{:<8}", kNames[verdict])), check,
+  out.line("{} {:<12} {}", out.paint(kStyles[severity], fmt::format("{:<8}", kNames[severity])), check,
            program::printable(diagnosis.finding));
   if (!diagnosis.remedy.empty()) out.line("{:<21} remedy: {}", "", program::printable(diagnosis.remedy));
 }
@@ -156,7 +157,7 @@ Exit run_doctor(const Context& context, const std::optional<std::string>& size) 
   Exit exit = Exit::yes;
   const auto report = [&](std::string_view check, const Diagnosis& diagnosis) {
     print_diagnosis(context, check, diagnosis);
-    if (diagnosis.verdict == Verdict::problem) exit = Exit::no;
+    if (diagnosis.severity == Severity::problem) exit = Exit::no;
   };
   report("permissions", check_permissions(context.directory, site));
   report("arena", check_arena(context.directory, site));

@@ -18,7 +18,7 @@ struct Found {
 };
 
 // A name's entries, by their keys. Nothing here goes through a handle, so nothing counts as a hit.
-std::map<std::string, Found> find_variants(const arena::Directory& directory, const Filter& filter) {
+std::map<std::string, Found> find_variants(const arena::CacheDir& directory, const Filter& filter) {
   const arena::MappedArena mapped = arena::MappedArena::open(directory);
   const purge::NameSet name({&filter.target(), 1});
   const Instant now = Instant::now();

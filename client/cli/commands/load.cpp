@@ -46,9 +46,9 @@ class Loader final : public Sink {
   void add(const DecodedAnswer& answer, const Provenance& from) override {
     now_ = Instant::now();
     if (answer.is_unbounds) return skip(from.position, "private to Unbound; a snapshot carries those");
-    if (!write_response(answer, response_)) return skip(from.position, dns::describe(dns::Verdict::too_large));
+    if (!write_response(answer, response_)) return skip(from.position, dns::describe(dns::Cacheability::too_large));
     if (!is_worth_storing(text_bytes(response_), from)) return;
-    dns::Ticket ticket{cache_.handle().epoch(), answer.checking_disabled, answer.detail};
+    dns::Ticket ticket{cache_.handle().epoch(), answer.checking_disabled, answer.dnssec_level};
     if (const auto option = answer.subnet_option()) ticket.subnet = option->source;
     if (!options_.tag) cache_.set_tag(answer.tag);
     writer_.wait_for_room();
@@ -98,19 +98,20 @@ class Loader final : public Sink {
   // Storing an answer that has run out would end a newer one in the cache.
   bool is_worth_storing(Bytes response, const Provenance& from) {
     if (age(from) == 0) return true;
-    const dns::Encoded& encoded = trial_.encode(response, dns::Detail::records, {}, received_at(from));
+    const dns::Encoded& encoded = trial_.encode(response, dns::DnssecLevel::records, {}, received_at(from));
     if (!encoded.has_answer()) return true;
-    if (encoded.verdict == dns::Verdict::cacheable && encoded.discard_at > now_.time) return true;
-    skip(from.position, encoded.verdict == dns::Verdict::cacheable ? kOutlived : dns::describe(encoded.verdict));
+    if (encoded.cacheability == dns::Cacheability::cacheable && encoded.discard_at > now_.time) return true;
+    skip(from.position,
+         encoded.cacheability == dns::Cacheability::cacheable ? kOutlived : dns::describe(encoded.cacheability));
     return false;
   }
 
   // False if it was malformed.
   bool count(const dns::Stored& stored, const Provenance& from) {
     const dns::Encoded& encoded = stored.encoded;
-    if (encoded.verdict == dns::Verdict::malformed) return false;
-    if (encoded.verdict != dns::Verdict::cacheable) {
-      skip(from.position, dns::describe(encoded.verdict));
+    if (encoded.cacheability == dns::Cacheability::malformed) return false;
+    if (encoded.cacheability != dns::Cacheability::cacheable) {
+      skip(from.position, dns::describe(encoded.cacheability));
     } else if (!stored.queued) {
       skip(from.position, "its name has 1,000 subnets already");
     } else {

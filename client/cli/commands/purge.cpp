@@ -11,7 +11,7 @@
 namespace larder::cli {
 namespace {
 
-constexpr std::chrono::seconds kValkeyPatience{2};
+constexpr std::chrono::seconds kValkeyTimeout{2};
 
 // What the command line asks to purge: the entries of the targets that also pass the filter.
 struct PurgeRequest {
@@ -50,13 +50,13 @@ std::uint64_t purge_here(const Context& context, const PurgeRequest& request, bo
   return dry_run ? purge::count_answers(context.directory, search) : purge::purge_entries(context.directory, search);
 }
 
-fleet::Access valkey_access(const Context& context, fleet::Settings settings) {
+fleet::ValkeyConfig valkey_access(const Context& context, fleet::Settings settings) {
   if (settings.servers.empty()) settings.servers = fleet::noted_servers(context.directory);
   if (settings.servers.empty()) {
     throw Error(
         fmt::format("no resolver has noted its Valkey in '{}'; give --valkey ADDR:PORT", context.directory.path()));
   }
-  return fleet::Access(std::move(settings));
+  return fleet::ValkeyConfig(std::move(settings));
 }
 
 void purge_fleet(const Context& context, const PurgeRequest& request, const PurgeOptions& options) {
@@ -65,8 +65,8 @@ void purge_fleet(const Context& context, const PurgeRequest& request, const Purg
   }
   const std::vector<purge::Target>& targets = request.targets;
   fleet::check_fits_in_log(targets.size());
-  const fleet::Access access = valkey_access(context, options.valkey);
-  fleet::Session session(access, kValkeyPatience);
+  const fleet::ValkeyConfig access = valkey_access(context, options.valkey);
+  fleet::Session session(access, kValkeyTimeout);
   const fleet::PurgeSet earlier = fleet::read_purges(session);
 
   // This host first, for the count. It need not have a cache, and trouble with one must not hold up the other hosts.

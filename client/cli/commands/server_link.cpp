@@ -7,15 +7,15 @@
 namespace larder::cli {
 namespace {
 
-constexpr std::chrono::milliseconds kPollPatience{300};
+constexpr std::chrono::milliseconds kPollTimeout{300};
 constexpr std::chrono::seconds kStallLimit{30};
 
 }  // namespace
 
-std::optional<ServerStatus> poll_server(const arena::Directory& directory) {
+std::optional<ServerStatus> poll_server(const arena::CacheDir& directory) {
   if (!arena::connect_control(directory)) return std::nullopt;
   try {
-    cache::Admin admin(directory, kPollPatience);
+    cache::Admin admin(directory, kPollTimeout);
     return ServerStatus{admin.server(), admin.announced_clients()};
   } catch (const Error&) {
     return std::nullopt;
@@ -24,7 +24,7 @@ std::optional<ServerStatus> poll_server(const arena::Directory& directory) {
 
 BulkWriter::BulkWriter(cache::Handle& handle) : handle_(handle) {
   handle_.maintain();
-  if (handle_.arena() == nullptr) throw Error(handle_.trouble());
+  if (handle_.arena() == nullptr) throw Error(handle_.last_error());
   evictions_before_ = evictions();
 }
 
@@ -44,7 +44,7 @@ std::uint64_t BulkWriter::evictions() {
 
 void BulkWriter::give_up() const {
   throw Error(fmt::format("larderd has taken nothing for {} s, so the work is not finished; {}", kStallLimit.count(),
-                          handle_.trouble().empty() ? "check that it is not stopped" : handle_.trouble()));
+                          handle_.last_error().empty() ? "check that it is not stopped" : handle_.last_error()));
 }
 
 void warn_of_evictions(std::uint64_t evictions) {

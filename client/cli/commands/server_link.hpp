@@ -17,7 +17,7 @@ struct ServerStatus {
 };
 
 // Also brings the arena's counters up to date. Returns nothing, and soon, if no server answers.
-[[nodiscard]] std::optional<ServerStatus> poll_server(const arena::Directory& directory);
+[[nodiscard]] std::optional<ServerStatus> poll_server(const arena::CacheDir& directory);
 
 // Paces a stream of inserts or erases through a handle, so that none is dropped. Each step throws if the server has
 // made no progress for a long time; one that restarts meanwhile does no harm.

@@ -54,7 +54,7 @@ std::vector<Stats::Part> divide_bytes(const arena::Usage& usage, const Census& c
           {"free", usage.free_bytes}};
 }
 
-Stats gather_stats(const arena::Directory& directory, bool full) {
+Stats gather_stats(const arena::CacheDir& directory, bool full) {
   Stats stats{.server = poll_server(directory)};
   const auto [mapping, arena] = arena::MappedArena::open(directory);
   const arena::Usage usage = arena::measure_usage(arena);

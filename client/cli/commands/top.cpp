@@ -59,7 +59,7 @@ struct Frame {
 
 class Monitor {
  public:
-  explicit Monitor(const arena::Directory& directory)
+  explicit Monitor(const arena::CacheDir& directory)
       : directory_(directory), mapped_(arena::MappedArena::open(directory)) {
     last_ = read_counters();
   }
@@ -105,7 +105,7 @@ class Monitor {
     return reading;
   }
 
-  const arena::Directory& directory_;
+  const arena::CacheDir& directory_;
   arena::MappedArena mapped_;
   HotNames names_;
   Frame frame_;

@@ -53,7 +53,8 @@ Exit run_restore(const Context& context, const std::string& path) {
   // What is cached already is at least as new as the snapshot.
   const auto insert = [&](const arena::EntryFields& item) {
     writer.wait_for_room();
-    if (!handle.insert_if_absent(item, handle.epoch())) throw Error("the restore is not complete: " + handle.trouble());
+    if (!handle.insert_if_absent(item, handle.epoch()))
+      throw Error("the restore is not complete: " + handle.last_error());
   };
   std::optional<Progress> progress(std::in_place, "restoring");
   const arena::SnapshotReport report =

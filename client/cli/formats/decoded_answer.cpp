@@ -69,7 +69,7 @@ void append_opt_record(std::string& out, const DecodedAnswer& answer) {
     options += error.text;
   }
   const std::uint32_t upper_rcode = static_cast<std::uint32_t>(answer.rcode) >> 4;
-  const std::uint32_t flags = answer.detail == dns::Detail::dnssec ? dns::kDnssecOk : 0;
+  const std::uint32_t flags = answer.dnssec_level == dns::DnssecLevel::dnssec ? dns::kDnssecOk : 0;
   out += '\0';
   append_after_owner(out, dns::Type::opt, dns::kDefaultUdpBytes, upper_rcode << 24 | flags, options);
 }
@@ -77,10 +77,11 @@ void append_opt_record(std::string& out, const DecodedAnswer& answer) {
 }  // namespace
 
 std::optional<dns::SubnetOption> DecodedAnswer::subnet_option() const noexcept {
-  switch (audience) {
-    case dns::Audience::everyone: return dns::SubnetOption{{.length = 1}, 0};
-    case dns::Audience::subnet: return dns::SubnetOption{subnet, subnet.length};
-    case dns::Audience::exact_subnet: return dns::SubnetOption{subnet, static_cast<std::uint8_t>(subnet.max_length())};
+  switch (subnet_scope) {
+    case dns::SubnetScope::everyone: return dns::SubnetOption{{.length = 1}, 0};
+    case dns::SubnetScope::subnet: return dns::SubnetOption{subnet, subnet.length};
+    case dns::SubnetScope::exact_subnet:
+      return dns::SubnetOption{subnet, static_cast<std::uint8_t>(subnet.max_length())};
     default: return std::nullopt;
   }
 }
@@ -90,14 +91,14 @@ std::string_view section_name(dns::Section section) noexcept {
   return kNames[static_cast<std::size_t>(section)];
 }
 
-std::string_view detail_name(dns::Detail detail) noexcept {
+std::string_view dnssec_level_name(dns::DnssecLevel dnssec_level) noexcept {
   constexpr std::array<std::string_view, 3> kNames = {"plain", "ad", "do"};
-  return kNames[static_cast<std::size_t>(detail)];
+  return kNames[static_cast<std::size_t>(dnssec_level)];
 }
 
-dns::Detail parse_detail(std::string_view word) {
-  for (const auto detail : {dns::Detail::records, dns::Detail::ad_bit, dns::Detail::dnssec}) {
-    if (same_word(word, detail_name(detail))) return detail;
+dns::DnssecLevel parse_dnssec_level(std::string_view word) {
+  for (const auto dnssec_level : {dns::DnssecLevel::records, dns::DnssecLevel::ad_bit, dns::DnssecLevel::dnssec}) {
+    if (same_word(word, dnssec_level_name(dnssec_level))) return dnssec_level;
   }
   throw Error("'asked' is plain, ad or do, not " + excerpt(word));
 }

@@ -28,13 +28,13 @@ struct DecodedAnswer {
   dns::Type type{};
   bool checking_disabled = false;
   std::string tag;
-  dns::Audience audience = dns::Audience::no_subnet;
+  dns::SubnetScope subnet_scope = dns::SubnetScope::no_subnet;
   dns::Subnet subnet;
   bool is_unbounds = false;  // Private to Unbound, which has yet to validate it.
 
   dns::Rcode rcode = dns::Rcode::noerror;
   bool authentic = false;
-  dns::Detail detail = dns::Detail::records;
+  dns::DnssecLevel dnssec_level = dns::DnssecLevel::records;
   std::vector<Record> records;  // In the order of their sections.
   std::vector<ErrorOption> errors;
 
@@ -43,9 +43,9 @@ struct DecodedAnswer {
 };
 
 [[nodiscard]] std::string_view section_name(dns::Section section) noexcept;
-[[nodiscard]] std::string_view detail_name(dns::Detail detail) noexcept;
-// Throws on anything but a detail_name().
-[[nodiscard]] dns::Detail parse_detail(std::string_view word);
+[[nodiscard]] std::string_view dnssec_level_name(dns::DnssecLevel dnssec_level) noexcept;
+// Throws on anything but a dnssec_level_name().
+[[nodiscard]] dns::DnssecLevel parse_dnssec_level(std::string_view word);
 
 // Appends the records and extended errors of a response that the cache wrote. False if it is malformed.
 [[nodiscard]] bool read_records(Bytes response, DecodedAnswer& answer);

@@ -120,23 +120,23 @@ void write_wire(Bytes response, Output& out) {
   out.write(as_text(response));
 }
 
-std::string audience_text(dns::Audience audience, const dns::Subnet& subnet) {
-  switch (audience) {
-    case dns::Audience::everyone: return "any";
-    case dns::Audience::subnet: return subnet_text(subnet);
-    case dns::Audience::exact_subnet: return "only:" + subnet_text(subnet);
+std::string subnet_scope_text(dns::SubnetScope subnet_scope, const dns::Subnet& subnet) {
+  switch (subnet_scope) {
+    case dns::SubnetScope::everyone: return "any";
+    case dns::SubnetScope::subnet: return subnet_text(subnet);
+    case dns::SubnetScope::exact_subnet: return "only:" + subnet_text(subnet);
     default: return "";
   }
 }
 
-void parse_audience(std::string_view word, DecodedAnswer& answer) {
+void parse_subnet_scope(std::string_view word, DecodedAnswer& answer) {
   constexpr std::string_view kExact = "only:";
   if (same_word(word, "any")) {
-    answer.audience = dns::Audience::everyone;
+    answer.subnet_scope = dns::SubnetScope::everyone;
     return;
   }
   const bool is_exact = begins_with(word, kExact);
-  answer.audience = is_exact ? dns::Audience::exact_subnet : dns::Audience::subnet;
+  answer.subnet_scope = is_exact ? dns::SubnetScope::exact_subnet : dns::SubnetScope::subnet;
   answer.subnet = parse_subnet(word.substr(is_exact ? kExact.size() : 0));
 }
 

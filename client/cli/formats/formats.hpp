@@ -35,7 +35,7 @@ void write_text(const Listing& listing, Output& out);
 
 // Who an answer is for, among the clients of a resolver that uses subnets: "any", "192.0.2.0/24", or
 // "only:192.0.2.0/24" for that very source alone. Empty for an answer that was fetched without a subnet.
-[[nodiscard]] std::string audience_text(dns::Audience audience, const dns::Subnet& subnet);
-void parse_audience(std::string_view word, DecodedAnswer& answer);
+[[nodiscard]] std::string subnet_scope_text(dns::SubnetScope subnet_scope, const dns::Subnet& subnet);
+void parse_subnet_scope(std::string_view word, DecodedAnswer& answer);
 
 }  // namespace larder::cli

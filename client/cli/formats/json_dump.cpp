@@ -77,9 +77,9 @@ DecodedAnswer answer_from_json(const Json& object) {
                        .is_unbounds = is_set(object, "unbound"),
                        .rcode = parse_rcode(optional_string(object, "rcode").value_or("NOERROR")),
                        .authentic = is_set(object, "ad"),
-                       .detail = parse_detail(optional_string(object, "asked").value_or("plain"))};
+                       .dnssec_level = parse_dnssec_level(optional_string(object, "asked").value_or("plain"))};
   check_tag(answer.tag);
-  if (const auto subnet = optional_string(object, "subnet")) parse_audience(*subnet, answer);
+  if (const auto subnet = optional_string(object, "subnet")) parse_subnet_scope(*subnet, answer);
   for (const dns::Section section : kSections) {
     for (const Json& record : elements(object, section_name(section))) {
       const dns::Type type = parse_type(required_string(record, "type"));
@@ -179,9 +179,10 @@ JsonObject listing_json(const Listing& listing) {
       .add("rcode", rcode_text(answer.rcode))
       .add("ad", answer.authentic)
       .add("cd", answer.checking_disabled)
-      .add("asked", detail_name(answer.detail));
+      .add("asked", dnssec_level_name(answer.dnssec_level));
   if (!answer.tag.empty()) object.add_bytes("tag", answer.tag);
-  if (answer.audience != dns::Audience::no_subnet) object.add("subnet", audience_text(answer.audience, answer.subnet));
+  if (answer.subnet_scope != dns::SubnetScope::no_subnet)
+    object.add("subnet", subnet_scope_text(answer.subnet_scope, answer.subnet));
   if (answer.is_unbounds) object.add("unbound", true);
   for (const dns::Section section : kSections) object.add(section_name(section), section_json(answer, section));
   std::vector<JsonObject> errors;

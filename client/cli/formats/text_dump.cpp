@@ -33,8 +33,10 @@ std::string heading_text(const Listing& listing) {
   if (answer.authentic) text += " ad";
   if (answer.checking_disabled) text += " cd";
   if (!answer.tag.empty()) text += " tag=" + quote(answer.tag);
-  if (answer.audience != dns::Audience::no_subnet) text += " subnet=" + audience_text(answer.audience, answer.subnet);
-  return fmt::format("{} asked={} time={}", text, detail_name(answer.detail), time_text(listing.unix_seconds));
+  if (answer.subnet_scope != dns::SubnetScope::no_subnet)
+    text += " subnet=" + subnet_scope_text(answer.subnet_scope, answer.subnet);
+  return fmt::format("{} asked={} time={}", text, dnssec_level_name(answer.dnssec_level),
+                     time_text(listing.unix_seconds));
 }
 
 // The rest of a comment that starts with `mark`, however it is spaced.
@@ -104,9 +106,9 @@ class TextDumpReader {
     } else if (key == "tag") {
       check_tag(answer_.tag = unquote(value));
     } else if (key == "subnet") {
-      parse_audience(value, answer_);
+      parse_subnet_scope(value, answer_);
     } else if (key == "asked") {
-      answer_.detail = parse_detail(value);
+      answer_.dnssec_level = parse_dnssec_level(value);
     } else if (key == "time") {
       from_.unix_seconds = parse_time(value);
     } else {

@@ -132,7 +132,7 @@ class UnboundDumpReader {
                       .checking_disabled = validates_ && security == Security::unchecked,
                       .rcode = static_cast<dns::Rcode>(flags & dns::flag::kRcode),
                       .authentic = security == Security::secure,
-                      .detail = dns::Detail::dnssec};
+                      .dnssec_level = dns::DnssecLevel::dnssec};
     for (std::size_t i = 0; i < 3; ++i) message.references[i] = parse_number(words[8 + i], 0xffff, "a count");
     if (security == Security::bogus || security == Security::sentinel_failure) message.flaw = kBogus;
     if (!same_word(words[2], "IN")) message.flaw = kOtherClass;

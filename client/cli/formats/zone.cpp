@@ -42,8 +42,9 @@ class RecordSets {
     for (Set& set : sets_) {
       if (set.records.empty()) continue;
       // A signed zone does not sign its delegations and glue. A client that validates needs the child's own.
-      const dns::Detail detail = is_signed && !set.has_signatures ? dns::Detail::ad_bit : dns::Detail::dnssec;
-      DecodedAnswer answer{.name = set.records.front().owner, .type = set.type, .detail = detail};
+      const dns::DnssecLevel dnssec_level =
+          is_signed && !set.has_signatures ? dns::DnssecLevel::ad_bit : dns::DnssecLevel::dnssec;
+      DecodedAnswer answer{.name = set.records.front().owner, .type = set.type, .dnssec_level = dnssec_level};
       answer.records = std::move(set.records);
       sink.add(answer, {set.line});
     }

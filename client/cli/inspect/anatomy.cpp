@@ -73,10 +73,10 @@ class Dissector {
     cut(plain.bytes().size() - (name.size() - 1), "type", type_text(type));
     const std::size_t variant_bytes = cached_.entry.key().size() - plain.bytes().size();
     if (variant_bytes == 0) return;
-    const std::string audience = audience_text(variant.audience, variant.subnet);
+    const std::string subnet_scope = subnet_scope_text(variant.subnet_scope, variant.subnet);
     cut(1, "variant",
         fmt::format("{}, {}, {}", variant.checking_disabled ? "CD" : "no CD", variant.tag.empty() ? "no tag" : "a tag",
-                    audience.empty() ? "no subnet" : "subnet " + audience));
+                    subnet_scope.empty() ? "no subnet" : "subnet " + subnet_scope));
     cut(variant_bytes - 1 - variant.tag.size(), "subnet", subnet_text(variant.subnet));
     cut(variant.tag.size(), "tag", quote(variant.tag));
   }
@@ -95,7 +95,7 @@ class Dissector {
     const std::uint8_t shape = rest_[0];
     cut(1, "shape",
         fmt::format("{}, asked={}{}{}", answer.plain_count == 0 ? "sets" : fmt::format("{} plain", answer.plain_count),
-                    detail_name(answer.detail), answer.authentic ? ", AD" : "",
+                    dnssec_level_name(answer.dnssec_level), answer.authentic ? ", AD" : "",
                     answer.authority_optional ? ", authority optional" : ""));
     cut_seconds("ttl");
     if ((shape & format::kHasStaleSeconds) != 0) cut_seconds("stale for");

@@ -22,7 +22,7 @@ std::optional<Cached> Cached::decode(const arena::Arena& arena, const arena::Ent
                   true};
   }
   std::optional<dns::KeyParts> key = dns::parse_key(entry.key());
-  if (!key || key->variant.audience == dns::Audience::scope_list) return std::nullopt;
+  if (!key || key->variant.subnet_scope == dns::SubnetScope::scope_list) return std::nullopt;
   const auto answer = dns::Answer::parse(entry.value(), entry.discard_at());
   if (!answer) return std::nullopt;
   return Cached{entry, arena.segment_of(offset), std::move(*key), *answer};
@@ -39,12 +39,12 @@ std::optional<DecodedAnswer> Cached::decoded(Time now) const {
                        .type = key.type,
                        .checking_disabled = key.variant.checking_disabled,
                        .tag = std::string(key.variant.tag),
-                       .audience = key.variant.audience,
+                       .subnet_scope = key.variant.subnet_scope,
                        .subnet = key.variant.subnet,
                        .is_unbounds = is_unbounds,
                        .rcode = answer.rcode,
                        .authentic = answer.authentic,
-                       .detail = answer.detail};
+                       .dnssec_level = answer.dnssec_level};
   if (!read_records(response(now), result)) return std::nullopt;
   return result;
 }

@@ -19,7 +19,7 @@
 namespace larder::cli {
 namespace {
 
-using enum Diagnosis::Verdict;
+using enum Diagnosis::Severity;
 using program::format_size;
 
 // None if the file cannot be read.
@@ -71,8 +71,8 @@ std::uint64_t bytes_to_find(const Site& site) noexcept {
 std::string setting_text(std::uint64_t bytes) { return fmt::format("{}M", (bytes + kMiB - 1) / kMiB); }
 
 // The finding and the remedy for an arena of `bytes`, which is not a whole number of huge pages.
-Diagnosis size_mismatch(Diagnosis::Verdict verdict, const Site& site, std::uint64_t bytes) {
-  return {verdict,
+Diagnosis size_mismatch(Diagnosis::Severity severity, const Site& site, std::uint64_t bytes) {
+  return {severity,
           fmt::format("a huge page has {} here, and {} is not a multiple of that", format_size(site.huge_page_size),
                       format_size(bytes)),
           fmt::format("use --size {}, or a --dir on hugetlbfs mounted with pagesize=2M",
@@ -193,14 +193,14 @@ Diagnosis check_huge_pages(const Site& site) {
   Diagnosis host = check_transparent_huge_pages(site);
   // With a shortfall of a whole huge page or more, the size is not the main cause.
   const bool lacks_whole_page = site.hugepage_bytes && *site.hugepage_bytes + site.huge_page_size <= site.arena_bytes;
-  if (host.verdict == ok && !lacks_whole_page && site.wanted_bytes % site.huge_page_size != 0) {
+  if (host.severity == ok && !lacks_whole_page && site.wanted_bytes % site.huge_page_size != 0) {
     return size_mismatch(warning, site, site.wanted_bytes);
   }
   if (!site.hugepage_bytes) return host;
   const std::string state = fmt::format("{} of the arena's {} are on huge pages", format_size(*site.hugepage_bytes),
                                         format_size(site.arena_bytes));
   if (*site.hugepage_bytes >= site.arena_bytes) return {ok, state};
-  if (host.verdict != ok) return {warning, state + ": " + host.finding, host.remedy};
+  if (host.severity != ok) return {warning, state + ": " + host.finding, host.remedy};
   if (!lacks_whole_page) return size_mismatch(warning, site, site.arena_bytes);
   return {warning, state,
           "restart larderd without '--hugepages off'; if memory is fragmented, first run 'sysctl vm.compact_memory=1'"};

@@ -8,9 +8,9 @@
 namespace larder::cli {
 
 struct Diagnosis {
-  enum class Verdict { ok, warning, problem };
+  enum class Severity { ok, warning, problem };
 
-  Verdict verdict = Verdict::ok;
+  Severity severity = Severity::ok;
   std::string finding;
   std::string remedy;  // Empty if it is ok.
 };

@@ -15,9 +15,9 @@ constexpr std::chrono::milliseconds kConnectInterval(10);
 
 }  // namespace
 
-Admin::Admin(const arena::Directory& directory, std::chrono::milliseconds patience)
-    : directory_(directory), patience_(patience) {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+Admin::Admin(const arena::CacheDir& directory, std::chrono::milliseconds timeout)
+    : directory_(directory), timeout_(timeout) {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (!(socket_ = arena::connect_control(directory))) {
     const int code = errno;
     const bool may_be_starting = code == ENOENT || code == ECONNREFUSED || code == EAGAIN;
@@ -31,7 +31,7 @@ Admin::Admin(const arena::Directory& directory, std::chrono::milliseconds patien
 }
 
 arena::Reply Admin::ask_status() {
-  return ask({arena::Command::status, arena::Announcement::ours().number()}, patience_);
+  return ask({arena::Command::status, arena::Announcement::ours().number()}, timeout_);
 }
 
 std::vector<arena::ClientStatus> Admin::clients() {
@@ -52,7 +52,7 @@ std::vector<arena::AnnouncedClient> Admin::announced_clients() {
 
 std::optional<std::vector<std::string>> Admin::key_endings() {
   if (!server_.has(arena::Ability::purge_by_key)) return std::nullopt;
-  const arena::Reply reply = ask({arena::Command::key_endings}, patience_);
+  const arena::Reply reply = ask({arena::Command::key_endings}, timeout_);
   const auto endings = arena::parse_list(reply.body);
   if (reply.number != 0 || !endings) return std::nullopt;
   return std::vector<std::string>(endings->begin(), endings->end());
@@ -72,7 +72,7 @@ std::uint64_t Admin::purge(const arena::KeyRange& range) {
   return ask({arena::Command::purge, 0, range}, kForever).number;
 }
 
-void Admin::fence(const arena::KeyRange& range) { ask({arena::Command::fence, 0, range}, kForever); }
+void Admin::begin_purge(const arena::KeyRange& range) { ask({arena::Command::begin_purge, 0, range}, kForever); }
 
 void Admin::checkpoint() { ask({arena::Command::checkpoint}, kForever); }
 

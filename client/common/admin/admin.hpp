@@ -10,9 +10,9 @@ namespace larder::cache {
 // Blocking requests to the server. Each throws, with the cause and the remedy, if it is refused or the server goes.
 class Admin {
  public:
-  // Waits up to `patience` for a server that is starting, and as long again for it to answer, so a stopped server is an
+  // Waits up to `timeout` for a server that is starting, and as long again for it to answer, so a stopped server is an
   // error and not a hang. The requests below then take as long as the server needs.
-  explicit Admin(const arena::Directory& directory, std::chrono::milliseconds patience = std::chrono::seconds(2));
+  explicit Admin(const arena::CacheDir& directory, std::chrono::milliseconds timeout = std::chrono::seconds(2));
 
   [[nodiscard]] const arena::Announcement& server() const noexcept { return server_; }
 
@@ -25,7 +25,7 @@ class Admin {
   std::uint64_t purge(const arena::KeyRange& range);
 
   // The steps of a purge by any other rule. See arena::Command for each, and client/common/purge for their order.
-  void fence(const arena::KeyRange& range);
+  void begin_purge(const arena::KeyRange& range);
   void checkpoint();
   // A server without Ability::purge_by_key cannot tell, and then this returns at once.
   void wait_for_resize();
@@ -42,8 +42,8 @@ class Admin {
   arena::Reply ask_status();
   arena::Reply ask(const arena::Request& request, std::chrono::milliseconds timeout);
 
-  arena::Directory directory_;
-  std::chrono::milliseconds patience_;
+  arena::CacheDir directory_;
+  std::chrono::milliseconds timeout_;
   Fd socket_;
   arena::Announcement server_;
 };

@@ -17,12 +17,12 @@ constexpr std::chrono::minutes kWholeReadInterval{5};
 // Renews the host's lease on Valkey, so it must wait for nothing but Valkey.
 class Follower {
  public:
-  Follower(const Access& access, PurgeApplier& applier, Bulletin& bulletin, Counters& counters)
-      : access_(access),
+  Follower(const ValkeyConfig& config, PurgeApplier& applier, SharedPurgeState& purge_state, Counters& counters)
+      : config_(config),
         applier_(applier),
-        bulletin_(bulletin),
+        purge_state_(purge_state),
         counters_(counters),
-        session_(access, Milliseconds(0)),
+        session_(config, Milliseconds(0)),
         known_(applier.applied_at_start()) {}
 
   // The stamps change before the arena does. So a worker that takes a purged value from Valkey had its miss before
@@ -31,9 +31,9 @@ class Follower {
     for (;; session_.wait(kPollInterval)) {
       const Clock::time_point asked_at = Clock::now();
       const bool is_read = reading_.attempt([&] { read(asked_at); });
-      if (has_news_) bulletin_.stamps.publish(known_);
+      if (has_news_) purge_state_.purge_versions.publish(known_);
       if (is_read) {
-        bulletin_.good_until = asked_at + Bulletin::kLease;
+        purge_state_.good_until = asked_at + SharedPurgeState::kLease;
       } else {
         read_whole_at_ = {};
       }
@@ -51,7 +51,7 @@ class Follower {
     // A lone server that has become a replica still shows a log, which may lack the latest purges. A cluster's replica
     // redirects the read instead.
     if (session_.cluster().contacts().empty() && is_lone_replica(session_.try_call(0, {"HELLO"}))) {
-      throw Error(fmt::format("Valkey at {}: {}", access_.first().address.text(), kReplicaError));
+      throw Error(fmt::format("Valkey at {}: {}", config_.first().address.text(), kReplicaError));
     }
   }
 
@@ -91,15 +91,15 @@ class Follower {
 
   void submit() {
     // With all of a cluster's nodes, since the one in the settings may be the one that is down.
-    std::vector<Server> servers = access_.settings.servers;
+    std::vector<Server> servers = config_.settings.servers;
     contacts_ = session_.cluster().contacts();
-    for (const Address& address : contacts_) servers.emplace_back(access_.first()).address = address;
+    for (const Address& address : contacts_) servers.emplace_back(config_.first()).address = address;
     applier_.submit(known_, std::move(servers));
   }
 
-  const Access& access_;
+  const ValkeyConfig& config_;
   PurgeApplier& applier_;
-  Bulletin& bulletin_;
+  SharedPurgeState& purge_state_;
   Counters& counters_;
   Session session_;
 
@@ -116,12 +116,12 @@ class Follower {
 
 }  // namespace
 
-void start_follower(const Access& access, const arena::Directory& directory, const Address& listener,
-                    Bulletin& bulletin, Counters& counters) {
-  std::thread([=, &access, &bulletin, &counters] {
-    PurgeApplier applier(directory, listener, bulletin, counters);
+void start_follower(const ValkeyConfig& config, const arena::CacheDir& directory, const Address& listener,
+                    SharedPurgeState& purge_state, Counters& counters) {
+  std::thread([=, &config, &purge_state, &counters] {
+    PurgeApplier applier(directory, listener, purge_state, counters);
     std::thread([&applier] { applier.run(); }).detach();
-    Follower(access, applier, bulletin, counters).run();
+    Follower(config, applier, purge_state, counters).run();
   }).detach();
 }
 

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kKeyPrefix = "larder:1:";
 constexpr std::size_t kSlotTagBytes = 6;
 constexpr std::uint8_t kValueVersion = 1;
-constexpr std::size_t kValueHeaderBytes = 1 + sizeof(UnixMilliseconds) + sizeof(Stamp);
+constexpr std::size_t kValueHeaderBytes = 1 + sizeof(UnixMilliseconds) + sizeof(PurgeVersion);
 
 }  // namespace
 
@@ -43,13 +43,15 @@ std::string key_pattern(std::string_view labels) {
 
 std::optional<Value> Value::parse(Bytes bytes) noexcept {
   if (bytes.size() <= kValueHeaderBytes || bytes[0] != kValueVersion) return std::nullopt;
-  return Value{load_unaligned<UnixMilliseconds>(&bytes[1]), load_unaligned<Stamp>(&bytes[1 + sizeof expires_at]),
+  return Value{load_unaligned<UnixMilliseconds>(&bytes[1]), load_unaligned<PurgeVersion>(&bytes[1 + sizeof expires_at]),
                bytes.subspan(kValueHeaderBytes)};
 }
 
 std::string Value::encode() const {
   std::string bytes(1, kValueVersion);
-  return bytes.append(as_text(object_bytes(expires_at))).append(as_text(object_bytes(stamp))).append(as_text(answer));
+  return bytes.append(as_text(object_bytes(expires_at)))
+      .append(as_text(object_bytes(purge_version)))
+      .append(as_text(answer));
 }
 
 Seconds Value::seconds_left(UnixMilliseconds now) const noexcept {
@@ -61,7 +63,7 @@ std::size_t Value::write_response(const dns::Query& query, const dns::Variant& v
                                   MutableBytes out) const noexcept {
   // The entry's own times are its writer's. Only its age counts here, so any point on the arena's clock will do.
   std::optional<dns::Answer> parsed = dns::Answer::parse(answer, kLastTime);
-  if (!parsed || (query.dnssec_ok && parsed->detail != dns::Detail::dnssec)) return 0;
+  if (!parsed || (query.dnssec_ok && parsed->dnssec_level != dns::DnssecLevel::dnssec)) return 0;
   parsed->expires_at = kBootTime + std::min(seconds_left(now), parsed->ttl);
   return dns::write_reply(query, *parsed, kBootTime, {.transport = dns::Transport::tcp, .scope = variant.scope()}, out);
 }

@@ -18,7 +18,7 @@ using UnixMilliseconds = std::int64_t;
 [[nodiscard]] UnixMilliseconds unix_now() noexcept;
 
 // Stands for the purges of a name that a host has heard of.
-using Stamp = std::uint64_t;
+using PurgeVersion = std::uint64_t;
 
 // The labels that an arena's key for this question starts with.
 [[nodiscard]] std::string labels_of(const dns::Query& query);
@@ -31,7 +31,7 @@ using Stamp = std::uint64_t;
 
 struct Value {
   UnixMilliseconds expires_at = 0;
-  Stamp stamp = 0;
+  PurgeVersion purge_version = 0;
   Bytes answer;
 
   // Empty if it is of another version, or too short.

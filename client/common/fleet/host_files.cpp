@@ -15,14 +15,14 @@ namespace {
 
 constexpr std::size_t kMaxNoteBytes = 16 * kMiB;
 
-std::string servers_path(const arena::Directory& directory) { return directory.path() + "/fleet"; }
+std::string servers_path(const arena::CacheDir& directory) { return directory.path() + "/fleet"; }
 
 // Each resolver has its own: it may take in a purged answer for as long as it has not heard of the purge itself.
-std::string purges_path(const arena::Directory& directory, const Address& listener) {
+std::string purges_path(const arena::CacheDir& directory, const Address& listener) {
   return directory.path() + "/fleet-purges-" + listener.text();
 }
 
-std::vector<std::string> read_note(const arena::Directory& directory, const std::string& path) {
+std::vector<std::string> read_note(const arena::CacheDir& directory, const std::string& path) {
   struct stat status = {};
   if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
   std::vector<std::string> lines;
@@ -36,7 +36,7 @@ std::vector<std::string> read_note(const arena::Directory& directory, const std:
   return lines;
 }
 
-void write_note(const arena::Directory& directory, const std::string& path, std::string_view text) {
+void write_note(const arena::CacheDir& directory, const std::string& path, std::string_view text) {
   directory.check_safe();
   AtomicFile file(path);
   file.append(text_bytes(text));
@@ -45,7 +45,7 @@ void write_note(const arena::Directory& directory, const std::string& path, std:
 
 }  // namespace
 
-std::vector<Server> noted_servers(const arena::Directory& directory) {
+std::vector<Server> noted_servers(const arena::CacheDir& directory) {
   std::vector<Server> servers;
   try {
     for (const std::string& line : read_note(directory, servers_path(directory)))
@@ -56,19 +56,19 @@ std::vector<Server> noted_servers(const arena::Directory& directory) {
   return servers;
 }
 
-void note_servers(const arena::Directory& directory, const std::vector<Server>& servers) {
+void note_servers(const arena::CacheDir& directory, const std::vector<Server>& servers) {
   std::string text;
   for (const Server& server : servers) text += server.text() + '\n';
   write_note(directory, servers_path(directory), text);
 }
 
-PurgeSet noted_purges(const arena::Directory& directory, const Address& listener) {
+PurgeSet noted_purges(const arena::CacheDir& directory, const Address& listener) {
   PurgeSet purges;
   for (const std::string& line : read_note(directory, purges_path(directory, listener))) purges.add(line);
   return purges;
 }
 
-void note_purges(const arena::Directory& directory, const Address& listener, const PurgeSet& purges) {
+void note_purges(const arena::CacheDir& directory, const Address& listener, const PurgeSet& purges) {
   std::string text;
   for (const std::string& line : purges.lines()) {
     if (line.find('\n') == std::string::npos) text += line + '\n';

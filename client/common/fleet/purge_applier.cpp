@@ -14,15 +14,16 @@ constexpr std::size_t kMaxBacklogTargets = 65536;
 
 }  // namespace
 
-PurgeApplier::PurgeApplier(arena::Directory directory, const Address& listener, Bulletin& bulletin, Counters& counters)
+PurgeApplier::PurgeApplier(arena::CacheDir directory, const Address& listener, SharedPurgeState& purge_state,
+                           Counters& counters)
     : directory_(std::move(directory)),
       listener_(listener),
-      bulletin_(bulletin),
+      purge_state_(purge_state),
       counters_(counters),
       applied_at_start_(noted_purges(directory_, listener)),
       submitted_(applied_at_start_) {
   // A worker that died may have left its own count here.
-  bulletin_.pending_purges = 0;
+  purge_state_.pending_purges = 0;
 }
 
 void PurgeApplier::Backlog::append(Backlog newer) {
@@ -39,7 +40,7 @@ void PurgeApplier::submit(const PurgeSet& log, std::vector<Server> servers) {
   Backlog news{.targets = log.targets_since(submitted_), .log = log, .servers = std::move(servers)};
   news.purge_count = news.targets.size();
   submitted_ = log;
-  bulletin_.pending_purges += news.purge_count;
+  purge_state_.pending_purges += news.purge_count;
 
   const std::scoped_lock lock(mutex_);
   if (!queued_) queued_.emplace();
@@ -68,7 +69,7 @@ void PurgeApplier::run() {
       note_purges(directory_, listener_, applied);
       note_servers(directory_, backlog.servers);
     });
-    bulletin_.has_tried = true;
+    purge_state_.has_tried = true;
   }
 }
 
@@ -90,7 +91,7 @@ void PurgeApplier::apply(Backlog& backlog) {
   // With no targets too, so that a resolver that may not purge says so at its start.
   purge::purge_entries(directory_, {purge::NameSet(backlog.targets)}, std::chrono::milliseconds(500));
   backlog.targets.clear();
-  bulletin_.pending_purges -= backlog.purge_count;
+  purge_state_.pending_purges -= backlog.purge_count;
   counters_.purges += std::exchange(backlog.purge_count, 0);
 }
 

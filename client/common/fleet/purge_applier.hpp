@@ -5,7 +5,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 #include "client/common/fleet/shared_state.hpp"
 
 namespace larder::fleet {
@@ -13,7 +13,7 @@ namespace larder::fleet {
 class PurgeApplier {
  public:
   // `listener` tells the resolvers on one cache apart.
-  PurgeApplier(arena::Directory directory, const Address& listener, Bulletin& bulletin, Counters& counters);
+  PurgeApplier(arena::CacheDir directory, const Address& listener, SharedPurgeState& purge_state, Counters& counters);
 
   // The purges that the arena had had when this was constructed, according to the note.
   [[nodiscard]] const PurgeSet& applied_at_start() const noexcept { return applied_at_start_; }
@@ -38,9 +38,9 @@ class PurgeApplier {
   [[nodiscard]] std::optional<Backlog> take_queued(bool must_retry);
   void apply(Backlog& backlog);
 
-  const arena::Directory directory_;
+  const arena::CacheDir directory_;
   const Address listener_;
-  Bulletin& bulletin_;
+  SharedPurgeState& purge_state_;
   Counters& counters_;
   const PurgeSet applied_at_start_;
   PurgeSet submitted_;  // Only submit() uses it.

@@ -109,15 +109,15 @@ void check_fits_in_log(std::size_t target_count) {
                   PurgeSet::kMaxTargets, target_count));
 }
 
-std::size_t Stamps::cell_of(std::string_view labels, bool subtree) noexcept {
+std::size_t PurgeVersions::cell_of(std::string_view labels, bool subtree) noexcept {
   if (subtree && labels.empty()) return kRootCell;
   return 1 + hash_bytes(text_bytes(labels), subtree ? 1 : 0) % (kCells - 1);
 }
 
 // A new horizon takes weights out of other cells and changes the root's. That one is written first and read last, so
 // nobody sees a name's stamp go back to what it was before a purge.
-void Stamps::publish(const PurgeSet& purges) {
-  std::vector<Stamp> sums(kCells);
+void PurgeVersions::publish(const PurgeSet& purges) {
+  std::vector<PurgeVersion> sums(kCells);
   for (const std::string& text : purges.lines()) {
     const PurgeLine line = read_purge_line(text);
     sums[cell_of(line.target.labels(), line.target.subtree)] += hash_bytes(text_bytes(text), 0);
@@ -127,13 +127,13 @@ void Stamps::publish(const PurgeSet& purges) {
   }
 }
 
-Stamp Stamps::of(std::string_view labels) const noexcept {
-  Stamp stamp = cells_[cell_of(labels, false)].load();
+PurgeVersion PurgeVersions::of(std::string_view labels) const noexcept {
+  PurgeVersion purge_version = cells_[cell_of(labels, false)].load();
   for (std::size_t end = 0; end < labels.size();) {
     end += 1 + static_cast<std::uint8_t>(labels[end]);
-    stamp += cells_[cell_of(labels.substr(0, end), true)].load();
+    purge_version += cells_[cell_of(labels.substr(0, end), true)].load();
   }
-  return stamp + cells_[kRootCell].load();
+  return purge_version + cells_[kRootCell].load();
 }
 
 }  // namespace larder::fleet

@@ -60,18 +60,18 @@ void check_fits_in_log(std::size_t target_count);
 //
 // Workers share one of these, and zeroed memory is the empty set's. Each purge adds to one cell, chosen by a hash of
 // its target. Names that share a cell cost each other a miss in Valkey.
-class Stamps {
+class PurgeVersions {
  public:
   // From one thread at a time.
   void publish(const PurgeSet& purges);
-  [[nodiscard]] Stamp of(std::string_view labels) const noexcept;
+  [[nodiscard]] PurgeVersion of(std::string_view labels) const noexcept;
 
  private:
   static constexpr std::size_t kCells = 65536;
 
   [[nodiscard]] static std::size_t cell_of(std::string_view labels, bool subtree) noexcept;
 
-  std::array<std::atomic<Stamp>, kCells> cells_;
+  std::array<std::atomic<PurgeVersion>, kCells> cells_;
 };
 
 }  // namespace larder::fleet

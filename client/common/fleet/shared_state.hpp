@@ -6,16 +6,16 @@
 #include <string_view>
 
 #include "client/common/fleet/purge_set.hpp"
-#include "client/common/valkey/access.hpp"
+#include "client/common/valkey/config.hpp"
 
 namespace larder::fleet {
 
 // The follower writes it, and every worker reads it on a miss.
-struct Bulletin {
+struct SharedPurgeState {
   // A host that has not read the purge log for this long stays off Valkey: it could not tell what has been purged.
   static constexpr std::chrono::seconds kLease{2};
 
-  Stamps stamps;
+  PurgeVersions purge_versions;
   std::atomic<Clock::time_point> good_until;
   std::atomic<std::size_t> pending_purges;  // In the stamps, and not yet applied to the arena.
   std::atomic<bool> has_tried;              // The first attempt to read and apply the log is over.

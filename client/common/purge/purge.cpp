@@ -33,7 +33,7 @@ constexpr std::chrono::milliseconds kEndingsTimeout{300};
 
 bool is_answer_key(Bytes key) {
   const std::optional<dns::KeyParts> parts = dns::parse_key(key);
-  return parts && parts->variant.audience != dns::Audience::scope_list;
+  return parts && parts->variant.subnet_scope != dns::SubnetScope::scope_list;
 }
 
 // Erasing a key from here costs about as much as this many entries of the server's walk.
@@ -73,7 +73,7 @@ class AnswerCounter {
 // server takes them only through a ring.
 class Eraser {
  public:
-  Eraser(const arena::Directory& directory, cache::Admin& server) : server_(server) {
+  Eraser(const arena::CacheDir& directory, cache::Admin& server) : server_(server) {
     if (!server.server().has(arena::Ability::purge_by_key)) handle_.emplace(directory);
   }
 
@@ -90,7 +90,7 @@ class Eraser {
  private:
   void require(bool done) const {
     if (done) return;
-    const std::string& cause = handle_->trouble();
+    const std::string& cause = handle_->last_error();
     throw Error("the purge is not complete: " + (cause.empty() ? "larderd takes nothing; is it stopped?" : cause));
   }
 
@@ -116,15 +116,15 @@ void purge_snapshot(cache::Admin& server, const Search& search, bool saw_unbound
 
 }  // namespace
 
-std::uint64_t purge_entries(const arena::Directory& directory, const Search& search,
+std::uint64_t purge_entries(const arena::CacheDir& directory, const Search& search,
                             std::chrono::milliseconds connect_timeout) {
   cache::Admin server(directory, connect_timeout);
   // This comes first even with no names, so that a caller that may not purge always finds out.
-  server.fence(dns::unbound_range());
+  server.begin_purge(dns::unbound_range());
   const std::vector<arena::KeyRange>& ranges = search.names.ranges();
   if (ranges.empty()) return 0;
   // One fence around all ranges refuses a few more of the inserts in flight, and each of those costs only a miss.
-  server.fence({ranges.front().begin, ranges.back().end});
+  server.begin_purge({ranges.front().begin, ranges.back().end});
 
   if (is_better_left_to_server(arena::MappedArena::open(directory).arena, server, search)) {
     server.log_purge({{dns::unbound_range()}});  // The arena has none of these, but the snapshot may.
@@ -150,7 +150,7 @@ std::uint64_t purge_entries(const arena::Directory& directory, const Search& sea
   return answers.total();
 }
 
-std::uint64_t count_answers(const arena::Directory& directory, const Search& search) {
+std::uint64_t count_answers(const arena::CacheDir& directory, const Search& search) {
   const arena::MappedArena mapped = arena::MappedArena::open(directory);
   AnswerCounter answers;
   find_entries(mapped.arena, key_endings_if_known(directory), search,
@@ -158,7 +158,7 @@ std::uint64_t count_answers(const arena::Directory& directory, const Search& sea
   return answers.total();
 }
 
-std::optional<std::vector<std::string>> key_endings_if_known(const arena::Directory& directory) {
+std::optional<std::vector<std::string>> key_endings_if_known(const arena::CacheDir& directory) {
   // Admin would wait for a server that may be starting.
   if (!arena::connect_control(directory)) return std::nullopt;
   try {

@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 #include "client/common/purge/search.hpp"
 
 namespace larder::purge {
@@ -10,13 +10,13 @@ namespace larder::purge {
 // Removes the matching entries from this host's cache for good: neither an answer in flight nor larderd's snapshot
 // brings them back. Returns how many answers went. It waits up to `connect_timeout` for larderd, and throws if that is
 // away or refuses.
-std::uint64_t purge_entries(const arena::Directory& directory, const Search& search,
+std::uint64_t purge_entries(const arena::CacheDir& directory, const Search& search,
                             std::chrono::milliseconds connect_timeout = std::chrono::seconds(2));
 
 // How many answers purge_entries() would remove. It needs no server.
-[[nodiscard]] std::uint64_t count_answers(const arena::Directory& directory, const Search& search);
+[[nodiscard]] std::uint64_t count_answers(const arena::CacheDir& directory, const Search& search);
 
 // The key endings in use, if a server answers at once and knows them all.
-[[nodiscard]] std::optional<std::vector<std::string>> key_endings_if_known(const arena::Directory& directory);
+[[nodiscard]] std::optional<std::vector<std::string>> key_endings_if_known(const arena::CacheDir& directory);
 
 }  // namespace larder::purge

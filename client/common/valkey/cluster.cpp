@@ -42,23 +42,23 @@ Slot slot_of(std::string_view key) noexcept {
   return static_cast<Slot>(boost::crc<16, 0x1021, 0, 0, false, false>(key.data(), key.size()) % kSlotCount);
 }
 
-Cluster::Cluster(program::EventLoop& loop, const Access& access, Milliseconds timeout, Observer observer)
+Cluster::Cluster(program::EventLoop& loop, const ValkeyConfig& config, Milliseconds timeout, Observer observer)
     : loop_(loop),
-      access_(access),
+      config_(config),
       timeout_(timeout),
       observer_(std::move(observer)),
       owners_(kSlotCount),
-      tend_timer_(loop, [this] { tend(); }) {
-  tend();
+      timer_(loop, [this] { on_timer(); }) {
+  on_timer();
 }
 
 Node& Cluster::node_at(const Address& address) {
   Member& member = members_[address.text()];
   member.needed_at = Clock::now();
   if (!member.node) {
-    member.node = std::make_unique<Node>(loop_, access_, address, timeout_, [this](const Node& node, bool was_up) {
+    member.node = std::make_unique<Node>(loop_, config_, address, timeout_, [this](const Node& node, bool was_up) {
       if (!node.up()) map_is_stale_ = true;
-      if (node.up() && map_is_stale_) tend_timer_.start({});
+      if (node.up() && map_is_stale_) timer_.start({});
       if (observer_) observer_(node, was_up);
     });
   }
@@ -105,8 +105,8 @@ std::vector<Node*> Cluster::redirect(const Node& from, Slot slot, const Redirect
   return targets;
 }
 
-void Cluster::tend() {
-  tend_timer_.start(kTendInterval);
+void Cluster::on_timer() {
+  timer_.start(kTendInterval);
   const Clock::time_point now = Clock::now();
   std::vector<Node*> up;
   for (auto at = members_.begin(); at != members_.end();) {
@@ -121,7 +121,7 @@ void Cluster::tend() {
   }
   if (asking_ || (!map_is_stale_ && healthy())) return;
   if (!up.empty()) return ask_for_map(*up[scale_to(random_.next(), static_cast<std::uint32_t>(up.size()))]);
-  for (const Server& server : access_.settings.servers) node_at(server.address);
+  for (const Server& server : config_.settings.servers) node_at(server.address);
   for (const Address& address : contacts_) node_at(address);
 }
 
@@ -135,17 +135,17 @@ void Cluster::ask_for_map(Node& node) {
 }
 
 void Cluster::take_map(const Node& from, const Reply& reply) {
-  map_trouble_.clear();
+  map_error_.clear();
   if (reply.failed_with("ERR") || reply.failed_with("NOPERM")) {
     // No cluster, or none that tells us. Every host must settle on the same server, so it is the first.
-    std::ranges::fill(owners_, &node_at(access_.first().address));
+    std::ranges::fill(owners_, &node_at(config_.first().address));
     return mark_primaries();
   }
-  if (reply.items.empty()) map_trouble_ = reply.failed() ? reply.text : "its cluster has no slots; create the cluster";
-  if (!map_trouble_.empty()) return;
+  if (reply.items.empty()) map_error_ = reply.failed() ? reply.text : "its cluster has no slots; create the cluster";
+  if (!map_error_.empty()) return;
 
   map_ = SlotMap::parse(reply, from.address());
-  if (map_.lacks_addresses) map_trouble_ = "its cluster announces no IP addresses; set cluster-announce-ip to one";
+  if (map_.lacks_addresses) map_error_ = "its cluster announces no IP addresses; set cluster-announce-ip to one";
   for (const SlotMap::Range& range : map_.ranges) {
     if (members_.size() >= kMaxMembers) break;
     std::fill(owners_.begin() + range.first, owners_.begin() + range.last + 1, &node_at(range.primary));
@@ -181,24 +181,24 @@ bool Cluster::healthy() const noexcept {
   return has_map;
 }
 
-bool Cluster::settled() const noexcept {
+bool Cluster::is_ready() const noexcept {
   const auto is_connecting = [](const auto& pair) {
-    return !pair.second.node->up() && pair.second.node->trouble().empty();
+    return !pair.second.node->up() && pair.second.node->last_error().empty();
   };
   const auto is_up = [](const auto& pair) { return pair.second.node->up(); };
-  const bool awaits_map = map_is_stale_ && map_trouble_.empty() && std::ranges::any_of(members_, is_up);
+  const bool awaits_map = map_is_stale_ && map_error_.empty() && std::ranges::any_of(members_, is_up);
   return healthy() || (!awaits_map && std::ranges::none_of(members_, is_connecting));
 }
 
-std::string Cluster::trouble(Slot slot) const {
+std::string Cluster::last_error(Slot slot) const {
   const Node* node = owners_[slot];
-  if (node == nullptr && map_trouble_.empty()) {
+  if (node == nullptr && map_error_.empty()) {
     for (const auto& [address, member] : members_) {
-      if (!member.node->trouble().empty()) node = member.node.get();
+      if (!member.node->last_error().empty()) node = member.node.get();
     }
   }
-  const std::string& reason = node != nullptr ? node->trouble() : map_trouble_;
-  return fmt::format("Valkey at {}: {}", (node != nullptr ? node->address() : access_.first().address).text(),
+  const std::string& reason = node != nullptr ? node->last_error() : map_error_;
+  return fmt::format("Valkey at {}: {}", (node != nullptr ? node->address() : config_.first().address).text(),
                      reason.empty() ? "it does not answer" : reason);
 }
 

@@ -19,7 +19,7 @@ class Cluster {
   // Called when a node's breaker opens or closes, or its trouble changes.
   using Observer = std::function<void(const Node&, bool was_up)>;
 
-  Cluster(program::EventLoop& loop, const Access& access, Milliseconds timeout, Observer observer = nullptr);
+  Cluster(program::EventLoop& loop, const ValkeyConfig& config, Milliseconds timeout, Observer observer = nullptr);
 
   // Whether send() would send anything for this slot.
   [[nodiscard]] bool serves(Slot slot) const noexcept { return owners_[slot] != nullptr && owners_[slot]->up(); }
@@ -29,9 +29,9 @@ class Cluster {
   // Whether it has a map, and every primary on that is up.
   [[nodiscard]] bool healthy() const noexcept;
   // False for the first moments, until it is healthy or knows of a reason why not.
-  [[nodiscard]] bool settled() const noexcept;
+  [[nodiscard]] bool is_ready() const noexcept;
   // Why a slot is not served.
-  [[nodiscard]] std::string trouble(Slot slot) const;
+  [[nodiscard]] std::string last_error(Slot slot) const;
   // One slot of each primary, for commands that all must get.
   [[nodiscard]] std::vector<Slot> slot_of_each_primary() const;
   // Every node on the latest map, replicas too. None for a lone server.
@@ -47,13 +47,13 @@ class Cluster {
   Node& node_at(const Address& address);
   void send_to(Node& node, Slot slot, const std::string& command, Node::Callback callback, unsigned redirects_left);
   [[nodiscard]] std::vector<Node*> redirect(const Node& from, Slot slot, const Redirection& redirection);
-  void tend();
+  void on_timer();
   void ask_for_map(Node& node);
   void take_map(const Node& from, const Reply& reply);
   void mark_primaries();
 
   program::EventLoop& loop_;
-  const Access& access_;
+  const ValkeyConfig& config_;
   const Milliseconds timeout_;
   Observer observer_;
   std::map<std::string, Member> members_;  // By address.
@@ -63,9 +63,9 @@ class Cluster {
   std::vector<std::function<void()>> awaiting_map_;  // Each is called when the request for a map ends, however it ends.
   bool map_is_stale_ = true;
   bool asking_ = false;
-  std::string map_trouble_;
+  std::string map_error_;
   FastRandom random_;
-  program::Timer tend_timer_;
+  program::Timer timer_;
 };
 
 }  // namespace larder::fleet

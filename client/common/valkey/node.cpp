@@ -25,10 +25,10 @@ bool is_lone_replica(const Reply& hello) noexcept {
   return hello.field("role").text == "replica" && hello.field("mode").text != "cluster";
 }
 
-Node::Node(program::EventLoop& loop, const Access& access, const Address& address, Milliseconds timeout,
+Node::Node(program::EventLoop& loop, const ValkeyConfig& config, const Address& address, Milliseconds timeout,
            std::function<void(const Node&, bool)> on_change)
     : loop_(loop),
-      access_(access),
+      config_(config),
       address_(address),
       timeout_(timeout),
       on_change_(std::move(on_change)),
@@ -44,7 +44,7 @@ void Node::attend() {
     deadline_timer_.stop();
     overdue_ = 0;
     for (const Request& request : std::exchange(requests_, {})) {
-      if (request.callback) request.callback(Reply::failure(trouble_));
+      if (request.callback) request.callback(Reply::failure(last_error_));
     }
     hanging_up_ = false;
     pause();
@@ -63,15 +63,15 @@ void Node::connect() {
     return bytes.size();
   };
   try {
-    stream_.emplace(loop_, address_, access_.tls ? &*access_.tls : nullptr, access_.first().tls_name,
+    stream_.emplace(loop_, address_, config_.tls ? &*config_.tls : nullptr, config_.first().tls_name,
                     net::Stream::Callbacks{on_data, [this](const std::string& reason) { hang_up(reason); }});
   } catch (const Error& error) {
     return hang_up(error.what());
   }
-  if (!access_.password.empty()) {
+  if (!config_.password.empty()) {
     Command command{"AUTH"};
-    if (!access_.first().user.empty()) command.add(access_.first().user);
-    send(command.add(access_.password).wire(), [this](const Reply& reply) {
+    if (!config_.first().user.empty()) command.add(config_.first().user);
+    send(command.add(config_.password).wire(), [this](const Reply& reply) {
       // Not the server's own words: an error may quote the command.
       if (reply.failed_with("WRONGPASS") || (reply.failed_with("ERR") && !reply.failed_with("ERR max"))) {
         hang_up("it does not accept the user and password; check them against its ACL");
@@ -102,7 +102,7 @@ void Node::on_probe(const Reply& reply, Clock::duration took, bool is_first) {
     if (!up_) open_breaker(reply.text);
   } else if (took <= timeout_) {
     failed_attempts_ = late_in_a_row_ = 0;
-    trouble_.clear();
+    last_error_.clear();
     if (!std::exchange(up_, true)) on_change_(*this, false);
   } else if (is_first) {
     return probe();  // That one waited for the handshakes too.
@@ -169,7 +169,7 @@ void Node::check_deadlines() {
 
 void Node::open_breaker(const std::string& reason) {
   const bool was_up = std::exchange(up_, false);
-  if (std::exchange(trouble_, reason) != reason || was_up) on_change_(*this, was_up);
+  if (std::exchange(last_error_, reason) != reason || was_up) on_change_(*this, was_up);
 }
 
 void Node::hang_up(const std::string& reason) {

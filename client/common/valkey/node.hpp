@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "arena/support/base/random.hpp"
-#include "client/common/valkey/access.hpp"
+#include "client/common/valkey/config.hpp"
 #include "client/common/valkey/resp.hpp"
 
 namespace larder::fleet {
@@ -25,7 +25,7 @@ class Node {
   using Callback = std::function<void(const Reply&)>;
 
   // `on_change` is called when the breaker opens or closes, and when the reason that it is open changes.
-  Node(program::EventLoop& loop, const Access& access, const Address& address, Milliseconds timeout,
+  Node(program::EventLoop& loop, const ValkeyConfig& config, const Address& address, Milliseconds timeout,
        std::function<void(const Node&, bool was_up)> on_change);
 
   // Only for a node that is up.
@@ -33,7 +33,7 @@ class Node {
 
   [[nodiscard]] bool up() const noexcept { return up_; }
   // Why it is not up. Empty until the first attempt has failed.
-  [[nodiscard]] const std::string& trouble() const noexcept { return trouble_; }
+  [[nodiscard]] const std::string& last_error() const noexcept { return last_error_; }
   [[nodiscard]] const Address& address() const noexcept { return address_; }
 
  private:
@@ -53,7 +53,7 @@ class Node {
   void pause();
 
   program::EventLoop& loop_;
-  const Access& access_;
+  const ValkeyConfig& config_;
   const Address address_;
   const Milliseconds timeout_;
   std::function<void(const Node&, bool)> on_change_;
@@ -69,7 +69,7 @@ class Node {
   bool hanging_up_ = false;  // The stream cannot be destroyed from its own callback, so attend() does it.
   bool is_replica_ = false;  // The last reply to HELLO came from a lone replica.
   bool in_grace_ = false;
-  std::string trouble_;
+  std::string last_error_;
   FastRandom random_;
   program::Timer attend_timer_;
   program::Timer deadline_timer_;

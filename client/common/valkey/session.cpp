@@ -14,13 +14,13 @@ bool may_pass(const Reply& reply) {
 
 }  // namespace
 
-Session::Session(const Access& access, Milliseconds patience)
-    : patience_(patience), cluster_(loop_, access, Settings::kMaxTimeout) {
-  while (!cluster_.settled()) loop_.run_once();
+Session::Session(const ValkeyConfig& config, Milliseconds timeout)
+    : timeout_(timeout), cluster_(loop_, config, Settings::kMaxTimeout) {
+  while (!cluster_.is_ready()) loop_.run_once();
 }
 
 Reply Session::try_call(Slot slot, const Command& command) {
-  const Clock::time_point deadline = Clock::now() + patience_;
+  const Clock::time_point deadline = Clock::now() + timeout_;
   for (;; wait(kRetryPause)) {
     std::optional<Reply> reply;
     if (cluster_.serves(slot)) {
@@ -30,7 +30,7 @@ Reply Session::try_call(Slot slot, const Command& command) {
     const bool was_cut_off = !reply || (reply->failed() && !cluster_.serves(slot));
     if (!was_cut_off && !may_pass(*reply)) return std::move(*reply);
     if (Clock::now() < deadline) continue;
-    if (was_cut_off) throw Error("cannot reach " + cluster_.trouble(slot));
+    if (was_cut_off) throw Error("cannot reach " + cluster_.last_error(slot));
     return std::move(*reply);
   }
 }

@@ -13,7 +13,7 @@ class Session {
   };
 
   // A call waits this long for a node to come up, or for a cluster to get over a change.
-  Session(const Access& access, Milliseconds patience);
+  Session(const ValkeyConfig& config, Milliseconds timeout);
 
   // Returns the reply, which may be the server's error. Throws if there is none. The command may be sent twice.
   Reply try_call(Slot slot, const Command& command);
@@ -27,7 +27,7 @@ class Session {
   [[nodiscard]] const Cluster& cluster() const noexcept { return cluster_; }
 
  private:
-  Milliseconds patience_;
+  Milliseconds timeout_;
   program::EventLoop loop_;
   Cluster cluster_;
   program::Timer alarm_{loop_, [] {}};

@@ -8,8 +8,8 @@ namespace {
 
 constexpr unsigned kMaxSubnetsPerName = 1000;
 
-Detail detail_wanted_by(const Query& query) noexcept {
-  return query.dnssec_ok ? Detail::dnssec : query.understands_ad() ? Detail::ad_bit : Detail::records;
+DnssecLevel dnssec_level_of(const Query& query) noexcept {
+  return query.dnssec_ok ? DnssecLevel::dnssec : query.understands_ad() ? DnssecLevel::ad_bit : DnssecLevel::records;
 }
 
 arena::Expect expected_entry(Type type) noexcept {
@@ -33,13 +33,13 @@ void check_range(const std::string& what, std::size_t value, std::size_t least, 
 }
 
 bool is_wider(const Variant& a, const Variant& b) noexcept {
-  return a.audience != Audience::exact_subnet && a.audience != Audience::no_subnet &&
+  return a.subnet_scope != SubnetScope::exact_subnet && a.subnet_scope != SubnetScope::no_subnet &&
          a.subnet.length <= b.subnet.length;
 }
 
 }  // namespace
 
-AnswerCache::AnswerCache(const arena::Directory& directory, Settings settings) : handle_(directory) {
+AnswerCache::AnswerCache(const arena::CacheDir& directory, Settings settings) : handle_(directory) {
   configure(std::move(settings));
 }
 
@@ -62,22 +62,22 @@ void AnswerCache::set_tag(std::string_view tag) {
 }
 
 [[gnu::flatten]] void AnswerCache::answer_alone(Lookup& lookup, const Time* given_time) noexcept {
-  arena::Scout scout = begin(lookup);
+  arena::LookupPrefetcher prefetcher = begin(lookup);
   Time now = 0;
   PlainReply reply;
-  handle_.scout(scout, expected_entry(lookup.query.type), [&] {
+  handle_.prefetch(prefetcher, expected_entry(lookup.query.type), [&] {
     now = given_time != nullptr ? *given_time : current_time();
     reply = start_reply(lookup);
   });
-  finish(lookup, scout, reply, now);
+  finish(lookup, prefetcher, reply, now);
 }
 
 [[gnu::flatten]] void AnswerCache::answer(std::span<Lookup> lookups, Time now) noexcept {
   while (lookups.size() > 1) {
-    const std::span<Lookup> batch = lookups.first(std::min(lookups.size(), scouts_.size()));
-    for (std::size_t i = 0; i < batch.size(); ++i) scouts_[i] = begin(batch[i]);
-    handle_.scout({scouts_.data(), batch.size()});
-    for (std::size_t i = 0; i < batch.size(); ++i) finish(batch[i], scouts_[i], start_reply(batch[i]), now);
+    const std::span<Lookup> batch = lookups.first(std::min(lookups.size(), prefetchers_.size()));
+    for (std::size_t i = 0; i < batch.size(); ++i) prefetchers_[i] = begin(batch[i]);
+    handle_.prefetch({prefetchers_.data(), batch.size()});
+    for (std::size_t i = 0; i < batch.size(); ++i) finish(batch[i], prefetchers_[i], start_reply(batch[i]), now);
     lookups = lookups.subspan(batch.size());
   }
   if (!lookups.empty()) answer_alone(lookups.front(), &now);
@@ -92,13 +92,13 @@ void AnswerCache::answer_stale(Lookup& lookup, Time now) noexcept {
 }
 
 // The first key to try: the scope list for a client with a subnet, else the answer itself.
-inline arena::Scout AnswerCache::begin(Lookup& lookup) noexcept {
+inline arena::LookupPrefetcher AnswerCache::begin(Lookup& lookup) noexcept {
   lookup.reply_bytes = 0;
   lookup.has_stale = false;
-  const Audience audience = uses_subnet(lookup.subnet) ? Audience::scope_list : Audience::no_subnet;
-  lookup.key.assign(lookup.query, {lookup.query.checking_disabled(), settings_.tag, audience});
+  const SubnetScope subnet_scope = uses_subnet(lookup.subnet) ? SubnetScope::scope_list : SubnetScope::no_subnet;
+  lookup.key.assign(lookup.query, {lookup.query.checking_disabled(), settings_.tag, subnet_scope});
   lookup.hash = handle_.hash(lookup.key.bytes());
-  return arena::Scout(lookup.hash);
+  return arena::LookupPrefetcher(lookup.hash);
 }
 
 inline PlainReply AnswerCache::start_reply(const Lookup& lookup) const noexcept {
@@ -107,11 +107,12 @@ inline PlainReply AnswerCache::start_reply(const Lookup& lookup) const noexcept 
   return reply;
 }
 
-inline void AnswerCache::finish(Lookup& lookup, const arena::Scout& scout, const PlainReply& reply, Time now) noexcept {
+inline void AnswerCache::finish(Lookup& lookup, const arena::LookupPrefetcher& prefetcher, const PlainReply& reply,
+                                Time now) noexcept {
   bool hit = false;
   if (settings_.subnets) {
     hit = search(lookup, now, Staleness::refuse);
-  } else if (const arena::Entry* entry = handle_.find(lookup.key.bytes(), scout, now)) {
+  } else if (const arena::Entry* entry = handle_.find(lookup.key.bytes(), prefetcher, now)) {
     hit = serve_plain(lookup, *entry, reply, now) || serve(lookup, *entry, 0, now, Staleness::refuse);
   }
   hit ? handle_.count_hit(lookup.hash) : handle_.count_miss();
@@ -133,23 +134,23 @@ bool AnswerCache::search(Lookup& lookup, Time now, Staleness staleness) noexcept
 template <typename Visitor>
 bool AnswerCache::for_each_variant(const Query& query, const std::optional<Subnet>& source, Time now,
                                    const Visitor& visitor) {
-  const auto variant = [&](Audience audience, const Subnet& subnet = {}) {
-    return Variant{query.checking_disabled(), settings_.tag, audience, subnet};
+  const auto variant = [&](SubnetScope subnet_scope, const Subnet& subnet = {}) {
+    return Variant{query.checking_disabled(), settings_.tag, subnet_scope, subnet};
   };
   if (!uses_subnet(source)) {
-    return visitor(variant(Audience::no_subnet)) || (settings_.subnets && visitor(variant(Audience::everyone)));
+    return visitor(variant(SubnetScope::no_subnet)) || (settings_.subnets && visitor(variant(SubnetScope::everyone)));
   }
-  const Key list_key(query, variant(Audience::scope_list));
+  const Key list_key(query, variant(SubnetScope::scope_list));
   const arena::KeyHash list_hash = handle_.hash(list_key.bytes());
   if (const arena::Entry* list = handle_.find(list_key.bytes(), list_hash, now)) {
     handle_.warm(list_hash);
     const ScopeList::Candidates candidates = ScopeList::candidates(list->value(), *source);
-    if (candidates.exact && visitor(variant(Audience::exact_subnet, *source))) return true;
+    if (candidates.exact && visitor(variant(SubnetScope::exact_subnet, *source))) return true;
     for (unsigned length = source->length; length > 0; --length) {
-      if (candidates.lengths[length] && visitor(variant(Audience::subnet, source->cut_to(length)))) return true;
+      if (candidates.lengths[length] && visitor(variant(SubnetScope::subnet, source->cut_to(length)))) return true;
     }
   }
-  return visitor(variant(Audience::everyone));
+  return visitor(variant(SubnetScope::everyone));
 }
 
 // False for anything but the usual case, which serve() then takes.
@@ -157,14 +158,14 @@ inline bool AnswerCache::serve_plain(Lookup& lookup, const arena::Entry& entry, 
                                      Time now) noexcept {
   if (!Answer::is_plain(entry.value())) return false;
   const std::optional<Answer> answer = Answer::parse(entry.value(), entry.discard_at());
-  if (!answer || answer->detail < detail_wanted_by(lookup.query) || !answer->fresh_at(now)) return false;
+  if (!answer || answer->dnssec_level < dnssec_level_of(lookup.query) || !answer->fresh_at(now)) return false;
   return conclude(lookup, *answer, entry.heat(), reply.finish(lookup.query, *answer, now, random_.next()));
 }
 
 bool AnswerCache::serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t scope, Time now,
                         Staleness staleness) noexcept {
   const std::optional<Answer> answer = Answer::parse(entry.value(), entry.discard_at());
-  if (!answer || answer->detail < detail_wanted_by(lookup.query)) return false;
+  if (!answer || answer->dnssec_level < dnssec_level_of(lookup.query)) return false;
 
   ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
   if (settings_.subnets) options.scope = scope;
@@ -178,12 +179,12 @@ bool AnswerCache::serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t 
 }
 
 Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subnet) noexcept {
-  return {handle_.epoch(), query.checking_disabled(), detail_wanted_by(query),
+  return {handle_.epoch(), query.checking_disabled(), dnssec_level_of(query),
           settings_.subnets ? subnet : std::nullopt};
 }
 
 Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at) {
-  static const Encoded for_another_subnet{.verdict = Verdict::malformed};
+  static const Encoded for_another_subnet{.cacheability = Cacheability::malformed};
   Policy policy = settings_.policy;
   if (ticket.second_hand) policy.min_ttl = 0;
   const Encoded& encoded = encoder_.encode(response, ticket.asked, policy, received_at);
@@ -196,15 +197,15 @@ Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at
 }
 
 Stored AnswerCache::store(Bytes response, Time received_at) {
-  const Encoded& encoded = encoder_.encode(response, Detail::ad_bit, settings_.policy, received_at);
-  const Ticket ticket{handle_.epoch(), encoded.query.checking_disabled(), Detail::ad_bit, encoded.query.subnet};
+  const Encoded& encoded = encoder_.encode(response, DnssecLevel::ad_bit, settings_.policy, received_at);
+  const Ticket ticket{handle_.epoch(), encoded.query.checking_disabled(), DnssecLevel::ad_bit, encoded.query.subnet};
   return place(ticket, encoded, received_at);
 }
 
 Stored AnswerCache::place(const Ticket& ticket, const Encoded& encoded, Time now) {
   Stored stored{encoded, false, variant_for(ticket, encoded.scope)};
   if (!encoded.supersedes()) return stored;
-  if (encoded.verdict == Verdict::cacheable) {
+  if (encoded.cacheability == Cacheability::cacheable) {
     const bool is_scoped = stored.variant.subnet.length != 0;
     if (!is_scoped || list_scope(encoded, stored.variant, ticket.epoch, now)) {
       const Key key(encoded.query, stored.variant);
@@ -218,15 +219,15 @@ Stored AnswerCache::place(const Ticket& ticket, const Encoded& encoded, Time now
 // RFC 7871 section 7.3.1.
 Variant AnswerCache::variant_for(const Ticket& ticket, std::uint8_t scope) const noexcept {
   Variant variant{ticket.checking_disabled, settings_.tag};
-  if (ticket.fallback == SubnetFallback::unsupported) variant.audience = Audience::everyone;
+  if (ticket.fallback == SubnetFallback::unsupported) variant.subnet_scope = SubnetScope::everyone;
   if (!ticket.subnet || ticket.subnet->length == 0) return variant;
   const Subnet& source = *ticket.subnet;
   if (ticket.fallback == SubnetFallback::refused) scope = source.length;
   const unsigned longest =
       source.family == Subnet::Family::ipv4 ? settings_.max_ipv4_length : settings_.max_ipv6_length;
-  variant.audience = scope == 0                                         ? Audience::everyone
-                     : scope > source.length && source.length < longest ? Audience::exact_subnet
-                                                                        : Audience::subnet;
+  variant.subnet_scope = scope == 0                                         ? SubnetScope::everyone
+                         : scope > source.length && source.length < longest ? SubnetScope::exact_subnet
+                                                                            : SubnetScope::subnet;
   if (scope != 0) variant.subnet = source.cut_to(scope);
   return variant;
 }
@@ -234,7 +235,7 @@ Variant AnswerCache::variant_for(const Ticket& ticket, std::uint8_t scope) const
 // False if the name has its share of subnets. Refusing the new one, not evicting an old, bounds the overshoot of racing
 // workers: once any of them has filled the list, all stop.
 bool AnswerCache::list_scope(const Encoded& encoded, const Variant& variant, arena::Epoch epoch, Time now) {
-  const Key key(encoded.query, {variant.checking_disabled, variant.tag, Audience::scope_list});
+  const Key key(encoded.query, {variant.checking_disabled, variant.tag, SubnetScope::scope_list});
   const Seconds stale_seconds = settings_.policy.stale_seconds;
   ScopeList list;
   if (const arena::Entry* entry = handle_.find(key.bytes(), now)) {
@@ -244,12 +245,12 @@ bool AnswerCache::list_scope(const Encoded& encoded, const Variant& variant, are
   QueuedList& queued = queued_lists_[std::string(as_text(key.bytes()))];
   list.merge(text_bytes(queued.value), queued.discard_at, now - stale_seconds);
 
-  const ScopeList::Member member{variant.audience, variant.subnet, encoded.answer().expires_at};
+  const ScopeList::Member member{variant.subnet_scope, variant.subnet, encoded.answer().expires_at};
   while (!list.contains(member) && list.size() >= settings_.max_subnets) {
     const std::optional<ScopeList::Member> expired = list.take_expired(now);
     if (!expired) return false;
     handle_.erase(
-        Key(encoded.query, {variant.checking_disabled, variant.tag, expired->audience, expired->subnet}).bytes());
+        Key(encoded.query, {variant.checking_disabled, variant.tag, expired->subnet_scope, expired->subnet}).bytes());
   }
   list.put(member);
   queued.discard_at = list.last_expiry() + stale_seconds;

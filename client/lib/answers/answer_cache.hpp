@@ -51,8 +51,8 @@ enum class SubnetFallback : std::uint8_t {
 struct Ticket {
   arena::Epoch epoch = 0;
   bool checking_disabled = false;
-  Detail asked = Detail::records;  // The client's own; raise it if the upstream query asks for more.
-  std::optional<Subnet> subnet;    // The one that goes upstream.
+  DnssecLevel asked = DnssecLevel::records;  // The client's own; raise it if the upstream query asks for more.
+  std::optional<Subnet> subnet;              // The one that goes upstream.
   SubnetFallback fallback = SubnetFallback::none;
   bool second_hand = false;  // The response is from another host's cache, so no floor may raise its TTLs again.
 };
@@ -67,7 +67,7 @@ struct Stored {
 class AnswerCache {
  public:
   // Throws if a setting is out of range. The arena and the server may come and go.
-  AnswerCache(const arena::Directory& directory, Settings settings);
+  AnswerCache(const arena::CacheDir& directory, Settings settings);
 
   // Writes a hit's reply. A hit takes no lock, makes no system call and allocates nothing. Even a miss writes to `out`.
   void answer(Lookup& lookup) noexcept { answer_alone(lookup, nullptr); }
@@ -101,9 +101,9 @@ class AnswerCache {
   };
 
   [[gnu::noinline]] void answer_alone(Lookup& lookup, const Time* given_time) noexcept;
-  [[nodiscard]] arena::Scout begin(Lookup& lookup) noexcept;
+  [[nodiscard]] arena::LookupPrefetcher begin(Lookup& lookup) noexcept;
   [[nodiscard]] PlainReply start_reply(const Lookup& lookup) const noexcept;
-  void finish(Lookup& lookup, const arena::Scout& scout, const PlainReply& reply, Time now) noexcept;
+  void finish(Lookup& lookup, const arena::LookupPrefetcher& prefetcher, const PlainReply& reply, Time now) noexcept;
   [[gnu::noinline]] bool search(Lookup& lookup, Time now, Staleness staleness) noexcept;
   bool serve_plain(Lookup& lookup, const arena::Entry& entry, const PlainReply& reply, Time now) noexcept;
   [[gnu::noinline]] bool serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t scope, Time now,
@@ -122,7 +122,7 @@ class AnswerCache {
   cache::Handle handle_;
   Encoder encoder_;
   FastRandom random_;
-  std::array<arena::Scout, arena::kMaxScouts> scouts_;
+  std::array<arena::LookupPrefetcher, arena::kMaxPrefetchBatch> prefetchers_;
   std::map<std::string, QueuedList> queued_lists_;  // By key.
 };
 

@@ -9,18 +9,20 @@ namespace {
 template <typename Visitor>
 void for_each_member(Bytes value, const Visitor& visitor) {
   while (!value.empty()) {
-    const auto audience = static_cast<Audience>(value[0]);
+    const auto subnet_scope = static_cast<SubnetScope>(value[0]);
     value = value.subspan(1);
     const std::optional<Subnet> subnet = Subnet::take(value);
-    if (!subnet || value.size() < 4 || (audience != Audience::subnet && audience != Audience::exact_subnet)) return;
-    visitor(audience, *subnet, read32(value.data()));
+    if (!subnet || value.size() < 4 ||
+        (subnet_scope != SubnetScope::subnet && subnet_scope != SubnetScope::exact_subnet))
+      return;
+    visitor(subnet_scope, *subnet, read32(value.data()));
     value = value.subspan(4);
   }
 }
 
 auto is_for_same_clients(const ScopeList::Member& member) noexcept {
   return [&](const ScopeList::Member& other) {
-    return other.audience == member.audience && other.subnet == member.subnet;
+    return other.subnet_scope == member.subnet_scope && other.subnet == member.subnet;
   };
 }
 
@@ -28,17 +30,17 @@ auto is_for_same_clients(const ScopeList::Member& member) noexcept {
 
 ScopeList::Candidates ScopeList::candidates(Bytes value, const Subnet& source) noexcept {
   Candidates found;
-  for_each_member(value, [&](Audience audience, const Subnet& subnet, Seconds) {
+  for_each_member(value, [&](SubnetScope subnet_scope, const Subnet& subnet, Seconds) {
     if (subnet.family != source.family || subnet.length > source.length) return;
-    if (audience == Audience::subnet) found.lengths[subnet.length] = true;
-    if (audience == Audience::exact_subnet && subnet.length == source.length) found.exact = true;
+    if (subnet_scope == SubnetScope::subnet) found.lengths[subnet.length] = true;
+    if (subnet_scope == SubnetScope::exact_subnet && subnet.length == source.length) found.exact = true;
   });
   return found;
 }
 
 void ScopeList::merge(Bytes value, Time discard_at, Time oldest) {
-  for_each_member(value, [&](Audience audience, const Subnet& subnet, Seconds early) {
-    const Member member{audience, subnet, discard_at - std::min(early, discard_at)};
+  for_each_member(value, [&](SubnetScope subnet_scope, const Subnet& subnet, Seconds early) {
+    const Member member{subnet_scope, subnet, discard_at - std::min(early, discard_at)};
     if (member.expires_at >= oldest) put(member);
   });
 }
@@ -71,7 +73,7 @@ Time ScopeList::last_expiry() const noexcept {
 std::string ScopeList::encode(Time discard_at) const {
   std::string value;
   for (const Member& member : members_) {
-    std::array<std::uint8_t, 1 + Subnet::kMaxBytes + 4> bytes{static_cast<std::uint8_t>(member.audience)};
+    std::array<std::uint8_t, 1 + Subnet::kMaxBytes + 4> bytes{static_cast<std::uint8_t>(member.subnet_scope)};
     const std::uint8_t* end = write32(member.subnet.write(&bytes[1]), discard_at - member.expires_at);
     value += as_text({bytes.data(), end});
   }

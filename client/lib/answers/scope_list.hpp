@@ -16,7 +16,7 @@ namespace larder::dns {
 class ScopeList {
  public:
   struct Member {
-    Audience audience;
+    SubnetScope subnet_scope;
     Subnet subnet;
     Time expires_at;
   };

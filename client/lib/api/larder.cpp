@@ -17,7 +17,7 @@ constexpr std::size_t kBatchSize = 64;
 // A ticket's bits, from the lowest: 1 that is always set, CD, 2 of detail, 28 of a hash of the question and the
 // tag, 32 of epoch.
 constexpr larder_ticket kTicketCheckingDisabled = 2;
-constexpr unsigned kTicketDetailShift = 2;
+constexpr unsigned kTicketLevelShift = 2;
 constexpr larder_ticket kTicketQuestionMask = 0xfffffff0;
 
 larder_ticket question_bits(const dns::Query& query, std::string_view tag) noexcept {
@@ -26,13 +26,13 @@ larder_ticket question_bits(const dns::Query& query, std::string_view tag) noexc
 
 larder_ticket pack_ticket(const dns::Ticket& ticket, const dns::Query& query, std::string_view tag) noexcept {
   return 1 | (ticket.checking_disabled ? kTicketCheckingDisabled : 0) |
-         static_cast<larder_ticket>(ticket.asked) << kTicketDetailShift | question_bits(query, tag) |
+         static_cast<larder_ticket>(ticket.asked) << kTicketLevelShift | question_bits(query, tag) |
          larder_ticket{ticket.epoch} << 32;
 }
 
 dns::Ticket unpack_ticket(larder_ticket ticket) noexcept {
   return {static_cast<larder::arena::Epoch>(ticket >> 32), (ticket & kTicketCheckingDisabled) != 0,
-          std::min(static_cast<dns::Detail>(ticket >> kTicketDetailShift & 3), dns::Detail::dnssec)};
+          std::min(static_cast<dns::DnssecLevel>(ticket >> kTicketLevelShift & 3), dns::DnssecLevel::dnssec)};
 }
 
 template <typename Body>
@@ -79,7 +79,7 @@ larder_status without_exceptions(const Body& body) noexcept {
 
 // NOLINTNEXTLINE(readability-identifier-naming): the C API's name.
 struct larder_cache {
-  explicit larder_cache(const char* directory) : answers(larder::arena::Directory(directory), {}) {}
+  explicit larder_cache(const char* directory) : answers(larder::arena::CacheDir(directory), {}) {}
 
   void conclude(const dns::Lookup& lookup, larder_lookup& given, const std::uint8_t* saved_query) noexcept {
     given.reply_size = lookup.reply_bytes;
@@ -197,8 +197,8 @@ larder_status larder_store(larder_cache* cache, larder_ticket ticket, const uint
     const Time now = larder::current_time();
     const dns::Stored stored = ticket != LARDER_NO_TICKET ? cache->answers.store(unpack_ticket(ticket), message, now)
                                                           : cache->answers.store(message, now);
-    if (stored.encoded.verdict == dns::Verdict::malformed) return LARDER_MALFORMED;
-    if (stored.encoded.verdict != dns::Verdict::cacheable) return LARDER_UNCACHEABLE;
+    if (stored.encoded.cacheability == dns::Cacheability::malformed) return LARDER_MALFORMED;
+    if (stored.encoded.cacheability != dns::Cacheability::cacheable) return LARDER_UNCACHEABLE;
     return stored.queued ? LARDER_OK : LARDER_DROPPED;
   });
 }
@@ -209,14 +209,14 @@ larder_status larder_flush(larder_cache* cache, uint32_t timeout_ms) {
 }
 
 void larder_settle(larder_cache* cache) {
-  if (cache != nullptr) cache->answers.handle().settle();
+  if (cache != nullptr) cache->answers.handle().flush_briefly();
 }
 
 const char* larder_maintain(larder_cache* cache) {
   if (cache == nullptr) return larder_status_text(LARDER_BAD_ARGUMENT);
   larder::cache::Handle& handle = cache->answers.handle();
   handle.maintain();
-  return handle.trouble().empty() ? nullptr : handle.trouble().c_str();
+  return handle.last_error().empty() ? nullptr : handle.last_error().c_str();
 }
 
 const char* larder_status_text(larder_status status) {

@@ -31,7 +31,7 @@ class MappingRegistry {
     return *registry;
   }
 
-  std::shared_ptr<const arena::MappedArena> open(const arena::Directory& directory) {
+  std::shared_ptr<const arena::MappedArena> open(const arena::CacheDir& directory) {
     const std::lock_guard lock(mutex_);
     std::erase_if(mappings_, [](const auto& mapping) { return mapping.expired(); });
     for (const auto& known : mappings_) {
@@ -64,11 +64,11 @@ void Attachment::refresh() noexcept {
       mapped_ = MappingRegistry::instance().open(directory_);
       directory_id_ = id_of(directory_.path());
     }
-    trouble_.clear();
+    last_error_.clear();
   } catch (const std::exception& error) {
     // Purges go to whichever file has the name, so an arena that has lost it would serve purged answers.
     if (mapped_ && !may_still_have_name()) mapped_.reset();
-    trouble_ = error.what();
+    last_error_ = error.what();
   }
   arena_ = mapped_ ? &mapped_->arena : nullptr;
 }

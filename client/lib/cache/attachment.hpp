@@ -12,7 +12,7 @@ namespace larder::cache {
 // A handle's share in the process's one mapping of the arena. It follows the arena from file to file.
 class Attachment {
  public:
-  explicit Attachment(arena::Directory directory) : directory_(std::move(directory)), arena_path_(directory_.arena()) {}
+  explicit Attachment(arena::CacheDir directory) : directory_(std::move(directory)), arena_path_(directory_.arena()) {}
 
   // Null if there is none. Makes no system call unless the arena has been retired.
   [[nodiscard]] const arena::Arena* current() noexcept {
@@ -26,7 +26,7 @@ class Attachment {
   // read, it still lets go of an arena that has lost the name.
   void refresh() noexcept;
 
-  [[nodiscard]] const std::string& trouble() const noexcept { return trouble_; }
+  [[nodiscard]] const std::string& last_error() const noexcept { return last_error_; }
 
  private:
   using FileId = std::pair<dev_t, ino_t>;
@@ -37,10 +37,10 @@ class Attachment {
 
   const arena::Arena* arena_ = nullptr;
   std::shared_ptr<const arena::MappedArena> mapped_;
-  arena::Directory directory_;
+  arena::CacheDir directory_;
   std::string arena_path_;
   std::optional<FileId> directory_id_;  // As it was when the arena was mapped.
-  std::string trouble_;
+  std::string last_error_;
 };
 
 }  // namespace larder::cache

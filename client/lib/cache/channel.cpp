@@ -12,7 +12,7 @@ namespace larder::cache {
 
 using arena::Attention;
 
-Channel::Channel(arena::Directory directory)
+Channel::Channel(arena::CacheDir directory)
     : directory_(std::move(directory)), wake_packet_(encode(arena::Request{arena::Command::wake})) {
   void* page = mmap(nullptr, sizeof(bool), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED) throw std::bad_alloc();
@@ -33,7 +33,7 @@ bool Channel::send(arena::MessageKind kind, const arena::EntryFields& item, aren
   if (fits) {
     if (skipped != 0) publish({arena::MessageKind::skip, 0, units(skipped), 0, 0});
     const std::uint64_t digest = arena::write_entry(item, ring_->at(head_) + sizeof(arena::MessageHeader));
-    publish({kind, 0, units(size), epoch, arena::seal_message(digest, kind, epoch, head_)});
+    publish({kind, 0, units(size), epoch, arena::message_checksum(digest, kind, epoch, head_)});
     last_change_ = head_;
   }
   // With no fence here a wake-up can be lost, rarely, and the message then waits for the server's slow timer.
@@ -65,7 +65,7 @@ bool Channel::maintain() noexcept {
     connect();
     return true;
   } catch (const std::exception& error) {
-    trouble_ = error.what();
+    last_error_ = error.what();
     return false;
   }
 }
@@ -88,7 +88,7 @@ void Channel::connect() {
   }
   socket_ = std::move(socket);
   // A server that has refused us once may well do so again, and says so only later.
-  trouble_ = std::exchange(refusal_, {});
+  last_error_ = std::exchange(refusal_, {});
 }
 
 // The server writes to an attached client only to announce itself, and to say why it is hanging up.
@@ -101,7 +101,7 @@ void Channel::check_connection() {
     socket_.reset();
     return;
   }
-  trouble_.clear();
+  last_error_.clear();
 }
 
 }  // namespace larder::cache

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 #include "arena/index.hpp"
 #include "arena/ring.hpp"
 
@@ -13,7 +13,7 @@ namespace larder::cache {
 // server. The ring outlasts any one server, so what is queued while there is none is applied when one returns.
 class Channel {
  public:
-  explicit Channel(arena::Directory directory);
+  explicit Channel(arena::CacheDir directory);
 
   void count_hit() noexcept { count(arena::Tally::hits); }
   void count(arena::Tally tally) noexcept {
@@ -45,7 +45,7 @@ class Channel {
   [[nodiscard]] std::uint32_t tail() const noexcept { return ring_->control().tail.load(std::memory_order_acquire); }
   // Whether an insert or an erase has yet to be applied.
   [[nodiscard]] bool has_queued() const noexcept { return has_ring() && head_ - last_change_ < head_ - tail(); }
-  [[nodiscard]] const std::string& trouble() const noexcept { return trouble_; }
+  [[nodiscard]] const std::string& last_error() const noexcept { return last_error_; }
 
  private:
   struct UnmapPage {
@@ -74,9 +74,9 @@ class Channel {
   std::uint32_t last_change_ = 0;  // The end of the last insert or erase.
   Fd ring_fd_;
   Fd socket_;
-  arena::Directory directory_;
+  arena::CacheDir directory_;
   std::string wake_packet_;
-  std::string trouble_;
+  std::string last_error_;
   std::string refusal_;
 };
 

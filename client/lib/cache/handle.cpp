@@ -8,7 +8,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kMaintainInterval = 50ms;
-constexpr auto kSettleTimeout = 20ms;
+constexpr auto kBriefFlushTimeout = 20ms;
 
 // A few nanoseconds to read, which suits a check on every miss.
 std::chrono::nanoseconds coarse_now() noexcept {
@@ -19,7 +19,7 @@ std::chrono::nanoseconds coarse_now() noexcept {
 
 }  // namespace
 
-Handle::Handle(const arena::Directory& directory)
+Handle::Handle(const arena::CacheDir& directory)
     : attachment_(directory), channel_(directory), buffer_(std::make_unique_for_overwrite<arena::EntryBuffer>()) {
   // Its first call reads a file, which a hit must not.
   [[maybe_unused]] const Time now = current_time();
@@ -33,12 +33,12 @@ void Handle::maintain() noexcept {
 }
 
 void Handle::maintain_if_due() noexcept {
-  const bool forked = !channel_.has_ring() && channel_.trouble().empty();
+  const bool forked = !channel_.has_ring() && channel_.last_error().empty();
   if (forked || coarse_now() >= maintain_at_) maintain();
 }
 
-const std::string& Handle::trouble() const noexcept {
-  return attachment_.trouble().empty() ? channel_.trouble() : attachment_.trouble();
+const std::string& Handle::last_error() const noexcept {
+  return attachment_.last_error().empty() ? channel_.last_error() : attachment_.last_error();
 }
 
 const arena::Entry* Handle::find(Bytes key, arena::KeyHash hash, Time now) noexcept {
@@ -97,12 +97,12 @@ bool Handle::wait_until_queued_at_most(std::uint32_t bytes, std::chrono::millise
   }
 }
 
-void Handle::settle() noexcept {
+void Handle::flush_briefly() noexcept {
   if (!channel_.has_queued() || !channel_.connected() || stalled_at_ == channel_.tail()) return;
   const Clock::time_point start = Clock::now();
-  if (!settle_budget_.allows_wait(start)) return;
-  if (!flush(kSettleTimeout) && channel_.has_ring()) stalled_at_ = channel_.tail();
-  settle_budget_.record_wait(start, Clock::now());
+  if (!flush_budget_.allows_wait(start)) return;
+  if (!flush(kBriefFlushTimeout) && channel_.has_ring()) stalled_at_ = channel_.tail();
+  flush_budget_.record_wait(start, Clock::now());
 }
 
 }  // namespace larder::cache

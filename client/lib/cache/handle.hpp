@@ -3,10 +3,10 @@
 #include <chrono>
 #include <memory>
 
-#include "arena/scout.hpp"
+#include "arena/prefetcher.hpp"
 #include "client/lib/cache/attachment.hpp"
 #include "client/lib/cache/channel.hpp"
-#include "client/lib/cache/settle_budget.hpp"
+#include "client/lib/cache/flush_budget.hpp"
 
 namespace larder::cache {
 
@@ -16,27 +16,27 @@ namespace larder::cache {
 // appear. That upkeep happens on a miss, an insert or maintain(), never on a hit. A forked child may go on using it.
 class Handle {
  public:
-  explicit Handle(const arena::Directory& directory);
+  explicit Handle(const arena::CacheDir& directory);
 
-  // A lookup is hash() and find(). In between, scout() overlaps its waits for memory with those of the rest of its
+  // A lookup is hash() and find(). In between, prefetcher() overlaps its waits for memory with those of the rest of its
   // batch, or for a lone one with `meanwhile`, which must not use the handle.
   [[nodiscard]] arena::KeyHash hash(Bytes key) noexcept {
     const arena::Arena* arena = attachment_.current();
     return arena != nullptr ? arena->hash(key) : arena::KeyHash{};
   }
-  void scout(std::span<arena::Scout> scouts) noexcept {
-    if (const arena::Arena* arena = attachment_.current()) arena::scout_together(*arena, scouts);
+  void prefetch(std::span<arena::LookupPrefetcher> prefetchers) noexcept {
+    if (const arena::Arena* arena = attachment_.current()) arena::prefetch_batch(*arena, prefetchers);
   }
   template <typename Work>
-  void scout(arena::Scout& scout, arena::Expect expect, const Work& meanwhile) noexcept {
+  void prefetch(arena::LookupPrefetcher& prefetcher, arena::Expect expect, const Work& meanwhile) noexcept {
     const arena::Arena* arena = attachment_.current();
-    arena != nullptr ? arena::scout_alone(*arena, scout, expect, meanwhile) : meanwhile();
+    arena != nullptr ? arena::prefetch_single(*arena, prefetcher, expect, meanwhile) : meanwhile();
   }
   // A copy of the entry, good until the next find(); null for a miss.
   [[nodiscard]] const arena::Entry* find(Bytes key, arena::KeyHash hash, Time now) noexcept;
-  [[nodiscard]] const arena::Entry* find(Bytes key, const arena::Scout& scout, Time now) noexcept {
+  [[nodiscard]] const arena::Entry* find(Bytes key, const arena::LookupPrefetcher& prefetcher, Time now) noexcept {
     const arena::Arena* arena = attachment_.current();
-    if (arena == nullptr || !scout.fetch(*arena, key, *buffer_)) return find(key, scout.hash(), now);
+    if (arena == nullptr || !prefetcher.fetch(*arena, key, *buffer_)) return find(key, prefetcher.hash(), now);
     return found_unless_discarded(now);
   }
   [[nodiscard]] const arena::Entry* find(Bytes key, Time now) noexcept { return find(key, hash(key), now); }
@@ -68,7 +68,7 @@ class Handle {
   [[nodiscard]] bool flush(std::chrono::milliseconds timeout) noexcept;
   // A flush for just before a reply goes out, so that the client's next query is a hit in any process. It is skipped
   // when it would cost real time: under a stream of misses, and while the server is slow, stopped or absent.
-  void settle() noexcept;
+  void flush_briefly() noexcept;
   [[nodiscard]] bool has_queued() const noexcept { return channel_.has_queued(); }
 
   // Attaches and reconnects as needed. Call it about once a second, in case there is nothing but hits.
@@ -77,7 +77,7 @@ class Handle {
   [[nodiscard]] const arena::Arena* arena() noexcept { return attachment_.current(); }
   [[nodiscard]] bool connected() const noexcept { return channel_.connected(); }
   // Why there is no arena or no server, in one line; empty if all is well.
-  [[nodiscard]] const std::string& trouble() const noexcept;
+  [[nodiscard]] const std::string& last_error() const noexcept;
 
  private:
   using Clock = std::chrono::steady_clock;
@@ -94,7 +94,7 @@ class Handle {
   std::unique_ptr<arena::EntryBuffer> buffer_;
   FastRandom random_;
   std::chrono::nanoseconds maintain_at_{};
-  SettleBudget settle_budget_;
+  FlushBudget flush_budget_;
   std::optional<std::uint32_t> stalled_at_;  // The server's place in the ring when settle() last gave up on it.
 };
 

@@ -1,3 +1,3 @@
 larder_folder(larder_dns
-  SOURCES encoder.cpp answer.cpp key.cpp message.cpp name.cpp query.cpp relevance.cpp reply.cpp set_writer.cpp subnet.cpp
+  SOURCES encoder.cpp answer.cpp key.cpp message.cpp name.cpp query.cpp scrubber.cpp reply.cpp set_writer.cpp subnet.cpp
   USES larder_arena)

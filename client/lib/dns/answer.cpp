@@ -3,7 +3,7 @@
 namespace larder::dns {
 
 std::uint8_t* Answer::write_fields(std::uint8_t* to) const noexcept {
-  unsigned shape = static_cast<unsigned>(detail) << format::kDetailShift | plain_count;
+  unsigned shape = static_cast<unsigned>(dnssec_level) << format::kDnssecLevelShift | plain_count;
   if (stale_seconds != 0) shape |= format::kHasStaleSeconds;
   if (plain_count == 0) {
     shape |= format::kHasSets | (authentic ? format::kAuthentic : 0) |

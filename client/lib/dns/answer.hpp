@@ -9,7 +9,7 @@
 namespace larder::dns {
 
 // What the query that fetched an answer asked for. A client that asks for more gets a miss.
-enum class Detail : std::uint8_t {
+enum class DnssecLevel : std::uint8_t {
   records,
   ad_bit,  // The upstream would have set AD.
   dnssec,  // It would have sent signatures and proofs too.
@@ -21,7 +21,7 @@ struct Answer {
   Seconds ttl = 0;            // The least of its records' TTLs when it was stored.
   Seconds stale_seconds = 0;  // For how long after it expires it is kept, to be served stale.
   Rcode rcode = Rcode::noerror;
-  Detail detail = Detail::records;
+  DnssecLevel dnssec_level = DnssecLevel::records;
   bool authentic = false;
   bool authority_optional = false;  // A reply with no room for the authority section is still whole.
   std::uint8_t plain_count = 0;     // If not 0, `records` is this many A, AAAA or one-string TXT and nothing else.
@@ -47,7 +47,7 @@ inline std::optional<Answer> Answer::parse(Bytes value, Time discard_at) noexcep
   format::Cursor cursor(value);
   const std::uint8_t shape = cursor.byte();
   std::optional<Answer> answer(std::in_place);
-  answer->detail = static_cast<Detail>(shape >> format::kDetailShift & 3);
+  answer->dnssec_level = static_cast<DnssecLevel>(shape >> format::kDnssecLevelShift & 3);
   answer->ttl = cursor.seconds();
   if ((shape & format::kHasStaleSeconds) != 0) answer->stale_seconds = cursor.seconds();
   answer->expires_at = discard_at - answer->stale_seconds;
@@ -63,7 +63,7 @@ inline std::optional<Answer> Answer::parse(Bytes value, Time discard_at) noexcep
     if (!for_each_option(answer->errors, [](std::uint16_t, Bytes) {})) cursor.fail();
   }
   answer->records = cursor.rest();
-  if (!cursor.ok() || answer->detail > Detail::dnssec || answer->stale_seconds > discard_at) answer.reset();
+  if (!cursor.ok() || answer->dnssec_level > DnssecLevel::dnssec || answer->stale_seconds > discard_at) answer.reset();
   return answer;
 }
 

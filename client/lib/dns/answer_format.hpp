@@ -21,7 +21,7 @@ namespace larder::dns::format {
 
 // The shape byte.
 inline constexpr std::uint8_t kHasSets = 0x80;
-inline constexpr unsigned kDetailShift = 5;
+inline constexpr unsigned kDnssecLevelShift = 5;
 inline constexpr std::uint8_t kHasStaleSeconds = 0x10;
 inline constexpr std::uint8_t kPlainCountMask = 0x0f;  // Without kHasSets. With it, these:
 inline constexpr std::uint8_t kAuthentic = 0x08;

@@ -2,14 +2,14 @@
 
 #include "arena/entry.hpp"
 #include "client/lib/dns/answer_format.hpp"
-#include "client/lib/dns/relevance.hpp"
+#include "client/lib/dns/scrubber.hpp"
 #include "client/lib/dns/set_writer.hpp"
 
 namespace larder::dns {
 namespace {
 
 // RFC 8767 section 4 reads a TTL with its top bit set as a large one, which the cap then cuts.
-Seconds settle_ttl(Seconds ttl, const Policy& policy) noexcept {
+Seconds clamp_ttl(Seconds ttl, const Policy& policy) noexcept {
   return ttl == 0 ? 0 : std::min({std::max(ttl, policy.min_ttl), policy.max_ttl, kMaxTtl});
 }
 
@@ -56,15 +56,15 @@ struct Encoder::Scratch {
       }
       note_edns((read32(opt + 5) & kDnssecOk) != 0);
     }
-    answer.ttl = settle_ttl(ttl, *policy);
-    decide(answer.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
+    answer.ttl = clamp_ttl(ttl, *policy);
+    decide(answer.ttl != 0 ? Cacheability::cacheable : Cacheability::zero_ttl);
     write_plain({data.data(), count});
     return true;
   }
 
   void encode_sets(Bytes response, std::size_t question_end) {
     if (const Message::Fault fault = message.parse(response, question_end); fault != Message::Fault::none) {
-      encoded.verdict = fault == Message::Fault::too_large ? Verdict::too_large : Verdict::malformed;
+      encoded.cacheability = fault == Message::Fault::too_large ? Cacheability::too_large : Cacheability::malformed;
       return;
     }
     const ResponseEdns& edns = message.edns();
@@ -77,22 +77,22 @@ struct Encoder::Scratch {
     answer.authentic = (encoded.query.flags & flag::kAuthenticData) != 0;
     answer.errors = edns.errors;
 
-    relevance.judge(encoded.query, message.sets(), policy->keep_unrelated);
-    const bool denial = answer.rcode == Rcode::nxdomain || !relevance.answered();
-    settle_ttls(denial);
+    scrubber.scrub(encoded.query, message.sets(), policy->keep_unrelated);
+    const bool denial = answer.rcode == Rcode::nxdomain || !scrubber.answered();
+    clamp_ttls(denial);
     if (answer.rcode != Rcode::noerror && answer.rcode != Rcode::nxdomain) {
-      decide(Verdict::failure);
-    } else if (denial && relevance.soa() == nullptr) {
-      decide(is_referral() ? Verdict::referral : Verdict::no_soa);
+      decide(Cacheability::failure);
+    } else if (denial && scrubber.soa() == nullptr) {
+      decide(is_referral() ? Cacheability::referral : Cacheability::no_soa);
     } else {
-      decide(answer.ttl != 0 ? Verdict::cacheable : Verdict::zero_ttl);
+      decide(answer.ttl != 0 ? Cacheability::cacheable : Cacheability::zero_ttl);
     }
     write_sets(denial);
   }
 
   // RFC 2308 section 2.2, for a response with no answer and no SOA.
   [[nodiscard]] bool is_referral() const noexcept {
-    const std::span<RecordSet* const> sets = relevance.picked();
+    const std::span<RecordSet* const> sets = scrubber.picked();
     const auto delegates = [](const RecordSet* set) {
       return set->section == Section::authority && set->type == Type::ns;
     };
@@ -103,26 +103,27 @@ struct Encoder::Scratch {
   void note_edns(bool dnssec_ok) noexcept {
     encoded.query.has_edns = true;
     encoded.query.dnssec_ok = dnssec_ok;
-    if (dnssec_ok) answer.detail = Detail::dnssec;
+    if (dnssec_ok) answer.dnssec_level = DnssecLevel::dnssec;
   }
 
-  void settle_ttls(bool denial) noexcept {
+  void clamp_ttls(bool denial) noexcept {
     // RFC 2308 section 5, and RFC 9077 for the proofs. No floor applies: a name that appears should be seen.
     Seconds denial_ttl = kMaxTtl;
-    if (const RecordSet* soa = relevance.soa(); denial && soa != nullptr) {
+    if (const RecordSet* soa = scrubber.soa(); denial && soa != nullptr) {
       denial_ttl = std::min({soa->ttl, read32(soa->data[0].last(4).data()), policy->max_negative_ttl});
     }
-    answer.ttl = relevance.picked().empty() ? 0 : kMaxTtl;
-    for (RecordSet* set : relevance.picked()) {
-      set->ttl = settle_ttl(set->ttl, *policy);
+    answer.ttl = scrubber.picked().empty() ? 0 : kMaxTtl;
+    for (RecordSet* set : scrubber.picked()) {
+      set->ttl = clamp_ttl(set->ttl, *policy);
       if (set->section == Section::authority) set->ttl = std::min(set->ttl, denial_ttl);
       answer.ttl = std::min(answer.ttl, set->ttl);
     }
   }
 
-  void decide(Verdict verdict) noexcept {
-    encoded.verdict = verdict;
-    if (verdict == Verdict::cacheable) answer.stale_seconds = std::min(policy->stale_seconds, kMaxStaleSeconds);
+  void decide(Cacheability cacheability) noexcept {
+    encoded.cacheability = cacheability;
+    if (cacheability == Cacheability::cacheable)
+      answer.stale_seconds = std::min(policy->stale_seconds, kMaxStaleSeconds);
     encoded.discard_at = received_at + answer.ttl + answer.stale_seconds;
   }
 
@@ -134,7 +135,7 @@ struct Encoder::Scratch {
   }
 
   void write_sets(bool denial) {
-    const std::span<RecordSet* const> sets = relevance.picked();
+    const std::span<RecordSet* const> sets = scrubber.picked();
     const Type type = encoded.query.type;
     if (!denial && answer.rcode == Rcode::noerror && !answer.authentic && answer.errors.empty() && sets.size() == 1 &&
         sets[0]->data.size() <= format::kPlainCountMask &&
@@ -148,7 +149,7 @@ struct Encoder::Scratch {
     });
     const std::uint8_t* end = writer.write(encoded.query, sets, answer.ttl, answer.write_fields(value.data()));
     if (end == nullptr || end > value.data() + arena::kMaxValueBytes) {
-      encoded.verdict = Verdict::too_large;
+      encoded.cacheability = Cacheability::too_large;
     } else {
       encoded.value = {value.data(), end};
     }
@@ -159,7 +160,7 @@ struct Encoder::Scratch {
   const Policy* policy = nullptr;
   Time received_at = 0;
   Message message;
-  Relevance relevance;
+  Scrubber scrubber;
   SetWriter writer;
   std::array<std::uint8_t, Answer::kMaxFieldBytes + kMaxMessageBytes + SetWriter::kRoomBytes> value;
 };
@@ -169,9 +170,9 @@ Encoder::Encoder(Encoder&& other) noexcept = default;
 Encoder& Encoder::operator=(Encoder&& other) noexcept = default;
 Encoder::~Encoder() = default;
 
-const Encoded& Encoder::encode(Bytes response, Detail asked, const Policy& policy, Time received_at) {
+const Encoded& Encoder::encode(Bytes response, DnssecLevel asked, const Policy& policy, Time received_at) {
   Scratch& scratch = *scratch_;
-  scratch.answer = {.detail = asked};
+  scratch.answer = {.dnssec_level = asked};
   scratch.policy = &policy;
   scratch.received_at = received_at;
   Encoded& encoded = scratch.encoded;
@@ -181,29 +182,29 @@ const Encoded& Encoder::encode(Bytes response, Detail asked, const Policy& polic
   const std::size_t question_end = parse_question(response, encoded.query);
   const std::uint16_t flags = encoded.query.flags;
   if (question_end == 0 || response.size() > kMaxMessageBytes) {
-    encoded.verdict = Verdict::malformed;
+    encoded.cacheability = Cacheability::malformed;
   } else if ((flags & (flag::kResponse | flag::kOpcode)) != flag::kResponse ||
-             judge_question(encoded.query) != Rcode::noerror) {
-    encoded.verdict = Verdict::unsupported;
+             check_question(encoded.query) != Rcode::noerror) {
+    encoded.cacheability = Cacheability::unsupported;
   } else if ((flags & flag::kTruncated) != 0) {
-    encoded.verdict = Verdict::truncated;
+    encoded.cacheability = Cacheability::truncated;
   } else if (!scratch.encode_plain(response, question_end)) {
     scratch.encode_sets(response, question_end);
   }
   return encoded;
 }
 
-std::string_view describe(Verdict verdict) noexcept {
-  switch (verdict) {
-    case Verdict::cacheable: return "cacheable";
-    case Verdict::zero_ttl: return "a TTL of 0";
-    case Verdict::no_soa: return "no answer and no SOA";
-    case Verdict::referral: return "a referral";
-    case Verdict::failure: return "a failure rcode";
-    case Verdict::truncated: return "truncated";
-    case Verdict::malformed: return "malformed";
-    case Verdict::unsupported: return "not a response to a standard query in class IN";
-    case Verdict::too_large: return "too large with its names expanded";
+std::string_view describe(Cacheability cacheability) noexcept {
+  switch (cacheability) {
+    case Cacheability::cacheable: return "cacheable";
+    case Cacheability::zero_ttl: return "a TTL of 0";
+    case Cacheability::no_soa: return "no answer and no SOA";
+    case Cacheability::referral: return "a referral";
+    case Cacheability::failure: return "a failure rcode";
+    case Cacheability::truncated: return "truncated";
+    case Cacheability::malformed: return "malformed";
+    case Cacheability::unsupported: return "not a response to a standard query in class IN";
+    case Cacheability::too_large: return "too large with its names expanded";
   }
   return "unknown";
 }

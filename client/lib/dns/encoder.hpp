@@ -20,7 +20,7 @@ struct Policy {
   bool keep_unrelated = false;  // For a resolver's private answers, which it checks itself.
 };
 
-enum class Verdict : std::uint8_t {
+enum class Cacheability : std::uint8_t {
   cacheable,
   // These have an answer to relay, but not to keep.
   zero_ttl,
@@ -35,19 +35,19 @@ enum class Verdict : std::uint8_t {
 };
 
 // A few words, for messages.
-[[nodiscard]] std::string_view describe(Verdict verdict) noexcept;
+[[nodiscard]] std::string_view describe(Cacheability cacheability) noexcept;
 
 // Its views are good until the encoder's next call.
 struct Encoded {
-  Verdict verdict = Verdict::malformed;
+  Cacheability cacheability = Cacheability::malformed;
   Query query;  // As the response echoes it: question, CD, DO and the subnet that was sent.
   std::uint8_t scope = 0;
   Bytes value;
   Time discard_at = 0;
 
-  [[nodiscard]] bool has_answer() const noexcept { return verdict <= Verdict::failure; }
+  [[nodiscard]] bool has_answer() const noexcept { return cacheability <= Cacheability::failure; }
   // Whether it is news about the name, which ends what was cached.
-  [[nodiscard]] bool supersedes() const noexcept { return verdict <= Verdict::no_soa; }
+  [[nodiscard]] bool supersedes() const noexcept { return cacheability <= Cacheability::no_soa; }
   [[nodiscard]] Answer answer() const noexcept { return Answer::parse(value, discard_at).value_or(Answer{}); }
 };
 
@@ -62,7 +62,7 @@ class Encoder {
   ~Encoder();
 
   // `asked` is what the query asked for; a response that echoes DO has shown that it asked for everything.
-  [[nodiscard]] const Encoded& encode(Bytes response, Detail asked, const Policy& policy, Time received_at);
+  [[nodiscard]] const Encoded& encode(Bytes response, DnssecLevel asked, const Policy& policy, Time received_at);
 
  private:
   struct Scratch;

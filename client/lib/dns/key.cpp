@@ -12,10 +12,10 @@ constexpr std::uint8_t kWideType = 0xfe;
 // The variant's first byte, which is left out when it would be 0. Then comes any subnet, and the rest is the tag.
 constexpr std::uint8_t kCheckingDisabledBit = 1;
 constexpr std::uint8_t kHasTagBit = 2;
-constexpr unsigned kAudienceShift = 2;
+constexpr unsigned kSubnetScopeShift = 2;
 
-bool has_subnet(Audience audience) noexcept {
-  return audience == Audience::subnet || audience == Audience::exact_subnet;
+bool has_subnet(SubnetScope subnet_scope) noexcept {
+  return subnet_scope == SubnetScope::subnet || subnet_scope == SubnetScope::exact_subnet;
 }
 
 // Copies at least `size` bytes, in whole vectors.
@@ -39,10 +39,10 @@ std::uint8_t* write_type(std::uint8_t* to, Type type) noexcept {
 std::uint8_t* write_variant(std::uint8_t* to, const Variant& variant) noexcept {
   const auto first = static_cast<std::uint8_t>((variant.checking_disabled ? kCheckingDisabledBit : 0) |
                                                (variant.tag.empty() ? 0 : kHasTagBit) |
-                                               static_cast<unsigned>(variant.audience) << kAudienceShift);
+                                               static_cast<unsigned>(variant.subnet_scope) << kSubnetScopeShift);
   if (first == 0) return to;
   *to++ = first;
-  if (has_subnet(variant.audience)) to = variant.subnet.write(to);
+  if (has_subnet(variant.subnet_scope)) to = variant.subnet.write(to);
   return copy_bytes(to, text_bytes(variant.tag.substr(0, kMaxTagBytes)));
 }
 
@@ -50,9 +50,9 @@ std::optional<Variant> parse_variant(Bytes rest) noexcept {
   if (rest.empty()) return Variant{};
   const std::uint8_t first = rest[0];
   rest = rest.subspan(1);
-  Variant variant{(first & kCheckingDisabledBit) != 0, {}, static_cast<Audience>(first >> kAudienceShift)};
-  if (first == 0 || variant.audience > Audience::scope_list) return std::nullopt;
-  if (has_subnet(variant.audience)) {
+  Variant variant{(first & kCheckingDisabledBit) != 0, {}, static_cast<SubnetScope>(first >> kSubnetScopeShift)};
+  if (first == 0 || variant.subnet_scope > SubnetScope::scope_list) return std::nullopt;
+  if (has_subnet(variant.subnet_scope)) {
     const std::optional<Subnet> subnet = Subnet::take(rest);
     if (!subnet) return std::nullopt;
     variant.subnet = *subnet;

@@ -15,7 +15,7 @@ namespace larder::dns {
 inline constexpr std::size_t kMaxTagBytes = 64;
 
 // Which clients of a resolver that uses client subnets an entry is for.
-enum class Audience : std::uint8_t {
+enum class SubnetScope : std::uint8_t {
   no_subnet,     // It was fetched without a subnet, or with /0, and serves only such queries.
   everyone,      // It came with scope 0.
   subnet,        // Any query from within `subnet`.
@@ -27,13 +27,13 @@ enum class Audience : std::uint8_t {
 struct Variant {
   bool checking_disabled = false;
   std::string_view tag;  // At most kMaxTagBytes.
-  Audience audience = Audience::no_subnet;
+  SubnetScope subnet_scope = SubnetScope::no_subnet;
   Subnet subnet;  // For `subnet` and `exact_subnet`.
 
   // For a reply's subnet option. A cache further down must not give an exact subnet's answer to all within it.
   [[nodiscard]] std::uint8_t scope() const noexcept {
-    if (audience == Audience::exact_subnet) return static_cast<std::uint8_t>(subnet.max_length());
-    return audience == Audience::subnet ? subnet.length : 0;
+    if (subnet_scope == SubnetScope::exact_subnet) return static_cast<std::uint8_t>(subnet.max_length());
+    return subnet_scope == SubnetScope::subnet ? subnet.length : 0;
   }
 };
 

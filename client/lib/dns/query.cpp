@@ -96,7 +96,7 @@ std::size_t parse_question(Bytes message, Query& query) noexcept {
   return kHeaderBytes + position + 5;
 }
 
-Rcode judge_question(const Query& query) noexcept {
+Rcode check_question(const Query& query) noexcept {
   if (read16(&query.question[query.name_bytes + 2]) != kClassIn) return Rcode::refused;
   if (query.type == Type::axfr || query.type == Type::ixfr) return Rcode::refused;
   if (query.type == Type::opt || query.type == Type::tsig || query.type == Type{0}) return Rcode::formerr;
@@ -107,7 +107,7 @@ Rcode judge_question(const Query& query) noexcept {
 [[gnu::flatten]] bool parse_usual_query(Bytes message, Query& query) noexcept {
   const std::size_t question_end = parse_question(message, query);
   return question_end != 0 && (query.flags & (flag::kResponse | flag::kOpcode)) == 0 &&
-         judge_question(query) == Rcode::noerror && parse_usual_ending(message, question_end, query);
+         check_question(query) == Rcode::noerror && parse_usual_ending(message, question_end, query);
 }
 
 std::optional<Rcode> finish_unusual_query(Bytes message, Query& query) noexcept {
@@ -120,7 +120,7 @@ std::optional<Rcode> finish_unusual_query(Bytes message, Query& query) noexcept 
   if ((query.flags & flag::kOpcode) != 0) return Rcode::notimp;
   if (records != Rcode::noerror) return records;
   if (question_end == 0) return Rcode::formerr;
-  const Rcode question = judge_question(query);
+  const Rcode question = check_question(query);
   return question == Rcode::noerror && read32(&message[6]) != 0 ? Rcode::formerr : question;
 }
 

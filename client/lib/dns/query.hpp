@@ -37,7 +37,7 @@ struct Query {
 [[nodiscard]] std::size_t parse_question(Bytes message, Query& query) noexcept;
 
 // Whether a cache can hold an answer to such a question: noerror if so, else the rcode for a client.
-[[nodiscard]] Rcode judge_question(const Query& query) noexcept;
+[[nodiscard]] Rcode check_question(const Query& query) noexcept;
 
 // The two halves of parse_query(). The first is true only for a cacheable question with at most a bare OPT record;
 // otherwise the second goes on from the question that it has read.

@@ -237,14 +237,14 @@ std::size_t write_error(const Query& query, Rcode rcode, const ReplyOptions& opt
 std::size_t write_stored_response(const KeyParts& key, const Answer& answer, Time now, MutableBytes out) noexcept {
   Query query = Query::about(text_bytes(key.name), key.type);
   query.flags |= flag::kAuthenticData | (key.variant.checking_disabled ? flag::kCheckingDisabled : 0);
-  query.dnssec_ok = answer.detail == Detail::dnssec;
+  query.dnssec_ok = answer.dnssec_level == DnssecLevel::dnssec;
   ReplyOptions options{.transport = Transport::tcp};
-  const Audience audience = key.variant.audience;
-  if (audience == Audience::everyone) {
+  const SubnetScope subnet_scope = key.variant.subnet_scope;
+  if (subnet_scope == SubnetScope::everyone) {
     // Any subnet will do for scope 0, but /0 would mean that none was sent.
     query.subnet = Subnet{Subnet::Family::ipv4, 1};
     options.scope = 0;
-  } else if (audience == Audience::subnet || audience == Audience::exact_subnet) {
+  } else if (subnet_scope == SubnetScope::subnet || subnet_scope == SubnetScope::exact_subnet) {
     query.subnet = key.variant.subnet;
     options.scope = key.variant.scope();
   }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "client/common/valkey/access.hpp"
+#include "client/common/valkey/config.hpp"
 #include "client/lib/answers/answer_cache.hpp"
 #include "client/resolver/config/networks.hpp"
 

@@ -10,16 +10,16 @@ namespace {
 constexpr unsigned kMaxTriesPerUpstream = 3;  // RFC 9520 section 3.1.
 constexpr std::ptrdiff_t kMaxAttempts = 64;   // Fallbacks and reconnections included.
 constexpr unsigned kExploreOneIn = 64;
-constexpr Milliseconds kLeastPatience(200);
-constexpr Milliseconds kFirstPatience(400);
-constexpr Milliseconds kMostPatience(1000);
-constexpr Milliseconds kPatienceAfterNoise(100);
+constexpr Milliseconds kMinTimeout(200);
+constexpr Milliseconds kInitialTimeout(400);
+constexpr Milliseconds kMaxTimeout(1000);
+constexpr Milliseconds kTimeoutAfterNoise(100);
 constexpr std::chrono::seconds kProbePause(10);
 
 // How long to wait for an upstream before another is asked as well.
-Clock::duration patience_with(const Health& health) {
-  if (health.latency().count() == 0) return kFirstPatience;
-  return std::clamp<Clock::duration>(4 * health.latency(), kLeastPatience, kMostPatience);
+Clock::duration timeout_for(const Health& health) {
+  if (health.latency().count() == 0) return kInitialTimeout;
+  return std::clamp<Clock::duration>(4 * health.latency(), kMinTimeout, kMaxTimeout);
 }
 
 void log_down(const Upstream& upstream, std::string_view reason) {
@@ -56,7 +56,7 @@ void Fetch::advance(Clock::time_point now) {
     const auto last = std::ranges::find_if(attempts_, [&](const Attempt& attempt) { return &attempt.path == path; });
     if (ask(*path, last == attempts_.end() ? Manner{} : last->manner, now)) return;
   }
-  if (worth_waiting(now)) return wait(kMostPatience, now);
+  if (worth_waiting(now)) return wait(kMaxTimeout, now);
 
   if (std::ranges::all_of(route_.paths, [&](const Path& path) { return now < path.loop->looping_until.get(); })) {
     error_ = {ede::kOther, "forwarding loop"};
@@ -119,7 +119,7 @@ bool Fetch::ask(const Path& path, Manner manner, Clock::time_point now) {
   const bool has_spare = route_.paths.size() > 1 && std::ranges::any_of(route_.paths, [&](const Path& other) {
                            return tries_if_usable(other, now) == 0U && !other.upstream->health->is_down();
                          });
-  wait(has_spare ? patience_with(attempt.health()) : kMostPatience, now);
+  wait(has_spare ? timeout_for(attempt.health()) : kMaxTimeout, now);
   return true;
 }
 
@@ -156,7 +156,7 @@ void Fetch::on_response(Attempt& attempt, Bytes response) {
     return end();
   }
   error_ = {ede::kInvalidData, "the upstream's response is malformed, or a referral"};
-  if (std::exchange(attempt.state, Attempt::State::spoiled) == Attempt::State::waiting) wait(kPatienceAfterNoise, now);
+  if (std::exchange(attempt.state, Attempt::State::spoiled) == Attempt::State::waiting) wait(kTimeoutAfterNoise, now);
 }
 
 void Fetch::on_error_response(Attempt& attempt, dns::Rcode rcode, Bytes response, Clock::time_point now) {
@@ -201,7 +201,7 @@ void Fetch::on_timeout() {
   const Clock::time_point now = Clock::now();
   const Attempt& latest = attempts_.front();
   if (latest.state == Attempt::State::waiting) {
-    if (now - latest.sent_at >= kMostPatience / 2) latest.line()->suspect(latest.sent_at);
+    if (now - latest.sent_at >= kMaxTimeout / 2) latest.line()->suspect(latest.sent_at);
     // However often it is retried, one slow name counts once against an upstream.
     const bool is_first = tries_if_usable(latest.path, now) == 1U;
     if (is_first && latest.health().note_timeout(latest.sent_at, now)) log_down(*latest.path.upstream, "no response");

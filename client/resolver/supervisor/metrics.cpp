@@ -63,7 +63,7 @@ class MetricsPage {
     for (const auto& upstream : routes.upstreams()) add_latency(*upstream);
   }
 
-  void add_fleet(const fleet::Bulletin& bulletin) {
+  void add_fleet(const fleet::SharedPurgeState& purge_state) {
     using fleet::Counters;
     const auto total = [&](const auto& pick) {
       std::uint64_t count = 0;
@@ -72,7 +72,7 @@ class MetricsPage {
     };
     const auto is_cut_off = [](const WorkerStatus& worker) { return worker.serving && !worker.fleet.connected; };
     gauge("valkey_up", "1 if no breaker is open and the fleet's purges are being followed.",
-          bulletin.is_current() && std::ranges::none_of(workers_, is_cut_off) ? 1 : 0);
+          purge_state.is_current() && std::ranges::none_of(workers_, is_cut_off) ? 1 : 0);
     counter("valkey_breaker_trips_total", "Times that a breaker opened.", total(&Counters::breaker_trips));
     family("valkey_lookups_total", "counter", "Local misses and prefetches, by what came of them in Valkey.");
     for (std::size_t i = 0; i < fleet::kOutcomeNames.size(); ++i) {
@@ -83,7 +83,8 @@ class MetricsPage {
     text_.sample(total(&Counters::writes), {{"result", "stored"}});
     text_.sample(total(&Counters::failed_writes), {{"result", "failed"}});
     counter("fleet_purges_total", "The fleet's purges that were applied to this cache.", total(&Counters::purges));
-    gauge("fleet_pending_purges", "Those that larderd has yet to apply.", static_cast<double>(bulletin.pending_purges));
+    gauge("fleet_pending_purges", "Those that larderd has yet to apply.",
+          static_cast<double>(purge_state.pending_purges));
     counter("fleet_log_repairs_total", "Times that Valkey had lost purges.", total(&Counters::log_repairs));
   }
 
@@ -149,7 +150,7 @@ std::string metrics_page(const Crew& crew, const Setup& setup, const Reloads& re
   page.add_replies();
   page.add_limits();
   page.add_upstreams(setup.routes);
-  if (setup.valkey) page.add_fleet(setup.bulletin[0]);
+  if (setup.valkey) page.add_fleet(setup.purge_state[0]);
   page.add_process(crew, setup, reloads);
   return page.text();
 }

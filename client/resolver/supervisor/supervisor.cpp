@@ -99,7 +99,7 @@ class Supervisor {
       const bool needs_restart = std::exchange(config.startup, startup_) != startup_;
       auto setup = make_setup(std::move(config), setup_.get());
       reopen_query_log(setup->config.query_log);
-      if (setup_->valkey) setup_->bulletin->superseded = true;
+      if (setup_->valkey) setup_->purge_state->superseded = true;
       setup_ = std::move(setup);
       if (needs_restart) program::log("listen, workers, user and metrics stay as they were; restart to change them");
     } catch (const std::exception& error) {

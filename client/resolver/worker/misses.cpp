@@ -9,7 +9,7 @@ namespace {
 // an answer that was then in flight nor a failure from before.
 std::string merge_key(const dns::Query& query, const std::optional<dns::Subnet>& subnet, arena::Epoch epoch) {
   const dns::Key key(query, {.checking_disabled = query.checking_disabled(),
-                             .audience = subnet ? dns::Audience::exact_subnet : dns::Audience::no_subnet,
+                             .subnet_scope = subnet ? dns::SubnetScope::exact_subnet : dns::SubnetScope::no_subnet,
                              .subnet = subnet.value_or(dns::Subnet{})});
   std::string text;
   text.reserve(key.bytes().size() + sizeof epoch);
@@ -31,14 +31,14 @@ std::string question_key(const dns::Query& query) { return std::string(as_text(d
 // Whether a response ends a fetch.
 bool is_usable(const dns::Encoded& encoded, const Route& route) {
   if (!encoded.has_answer()) return false;
-  if (encoded.verdict == dns::Verdict::failure) return encoded.answer().rcode == dns::Rcode::yxdomain;
+  if (encoded.cacheability == dns::Cacheability::failure) return encoded.answer().rcode == dns::Rcode::yxdomain;
   // Another upstream may recurse. With no other, the referral tells the client more than SERVFAIL would.
-  return encoded.verdict != dns::Verdict::referral || route.paths.size() == 1;
+  return encoded.cacheability != dns::Cacheability::referral || route.paths.size() == 1;
 }
 
 }  // namespace
 
-struct Misses::Miss final : Fetch::Owner, fleet::SecondLevel::Asker {
+struct Misses::Miss final : Fetch::Owner, fleet::RemoteCache::Asker {
   Miss(Misses& owner, std::string merge_key, const dns::Query& sent, const Route& via)
       : misses(owner),
         key(std::move(merge_key)),
@@ -61,7 +61,7 @@ struct Misses::Miss final : Fetch::Owner, fleet::SecondLevel::Asker {
   const Route& route;
   dns::Query query;
   dns::Ticket ticket;
-  std::optional<fleet::Stamp> stamp;
+  std::optional<fleet::PurgeVersion> purge_version;
   Fetch fetch;
   std::vector<Waiter> waiters;
   std::vector<Miss*> followers;  // Only a miss without a subnet has any.
@@ -83,7 +83,7 @@ Misses::Misses(program::EventLoop& loop, const Setup& setup, dns::AnswerCache& c
       pending_by_route_(setup.routes.all().size()),
       subnet_queries_(0, KeyHasher{random_seed()}) {
   if (!setup.valkey) return;
-  fleet_ = std::make_unique<fleet::SecondLevel>(loop, *setup.valkey, cache.settings(), setup.bulletin[0],
+  fleet_ = std::make_unique<fleet::RemoteCache>(loop, *setup.valkey, cache.settings(), setup.purge_state[0],
                                                 journal.status().fleet, reports);
 }
 
@@ -133,7 +133,7 @@ std::size_t Misses::index_of(const Route& route) const noexcept { return &route 
 Misses::Miss& Misses::open(std::string key, const dns::Query& query, const std::optional<dns::Subnet>& subnet,
                            const Route& route) {
   auto miss = std::make_unique<Miss>(*this, std::move(key), upstream_query(query, subnet), route);
-  miss->ticket.asked = dns::Detail::dnssec;
+  miss->ticket.asked = dns::DnssecLevel::dnssec;
   ++pending_by_route_[index_of(route)];
   const std::string_view own_key = miss->key;
   return *pending_.emplace(own_key, std::move(miss)).first->second;
@@ -149,7 +149,7 @@ void Misses::join(Miss& miss, const Waiter& waiter, bool has_stale) {
 }
 
 void Misses::ask(Miss& miss, Time held_until) {
-  if (fleet_) miss.stamp = fleet_->stamp(miss.query);
+  if (fleet_) miss.purge_version = fleet_->purge_version(miss.query);
   if (!fleet_ || !fleet_->look_up(miss.query, held_until, miss)) go_upstream(miss);
 }
 
@@ -157,7 +157,7 @@ bool Misses::on_fleet_answer(Miss& miss, Bytes response, Time now) {
   dns::Ticket ticket = miss.ticket;
   ticket.second_hand = true;
   const dns::Stored stored = cache_.store(ticket, response, now);
-  if (stored.encoded.verdict != dns::Verdict::cacheable) return false;
+  if (stored.encoded.cacheability != dns::Cacheability::cacheable) return false;
   answer(miss, stored, response, now, Source::fleet);
   return true;
 }
@@ -193,7 +193,7 @@ bool Misses::on_answer(Miss& miss, Bytes response) {
   }
   const dns::Stored stored = cache_.store(miss.ticket, response, now);
   if (!is_usable(stored.encoded, miss.route)) return false;
-  if (miss.stamp) fleet_->share(stored, *miss.stamp);
+  if (miss.purge_version) fleet_->share(stored, *miss.purge_version);
   answer(miss, stored, response, now, Source::upstream);
   return true;
 }
@@ -214,7 +214,7 @@ void Misses::follow_query_without_subnet(Miss& miss, dns::SubnetFallback reason)
   if (miss.ticket.fallback == dns::SubnetFallback::unsupported) leader.ticket.fallback = miss.ticket.fallback;
   if (!is_new) return;
   needs_flush_ = true;
-  if (fleet_) leader.stamp = fleet_->stamp(leader.query);
+  if (fleet_) leader.purge_version = fleet_->purge_version(leader.query);
   leader.fetch.start(Clock::now());
 }
 
@@ -232,8 +232,8 @@ void Misses::answer(Miss& miss, const dns::Stored& stored, Bytes response, Time 
     follower->ticket.epoch = miss.ticket.epoch;
     follower->ticket.second_hand = source == Source::fleet;
     const dns::Stored own = cache_.store(follower->ticket, response, now);
-    const bool is_news = source == Source::upstream && own.variant.audience != dns::Audience::everyone;
-    if (is_news && miss.stamp) fleet_->share(own, *miss.stamp);
+    const bool is_news = source == Source::upstream && own.variant.subnet_scope != dns::SubnetScope::everyone;
+    if (is_news && miss.purge_version) fleet_->share(own, *miss.purge_version);
     answer_waiters(*follower, own.encoded.answer(), own.variant.scope(), now, source);
   }
 }
@@ -320,7 +320,7 @@ void Misses::reply(const Waiter& waiter, std::size_t size, Source source) {
 
 void Misses::flush() {
   lines_.flush();
-  if (!closed_.empty()) cache_.handle().settle();
+  if (!closed_.empty()) cache_.handle().flush_briefly();
   closed_.clear();
   needs_flush_ = false;
   journal_.status().pending_misses.set(pending_.size());

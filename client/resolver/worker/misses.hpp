@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "client/common/fleet/second_level.hpp"
+#include "client/common/fleet/remote_cache.hpp"
 #include "client/resolver/setup.hpp"
 #include "client/resolver/sources/fetch.hpp"
 #include "client/resolver/worker/journal.hpp"
@@ -75,7 +75,7 @@ class Misses {
   dns::AnswerCache& cache_;
   Journal& journal_;
   Lines lines_;
-  std::unique_ptr<fleet::SecondLevel> fleet_;                                       // Null without Valkey.
+  std::unique_ptr<fleet::RemoteCache> fleet_;                                       // Null without Valkey.
   std::unordered_map<std::string_view, std::unique_ptr<Miss>, KeyHasher> pending_;  // Each key lies in its miss.
   std::vector<std::unique_ptr<Miss>> closed_;  // Kept until flush(), since they close from within their own calls.
   std::vector<std::size_t> pending_by_route_;

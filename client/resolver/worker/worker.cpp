@@ -17,7 +17,7 @@ class Worker {
  public:
   explicit Worker(const Post& post)
       : post_(post),
-        cache_(arena::Directory(post.setup.config.directory), post.setup.config.cache),
+        cache_(arena::CacheDir(post.setup.config.directory), post.setup.config.cache),
         journal_(post.status, post.query_log),
         misses_(loop_, post.setup, cache_, journal_, post.is_first),
         responder_(post.setup, cache_, misses_, journal_),
@@ -59,12 +59,12 @@ class Worker {
     cache::Handle& handle = cache_.handle();
     handle.maintain();
     post_.status.cache_connected = handle.connected();
-    if (!post_.is_first || handle.trouble() == cache_trouble_) return;
-    cache_trouble_ = handle.trouble();
-    if (cache_trouble_.empty()) {
+    if (!post_.is_first || handle.last_error() == cache_error_) return;
+    cache_error_ = handle.last_error();
+    if (cache_error_.empty()) {
       program::log("connected to the cache");
     } else {
-      program::log("not caching new answers: {}", cache_trouble_);
+      program::log("not caching new answers: {}", cache_error_);
     }
   }
 
@@ -90,15 +90,15 @@ class Worker {
   program::Timer ticker_{loop_, [this] { tick(); }};
   program::Timer leave_by_{loop_, [] {}};
   bool leaving_ = false;
-  std::string cache_trouble_;
+  std::string cache_error_;
 };
 
 }  // namespace
 
 void run_worker(const Post& post) {
   if (const Setup& setup = post.setup; setup.valkey && post.is_first) {
-    fleet::start_follower(*setup.valkey, arena::Directory(setup.config.directory), setup.config.startup.listen.front(),
-                          setup.bulletin[0], post.status.fleet);
+    fleet::start_follower(*setup.valkey, arena::CacheDir(setup.config.directory), setup.config.startup.listen.front(),
+                          setup.purge_state[0], post.status.fleet);
   }
   std::make_unique<Worker>(post)->run();
 }

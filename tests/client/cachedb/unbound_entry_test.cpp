@@ -34,7 +34,7 @@ TEST_CASE("the keys of Unbound's entries never change, and lie in no name's rang
 
 TEST_CASE("the value is the header's bits, the question and the entry, and no part of that is a response") {
   Encoder encoder;
-  const Encoded& encoded = encoder.encode(text_bytes(kMxResponse), Detail::dnssec, {}, kBootTime);
+  const Encoded& encoded = encoder.encode(text_bytes(kMxResponse), DnssecLevel::dnssec, {}, kBootTime);
   std::vector<std::uint8_t> value;
   UnboundEntry::encode(text_bytes(kMxResponse), encoded, value);
   CHECK((as_text(value) == std::string("\5\2Ab\0\0\x0f"sv).append(as_text(encoded.value))));

@@ -18,7 +18,7 @@ struct WarmArena {
   };
 
   std::unique_ptr<Memory> memory = std::make_unique<Memory>();
-  arena::Arena arena{memory->bytes, arena::make_identity(arena::Geometry::for_size(sizeof(Memory)), 1, {})};
+  arena::Arena arena{memory->bytes, arena::make_superblock(arena::Geometry::for_size(sizeof(Memory)), 1, {})};
   std::optional<server::Store> store;
   HotNames names;
 

@@ -30,10 +30,10 @@ std::vector<Target> names_under(std::string_view zone, std::size_t count) {
   return targets;
 }
 
-Stamp stamp_of(const PurgeSet& purges, std::string_view text) {
-  const auto stamps = std::make_unique<Stamps>();
-  stamps->publish(purges);
-  return stamps->of(name(text).labels());
+PurgeVersion version_of(const PurgeSet& purges, std::string_view text) {
+  const auto purge_versions = std::make_unique<PurgeVersions>();
+  purge_versions->publish(purges);
+  return purge_versions->of(name(text).labels());
 }
 
 // One purge short of a horizon.
@@ -48,24 +48,24 @@ PurgeSet full_set() {
 TEST_CASE("a purge changes the stamps of the names that it covers, each time, and no others") {
   PurgeSet purges;
   purge(purges, name("example.com"));
-  CHECK(stamp_of(purges, "Example.COM") != 0);
-  CHECK(stamp_of(purges, "www.example.com") == 0);
+  CHECK(version_of(purges, "Example.COM") != 0);
+  CHECK(version_of(purges, "www.example.com") == 0);
 
   purge(purges, subtree("example.com"));
-  const Stamp first = stamp_of(purges, "a.b.example.com");
+  const PurgeVersion first = version_of(purges, "a.b.example.com");
   CHECK(first != 0);
   purge(purges, subtree("example.com"));
-  CHECK(stamp_of(purges, "a.b.example.com") != first);
-  for (const char* other : {"com", "notexample.com", "example.com.net", "."}) CHECK(stamp_of(purges, other) == 0);
+  CHECK(version_of(purges, "a.b.example.com") != first);
+  for (const char* other : {"com", "notexample.com", "example.com.net", "."}) CHECK(version_of(purges, other) == 0);
 
   purge(purges, subtree("."));
-  CHECK(stamp_of(purges, "example.net") != 0);
+  CHECK(version_of(purges, "example.net") != 0);
 }
 
 TEST_CASE("stamps are a format: hosts of every version must agree on them") {
   PurgeSet purges;
   purges.add("0000000000000001 subtree 0000000000000002 example.com.");
-  CHECK(stamp_of(purges, "www.example.com") == 0x5b2b8ffd3b528dd8);
+  CHECK(version_of(purges, "www.example.com") == 0x5b2b8ffd3b528dd8);
 }
 
 TEST_CASE("copies of a set agree in whatever order their lines arrive") {
@@ -88,7 +88,7 @@ TEST_CASE("a horizon brings no purged value back, and empties only a cache that 
   const PurgeSet before = full_set();
   PurgeSet after = before;
   purge(after, name("last.example"));
-  CHECK(stamp_of(after, "n0.example") != 0);
+  CHECK(version_of(after, "n0.example") != 0);
 
   const std::vector<Target> news = after.targets_since(before);
   REQUIRE(news.size() == 1);
@@ -137,7 +137,7 @@ TEST_CASE("a line that cannot be read purges everything") {
                            "0000000000000001 name 0000000000000002 a..b"}) {
     PurgeSet purges;
     purges.add(line);
-    CHECK(stamp_of(purges, "example.net") != 0);
+    CHECK(version_of(purges, "example.net") != 0);
     CHECK(purges.targets_since({}).at(0).range().contains(text_bytes("\3orgA")));
   }
 }

@@ -30,7 +30,7 @@ struct Unattached {
 
   void fill(const Message& response) const {
     REQUIRE(store(LARDER_NO_TICKET, response) == LARDER_OK);
-    REQUIRE(larder_flush(cache, kPatienceMs) == LARDER_OK);
+    REQUIRE(larder_flush(cache, kTimeoutMs) == LARDER_OK);
   }
 
   [[nodiscard]] std::span<const std::uint8_t> reply() const { return {room.data(), lookup.reply_size}; }
@@ -60,7 +60,7 @@ Message padded(Message query, std::size_t bytes) {
 TEST_CASE_FIXTURE(Attached, "a miss, once stored, is a hit with the next client's ID and letter case") {
   REQUIRE(ask(query_for("www")) == LARDER_MISS);
   REQUIRE(store(lookup.ticket, response_to(query_for("www"))) == LARDER_OK);
-  REQUIRE(larder_flush(cache, kPatienceMs) == LARDER_OK);
+  REQUIRE(larder_flush(cache, kTimeoutMs) == LARDER_OK);
 
   REQUIRE(ask(query_for("WwW", 77)) == LARDER_OK);
   CHECK(is_reply_to(reply(), query_for("WwW", 77)));
@@ -95,7 +95,7 @@ TEST_CASE_FIXTURE(Attached, "a response to another question, or a cut one, is ma
   for (std::size_t size = 0; size < response.size(); ++size) {
     CHECK(larder_store(cache, lookup.ticket, response.data(), size) == LARDER_MALFORMED);
   }
-  REQUIRE(larder_flush(cache, kPatienceMs) == LARDER_OK);
+  REQUIRE(larder_flush(cache, kTimeoutMs) == LARDER_OK);
   CHECK(ask(query_for("www")) == LARDER_MISS);
   CHECK(ask(query_for("other")) == LARDER_MISS);
 }
@@ -108,14 +108,14 @@ TEST_CASE_FIXTURE(Attached, "a ticket stores under the tag of its miss, through 
     const larder_ticket ticket = lookup.ticket;
     REQUIRE(larder_set_tag(cache, other) == LARDER_OK);
     CHECK(store(ticket, response_to(query)) == LARDER_MALFORMED);
-    REQUIRE(larder_flush(cache, kPatienceMs) == LARDER_OK);
+    REQUIRE(larder_flush(cache, kTimeoutMs) == LARDER_OK);
 
     larder_cache* second = nullptr;
     REQUIRE(larder_open(server.directory().c_str(), &second) == LARDER_OK);
     wait_until([&] { return larder_maintain(second) == nullptr; });
     REQUIRE(larder_set_tag(second, missed) == LARDER_OK);
     CHECK(larder_store(second, ticket, response_to(query).data(), response_to(query).size()) == LARDER_OK);
-    CHECK(larder_flush(second, kPatienceMs) == LARDER_OK);
+    CHECK(larder_flush(second, kTimeoutMs) == LARDER_OK);
     larder_close(second);
 
     CHECK(ask(query) == LARDER_MISS);

@@ -20,7 +20,7 @@ struct Wrapped {
     REQUIRE(miss.status() == Status::miss);
     CHECK(miss.reply().empty());
     REQUIRE(cache.store(miss.ticket(), response_to(query_for(label))) == Status::ok);
-    REQUIRE(cache.flush(std::chrono::milliseconds(kPatienceMs)) == Status::ok);
+    REQUIRE(cache.flush(std::chrono::milliseconds(kTimeoutMs)) == Status::ok);
   }
 
   larder::Lookup ask(larder::Cache& handle, const std::string& label) {

@@ -19,7 +19,7 @@ namespace api_test {
 
 using Message = std::vector<std::uint8_t>;
 
-inline constexpr std::uint32_t kPatienceMs = 30'000;
+inline constexpr std::uint32_t kTimeoutMs = 30'000;
 
 // A query for the address of a name of one label.
 inline Message query_for(const std::string& label, std::uint8_t id = 1) {
@@ -52,7 +52,7 @@ inline bool is_reply_to(std::span<const std::uint8_t> reply, const Message& quer
 
 template <typename Condition>
 void wait_until(const Condition& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kPatienceMs);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(kTimeoutMs);
   while (!condition()) {
     REQUIRE(std::chrono::steady_clock::now() < deadline);
     std::this_thread::sleep_for(std::chrono::milliseconds(5));

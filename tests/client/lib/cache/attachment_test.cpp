@@ -55,7 +55,7 @@ TEST_CASE_FIXTURE(Orphaned, "an arena that has lost its name is not served, what
   SUBCASE("replaced by an arena of a newer format") {
     fs::rename(file, aside);
     fs::copy_file(aside, file);
-    std::fstream(file).seekp(offsetof(arena::Identity, version)).put(arena::kFormatVersion + 1);
+    std::fstream(file).seekp(offsetof(arena::Superblock, version)).put(arena::kFormatVersion + 1);
   }
   SUBCASE("in a directory that an unsafe one replaced") {
     fs::rename(directory, aside);
@@ -64,12 +64,12 @@ TEST_CASE_FIXTURE(Orphaned, "an arena that has lost its name is not served, what
     fs::permissions(directory, fs::perms::all);
   }
   CHECK_FALSE(serves());
-  CHECK_FALSE(attachment.trouble().empty());
+  CHECK_FALSE(attachment.last_error().empty());
 
   fs::remove_all(directory);
   server.start();
   CHECK(serves());
-  CHECK(attachment.trouble().empty());
+  CHECK(attachment.last_error().empty());
 }
 
 TEST_CASE_FIXTURE(Orphaned, "a program that can no longer see the directory serves its arena until that is replaced" *

@@ -9,7 +9,7 @@ namespace larder::cache {
 namespace {
 
 using namespace std::chrono_literals;
-using test::kPatience;
+using test::kTimeout;
 using test::Larderd;
 
 bool put(Handle& handle, const std::string& key, const std::string& value = "value") {
@@ -27,16 +27,16 @@ TEST_CASE("what one handle flushes another finds, until its last second") {
   Handle reader(server.directory());
   const Time end = current_time() + 300;
   REQUIRE(writer.insert({text_bytes("key"), text_bytes("value"), end}, writer.epoch()));
-  REQUIRE(writer.flush(kPatience));
+  REQUIRE(writer.flush(kTimeout));
   CHECK(get(reader, "key", end - 1) == "value");
   CHECK(get(reader, "key", end) == "miss");
   CHECK(reader.arena() == writer.arena());
 
   REQUIRE(writer.insert_if_absent({text_bytes("key"), text_bytes("other"), end}, writer.epoch()));
-  REQUIRE(writer.flush(kPatience));
+  REQUIRE(writer.flush(kTimeout));
   CHECK(get(reader, "key") == "value");
   REQUIRE(writer.erase(text_bytes("key")));
-  REQUIRE(writer.flush(kPatience));
+  REQUIRE(writer.flush(kTimeout));
   CHECK(get(reader, "key") == "miss");
 }
 
@@ -44,22 +44,22 @@ TEST_CASE("a handle works before the server, through its death and after its ret
   Larderd server(Larderd::Start::later);
   Handle handle(server.directory());
   CHECK_FALSE(put(handle, "early"));
-  CHECK(handle.trouble().find("start larderd") != std::string::npos);
+  CHECK(handle.last_error().find("start larderd") != std::string::npos);
 
   server.start();
   handle.maintain();
   REQUIRE(put(handle, "first"));
-  REQUIRE(handle.flush(kPatience));
-  CHECK(handle.trouble().empty());
+  REQUIRE(handle.flush(kTimeout));
+  CHECK(handle.last_error().empty());
 
   server.kill();
   CHECK(get(handle, "first") == "value");
   CHECK(put(handle, "meanwhile"));
   CHECK_FALSE(handle.flush(100ms));
-  CHECK(handle.trouble().find("not running") != std::string::npos);
+  CHECK(handle.last_error().find("not running") != std::string::npos);
 
   server.start();
-  REQUIRE(handle.flush(kPatience));
+  REQUIRE(handle.flush(kTimeout));
   CHECK(get(handle, "first") == "value");
   CHECK(get(handle, "meanwhile") == "value");
 }
@@ -70,13 +70,13 @@ TEST_CASE("a stopped server makes a full ring drop and count, and blocks nothing
   server.process().pause();
   std::uint64_t queued = 0;
   for (int i = 0; i < 10000; ++i) queued += put(handle, std::to_string(i), std::string(200, 'v')) ? 1 : 0;
-  handle.settle();
+  handle.flush_briefly();
   CHECK(queued > 1000);
   CHECK(queued < 10000);
 
   server.process().resume();
-  REQUIRE(handle.flush(kPatience));
-  const std::vector<arena::ClientStatus> clients = Admin(server.directory(), kPatience).clients();
+  REQUIRE(handle.flush(kTimeout));
+  const std::vector<arena::ClientStatus> clients = Admin(server.directory(), kTimeout).clients();
   REQUIRE(clients.size() == 1);
   CHECK(clients[0].pid == static_cast<unsigned>(getpid()));
   CHECK(handle.arena()->header().count(arena::Counter::inserts) == queued);
@@ -91,9 +91,9 @@ TEST_CASE("a forked child gets a ring of its own") {
   CHECK(test::Child([&] { return put(handle, "child") ? 0 : 1; }).wait() == 0);
   REQUIRE(put(handle, "after"));
   server.process().resume();
-  const auto deadline = std::chrono::steady_clock::now() + kPatience;
+  const auto deadline = std::chrono::steady_clock::now() + kTimeout;
   while (get(handle, "child") == "miss" && std::chrono::steady_clock::now() < deadline) sched_yield();
-  REQUIRE(handle.flush(kPatience));
+  REQUIRE(handle.flush(kTimeout));
   for (const char* key : {"before", "child", "after"}) CHECK(get(handle, key) == "value");
 }
 
@@ -105,9 +105,9 @@ TEST_CASE("heat is the logarithm of the hits, and the first hit always counts") 
     for (int i = 0; i < hits; ++i) {
       REQUIRE(handle.find(key, 0));
       handle.count_hit(handle.hash(key));
-      if (i % 1000 == 0) REQUIRE(handle.flush(kPatience));
+      if (i % 1000 == 0) REQUIRE(handle.flush(kTimeout));
     }
-    REQUIRE(handle.flush(kPatience));
+    REQUIRE(handle.flush(kTimeout));
     return handle.find(key, 0)->heat();
   };
   put(handle, "key");
@@ -122,10 +122,10 @@ TEST_CASE("a purge refuses the inserts in its range that were in flight, and no 
   Larderd server;
   Handle handle(server.directory());
   const arena::Epoch at_miss = handle.epoch();
-  Admin(server.directory(), kPatience).purge({"a", "b"});
+  Admin(server.directory(), kTimeout).purge({"a", "b"});
   for (const char* key : {"apple", "berry"}) handle.insert({text_bytes(key), text_bytes("value"), kLastTime}, at_miss);
   put(handle, "apricot");
-  REQUIRE(handle.flush(kPatience));
+  REQUIRE(handle.flush(kTimeout));
   CHECK(get(handle, "apple") == "miss");
   CHECK(get(handle, "berry") == "value");
   CHECK(get(handle, "apricot") == "value");

@@ -24,7 +24,7 @@ bool refuse_threads = false;
 
 template <typename Condition>
 bool eventually(const Condition& condition) {
-  const auto deadline = std::chrono::steady_clock::now() + test::kPatience;
+  const auto deadline = std::chrono::steady_clock::now() + test::kTimeout;
   while (!condition()) {
     if (std::chrono::steady_clock::now() > deadline) return false;
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
@@ -41,7 +41,7 @@ void hold_if_asked(const void* address) {
 }
 
 // Whether this process maps, or has open, a deleted arena in `directory`.
-bool holds_deleted_arena(const arena::Directory& directory) {
+bool holds_deleted_arena(const arena::CacheDir& directory) {
   const std::string name = directory.arena() + " (deleted)";
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
@@ -55,7 +55,7 @@ bool holds_deleted_arena(const arena::Directory& directory) {
 struct Resized {
   Resized() { attachment.refresh(); }
 
-  void resize(std::size_t bytes) const { Admin(server.directory(), test::kPatience).resize(bytes); }
+  void resize(std::size_t bytes) const { Admin(server.directory(), test::kTimeout).resize(bytes); }
   [[nodiscard]] bool holds_old_arena() const { return holds_deleted_arena(server.directory()); }
 
   test::Larderd server;
@@ -92,7 +92,7 @@ TEST_CASE("dlclose waits until the old arena has been released") {
     if (library == nullptr) return 2;
     larder_cache* cache = nullptr;
     reinterpret_cast<decltype(&larder_open)>(dlsym(library, "larder_open"))(server.directory().path().c_str(), &cache);
-    Admin(server.directory(), test::kPatience).resize(10 * kMiB);
+    Admin(server.directory(), test::kTimeout).resize(10 * kMiB);
     if (!holds_deleted_arena(server.directory())) return 3;
     reinterpret_cast<decltype(&larder_close)>(dlsym(library, "larder_close"))(cache);
     dlclose(library);

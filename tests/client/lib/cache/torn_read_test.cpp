@@ -26,15 +26,15 @@ struct Scoreboard {
   std::atomic<std::uint64_t> checked;
 };
 
-int check_every_value(const arena::Directory& directory, Scoreboard& board) {
+int check_every_value(const arena::CacheDir& directory, Scoreboard& board) {
   Handle handle(directory);
   FastRandom random;
   while (!board.done) {
     const std::uint32_t key = random.next() % (random.next() % 2 == 0 ? kKeys : 100);
     const arena::KeyHash hash = handle.hash(object_bytes(key));
-    arena::Scout scout(hash);
-    if (key % 2 == 0) handle.scout({&scout, 1});
-    const arena::Entry* entry = handle.find(object_bytes(key), scout, 0);
+    arena::LookupPrefetcher prefetcher(hash);
+    if (key % 2 == 0) handle.prefetch({&prefetcher, 1});
+    const arena::Entry* entry = handle.find(object_bytes(key), prefetcher, 0);
     if (!entry) continue;
     const Bytes value = entry->value();
     if (value.size() < 8 || !same_bytes(value, value_for(key, load_unaligned<std::uint32_t>(value.data())))) return 1;
@@ -55,13 +55,13 @@ TEST_CASE("readers in other processes never see a torn or wrong value while the 
   FastRandom random(1);
   for (std::uint32_t version = 0; version < 400000; ++version) {
     const std::uint32_t key = random.next() % (version % 4 == 0 ? 100 : kKeys);
-    REQUIRE(writer.wait_for_room(test::kPatience));
+    REQUIRE(writer.wait_for_room(test::kTimeout));
     REQUIRE(writer.insert({object_bytes(key), value_for(key, version), kLastTime}, writer.epoch()));
     // A reader that sleeps through a whole turnover of the arena wakes up in the middle of some copy.
     if (version % 40000 == 0) readers.front().pause();
     if (version % 40000 == 30000) readers.front().resume();
   }
-  REQUIRE(writer.flush(test::kPatience));
+  REQUIRE(writer.flush(test::kTimeout));
   board.done = true;
   for (test::Child& reader : readers) CHECK(reader.wait() == 0);
 

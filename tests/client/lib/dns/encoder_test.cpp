@@ -3,7 +3,7 @@
 namespace larder::test {
 namespace {
 
-using dns::Verdict;
+using dns::Cacheability;
 
 TEST_CASE("only the records that belong to the question are kept, with the aliases in order") {
   TestCache cache;
@@ -13,7 +13,7 @@ TEST_CASE("only the records that belong to the question are kept, with the alias
                         "host.example.net. 300 TXT \"not asked\"", "www.example.com. 300 CH A 192.0.2.66"},
                        {"example.net. 300 NS ns.example.net.", "example.org. 300 NS evil.example.net."},
                        {"ns.example.net. 300 A 192.0.2.53", "evil.example.net. 300 A 192.0.2.66"}}) ==
-          Verdict::cacheable);
+          Cacheability::cacheable);
   const Message reply = cache.ask({"www.example.com. A"});
   CHECK(reply.answer == Lines{"www.example.com. 300 CNAME cdn.example.net.",
                               "cdn.example.net. 300 CNAME host.example.net.", "host.example.net. 300 A 192.0.2.1"});
@@ -34,17 +34,17 @@ TEST_CASE("a DNAME stays before the alias that it makes, with its target spelled
 TEST_CASE("what may not be kept has its reason") {
   TestCache cache;
   const std::string question = "www.example.com. A";
-  CHECK(cache.store({question, {"www.example.com. 0 A 192.0.2.1"}}) == Verdict::zero_ttl);
-  CHECK(cache.store({question}) == Verdict::no_soa);
-  CHECK(cache.store({question, {}, {"example.com. 300 NS ns.example.com."}}) == Verdict::referral);
-  CHECK(cache.store({question, {}, {"example.com. 300 NS ns.example.com."}, {}, 0, "ra"}) == Verdict::no_soa);
-  CHECK(cache.store({question, {}, {"example.org. 300 SOA a. b. 1 2 3 4 300"}, {}, 3}) == Verdict::no_soa);
-  CHECK(cache.store({question, {"www.example.com. 300 CNAME www.example.com."}}) == Verdict::no_soa);
-  CHECK(cache.store({question, {"www.example.com. 300 A 192.0.2.1"}, {}, {}, 2}) == Verdict::failure);
-  CHECK(cache.store({question, {"www.example.com. 300 A 192.0.2.1"}, {}, {}, 16}) == Verdict::failure);
-  CHECK(cache.store({question, {"www.example.com. 300 A 192.0.2.1"}, {}, {}, 0, "tc"}) == Verdict::truncated);
-  CHECK(cache.store({"www.example.com. CH TXT", {"www.example.com. 300 CH TXT x"}}) == Verdict::unsupported);
-  CHECK(cache.store(query_of({question})) == Verdict::unsupported);
+  CHECK(cache.store({question, {"www.example.com. 0 A 192.0.2.1"}}) == Cacheability::zero_ttl);
+  CHECK(cache.store({question}) == Cacheability::no_soa);
+  CHECK(cache.store({question, {}, {"example.com. 300 NS ns.example.com."}}) == Cacheability::referral);
+  CHECK(cache.store({question, {}, {"example.com. 300 NS ns.example.com."}, {}, 0, "ra"}) == Cacheability::no_soa);
+  CHECK(cache.store({question, {}, {"example.org. 300 SOA a. b. 1 2 3 4 300"}, {}, 3}) == Cacheability::no_soa);
+  CHECK(cache.store({question, {"www.example.com. 300 CNAME www.example.com."}}) == Cacheability::no_soa);
+  CHECK(cache.store({question, {"www.example.com. 300 A 192.0.2.1"}, {}, {}, 2}) == Cacheability::failure);
+  CHECK(cache.store({question, {"www.example.com. 300 A 192.0.2.1"}, {}, {}, 16}) == Cacheability::failure);
+  CHECK(cache.store({question, {"www.example.com. 300 A 192.0.2.1"}, {}, {}, 0, "tc"}) == Cacheability::truncated);
+  CHECK(cache.store({"www.example.com. CH TXT", {"www.example.com. 300 CH TXT x"}}) == Cacheability::unsupported);
+  CHECK(cache.store(query_of({question})) == Cacheability::unsupported);
   CHECK(cache.ask({question}).answer == kMiss);
 }
 
@@ -55,9 +55,9 @@ TEST_CASE("a response that is cut, padded or wrong inside is malformed") {
         Message{"www.example.com. MX", {"www.example.com. 300 MX 1 mail.example.com."}, {kSoa}}}) {
     Wire wire = response_of(sound);
     for (std::size_t size = 0; size < wire.size(); ++size)
-      CHECK(cache.store(Bytes(wire).first(size)) == Verdict::malformed);
+      CHECK(cache.store(Bytes(wire).first(size)) == Cacheability::malformed);
     wire.push_back(0);
-    CHECK(cache.store(wire) == Verdict::malformed);
+    CHECK(cache.store(wire) == Cacheability::malformed);
   }
   const auto with_data = [](std::uint8_t type, const Wire& data) {
     Wire wire = {0, 0,    0x80, 0, 0,    1,  0, 1,    0, 0, 0, 0, 1, 'a', 0,
@@ -66,12 +66,12 @@ TEST_CASE("a response that is cut, padded or wrong inside is malformed") {
     for (const std::uint8_t byte : data) wire.push_back(byte);
     return wire;
   };
-  CHECK(cache.store(with_data(1, {1, 2, 3})) == Verdict::malformed);           // A short address.
-  CHECK(cache.store(with_data(16, {5, 'a'})) == Verdict::malformed);           // A string that runs over.
-  CHECK(cache.store(with_data(5, {0xc0, 31})) == Verdict::malformed);          // A pointer to itself.
-  CHECK(cache.store(with_data(5, {1, 'b', 0xc0, 31})) == Verdict::malformed);  // A loop.
-  CHECK(cache.store(with_data(5, {0xc0, 12, 0})) == Verdict::malformed);       // A byte after the name.
-  CHECK(cache.store(with_data(5, {0xc0, 12})) == Verdict::cacheable);
+  CHECK(cache.store(with_data(1, {1, 2, 3})) == Cacheability::malformed);           // A short address.
+  CHECK(cache.store(with_data(16, {5, 'a'})) == Cacheability::malformed);           // A string that runs over.
+  CHECK(cache.store(with_data(5, {0xc0, 31})) == Cacheability::malformed);          // A pointer to itself.
+  CHECK(cache.store(with_data(5, {1, 'b', 0xc0, 31})) == Cacheability::malformed);  // A loop.
+  CHECK(cache.store(with_data(5, {0xc0, 12, 0})) == Cacheability::malformed);       // A byte after the name.
+  CHECK(cache.store(with_data(5, {0xc0, 12})) == Cacheability::cacheable);
 }
 
 TEST_CASE("a set has its least TTL and no duplicates, and the entry ends with its first record") {
@@ -92,7 +92,7 @@ TEST_CASE("floors and caps apply, but no floor keeps a TTL of 0 or lengthens a d
     cache.store({"a. A", {std::string("a. ") + given + " A 192.0.2.1"}});
     CHECK(cache.ask({"a. A"}).answer == Lines{std::string("a. ") + kept + " A 192.0.2.1"});
   }
-  CHECK(cache.store({"a. A", {"a. 0 A 192.0.2.1"}}) == Verdict::zero_ttl);
+  CHECK(cache.store({"a. A", {"a. 0 A 192.0.2.1"}}) == Cacheability::zero_ttl);
   for (const auto& [minimum, kept] : {std::pair{"2", "2"}, {"900", "100"}}) {
     cache.store({"b. A", {}, {std::string(". 300 SOA a. b. 1 2 3 4 ") + minimum}, {}, 3});
     CHECK(cache.ask({"b. A"}).authority == Lines{std::string(". ") + kept + " SOA a. b. 1 2 3 4 " + minimum});

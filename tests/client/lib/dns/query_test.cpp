@@ -7,7 +7,7 @@ namespace {
 
 using dns::Rcode;
 
-std::optional<Rcode> judge(Bytes message) {
+std::optional<Rcode> scrub(Bytes message) {
   dns::Query query;
   return dns::parse_query(message, query);
 }
@@ -21,11 +21,11 @@ TEST_CASE("each kind of bad query gets its rcode, or no reply") {
   const auto changed = [&](std::size_t at, std::uint8_t byte) {
     Wire wire = sound;
     wire[at] = byte;
-    return judge(wire);
+    return scrub(wire);
   };
-  CHECK(judge(sound) == Rcode::noerror);
+  CHECK(scrub(sound) == Rcode::noerror);
   for (std::size_t size = 0; size < sound.size(); ++size) {
-    CHECK(judge(Bytes(sound).first(size)) == (size < 12 ? std::nullopt : std::optional(Rcode::formerr)));
+    CHECK(scrub(Bytes(sound).first(size)) == (size < 12 ? std::nullopt : std::optional(Rcode::formerr)));
   }
   CHECK(changed(2, 0x80) == std::nullopt);
   CHECK(changed(2, 0x28) == Rcode::notimp);
@@ -33,11 +33,11 @@ TEST_CASE("each kind of bad query gets its rcode, or no reply") {
   CHECK(changed(12, 0xc0) == Rcode::formerr);
   CHECK(changed(11, 0) == Rcode::formerr);
   CHECK(changed(sound.size() - 5, 1) == Rcode::badvers);
-  CHECK(judge(query_of({.question = "a. A", .options = {0, 10, 0, 8, 1}})) == Rcode::formerr);
-  CHECK(judge(query_of({"a. A", {"a. 1 A 192.0.2.1"}})) == Rcode::formerr);
-  CHECK(judge(query_of({"version.bind. CH TXT"})) == Rcode::refused);
-  CHECK(judge(query_of({"a. TYPE252"})) == Rcode::refused);
-  CHECK(judge(query_of({"a. TYPE253"})) == Rcode::notimp);
+  CHECK(scrub(query_of({.question = "a. A", .options = {0, 10, 0, 8, 1}})) == Rcode::formerr);
+  CHECK(scrub(query_of({"a. A", {"a. 1 A 192.0.2.1"}})) == Rcode::formerr);
+  CHECK(scrub(query_of({"version.bind. CH TXT"})) == Rcode::refused);
+  CHECK(scrub(query_of({"a. TYPE252"})) == Rcode::refused);
+  CHECK(scrub(query_of({"a. TYPE253"})) == Rcode::notimp);
 }
 
 TEST_CASE("names go to text and back, and a bad one is named") {
@@ -55,7 +55,7 @@ TEST_CASE("names go to text and back, and a bad one is named") {
 TEST_CASE("a key has the bytes of format 1, and reads back") {
   CHECK(as_text(key_of("WWW.Ex@[.com").bytes()) == "\3com\4ex@[\3www\x41");
   const Wire address = {192, 0, 2, 1};
-  const dns::Variant variant{true, "blue", dns::Audience::subnet, dns::Subnet::of(address, 23)};
+  const dns::Variant variant{true, "blue", dns::SubnetScope::subnet, dns::Subnet::of(address, 23)};
   const dns::Key key = key_of("a", dns::Type{257}, variant);
   CHECK(same_bytes(key.bytes(), Wire{1, 'a', 0xfe, 1, 1, 0x0b, 1, 23, 192, 0, 2, 'b', 'l', 'u', 'e'}));
   const dns::KeyParts parts = dns::parse_key(key.bytes()).value();

@@ -71,9 +71,9 @@ TEST_CASE("real responses come back with the same records") {
     const Bytes response = rest.subspan(2, dns::read16(rest.data()));
     const Message given = parse(response);
     CAPTURE(given.question);
-    const dns::Verdict verdict = cache.store(response);
-    if (verdict != dns::Verdict::cacheable) {
-      CHECK((verdict == dns::Verdict::zero_ttl || verdict == dns::Verdict::no_soa));
+    const dns::Cacheability cacheability = cache.store(response);
+    if (cacheability != dns::Cacheability::cacheable) {
+      CHECK((cacheability == dns::Cacheability::zero_ttl || cacheability == dns::Cacheability::no_soa));
       continue;
     }
     ++cacheable;
@@ -96,7 +96,7 @@ TEST_CASE("each record set of the root zone and of a zone of all types comes bac
     CHECK(sets.size() > 90);
     for (const Message& set : sets) {
       CAPTURE(set.question);
-      REQUIRE(cache.store(set) == dns::Verdict::cacheable);
+      REQUIRE(cache.store(set) == dns::Cacheability::cacheable);
       check_same_records(cache.ask({set.question}, 0, dns::Transport::tcp).answer, set.answer);
     }
   }

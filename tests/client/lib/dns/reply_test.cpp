@@ -62,8 +62,9 @@ TEST_CASE("an answer that was fetched with less is a miss for a client that asks
     }
     return served;
   };
-  for (const auto& [asked, served] :
-       {std::pair{dns::Detail::records, "rd"}, {dns::Detail::ad_bit, "rdad"}, {dns::Detail::dnssec, "rdaddo"}}) {
+  for (const auto& [asked, served] : {std::pair{dns::DnssecLevel::records, "rd"},
+                                      {dns::DnssecLevel::ad_bit, "rdad"},
+                                      {dns::DnssecLevel::dnssec, "rdaddo"}}) {
     cache.store({.epoch = cache.answers().handle().epoch(), .asked = asked}, {"a. A", addresses("a.", 1)});
     CHECK(hits() == served);
   }
@@ -96,7 +97,7 @@ TEST_CASE("wherever the room runs out, even between two names of a record, the r
   const std::string server = long_name('s', "example.net.");
   const std::string soa = "example.org. 300 SOA " + server + " admin." + server + " 1 7200 900 86400 300";
   TestCache cache;
-  REQUIRE(cache.store({alias + " A", {alias + " 300 CNAME " + target}, {soa}}) == dns::Verdict::cacheable);
+  REQUIRE(cache.store({alias + " A", {alias + " 300 CNAME " + target}, {soa}}) == dns::Cacheability::cacheable);
 
   const auto whole_bytes = static_cast<std::uint16_t>(cache.ask_wire({alias + " A"}).size());
   REQUIRE(whole_bytes > dns::kClassicUdpBytes + 100);
@@ -148,7 +149,7 @@ TEST_CASE("an entry can be as large as a message") {
   Wire largest = response_of({.question = "a. TYPE65280", .answer = {"a. 300 TYPE65280 \\# 0"}, .udp_bytes = 0});
   dns::write16(&largest[largest.size() - 2], dns::kMaxMessageBytes - largest.size());
   largest.resize(dns::kMaxMessageBytes, 0xc0);
-  REQUIRE(cache.store(largest) == dns::Verdict::cacheable);
+  REQUIRE(cache.store(largest) == dns::Cacheability::cacheable);
   const Wire reply = cache.ask_wire({.question = "a. TYPE65280", .udp_bytes = 0}, 0, Transport::tcp);
   CHECK(same_bytes(Bytes(reply).subspan(4), Bytes(largest).subspan(4)));
 
@@ -159,7 +160,7 @@ TEST_CASE("an entry can be as large as a message") {
     many.answer.push_back("example.com. 300 MX 1 " + host);
     if (i % 4 == 0) many.additional.push_back(host + " 300 AAAA 2001:db8::1");
   }
-  REQUIRE(cache.store(many) == dns::Verdict::cacheable);
+  REQUIRE(cache.store(many) == dns::Cacheability::cacheable);
   CHECK(cache.ask({many.question}, 0, Transport::tcp).answer == many.answer);
   CHECK(cache.ask({many.question}, 0, Transport::tcp).additional == many.additional);
 }
@@ -169,7 +170,7 @@ TEST_CASE("the short way to write a plain reply gives the same bytes as the long
   for (const Message& response : {Message{"a. A", addresses("a.", 1)}, Message{"a. A", addresses("a.", 15)},
                                   Message{"a. AAAA", {"a. 300 AAAA ::1", "a. 300 AAAA ::2", "a. 300 AAAA ::3"}},
                                   Message{"a. TXT", {"a. 300 TXT one", "a. 300 TXT \"\""}}}) {
-    const dns::Answer answer = encoder.encode(response_of(response), dns::Detail::dnssec, {}, kBootTime).answer();
+    const dns::Answer answer = encoder.encode(response_of(response), dns::DnssecLevel::dnssec, {}, kBootTime).answer();
     for (const Message& asked : {Message{.question = response.question, .flags = "rd ad cd do"},
                                  Message{.question = response.question, .udp_bytes = 0}}) {
       dns::Query query;

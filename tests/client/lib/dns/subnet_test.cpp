@@ -18,8 +18,8 @@ class SubnetCache : public TestCache {
  public:
   explicit SubnetCache(dns::Settings settings = {.subnets = true}) : TestCache(std::move(settings)) {}
 
-  dns::Verdict learn(const dns::Subnet& source, std::uint8_t scope, const std::string& text, Seconds at = 0,
-                     Seconds ttl = 300) {
+  dns::Cacheability learn(const dns::Subnet& source, std::uint8_t scope, const std::string& text, Seconds at = 0,
+                          Seconds ttl = 300) {
     return store(ticket_for(source), response(source, scope, text, ttl), at);
   }
   std::string seen_from(const dns::Subnet& source, Seconds at = 0) {
@@ -91,9 +91,9 @@ TEST_CASE("a scope longer than a short source serves that very source alone") {
 TEST_CASE("a response for another subnet is not cached") {
   SubnetCache cache;
   CHECK(cache.store(cache.ticket_for(subnet(18, 0)), SubnetCache::response(subnet(18, 1), 24, "x")) ==
-        dns::Verdict::malformed);
+        dns::Cacheability::malformed);
   CHECK(cache.store({cache.answers().handle().epoch()}, SubnetCache::response(subnet(18, 1), 24, "x")) ==
-        dns::Verdict::malformed);
+        dns::Cacheability::malformed);
   CHECK(cache.seen_from(subnet(18, 1)) == "miss");
 }
 

@@ -30,9 +30,9 @@ class TestCache {
  public:
   explicit TestCache(dns::Settings settings = {}) : answers_(server_.directory(), std::move(settings)) {}
 
-  dns::Verdict store(Bytes response, Seconds at = 0) { return applied(answers_.store(response, start_ + at)); }
-  dns::Verdict store(const Message& response, Seconds at = 0) { return store(response_of(response), at); }
-  dns::Verdict store(const dns::Ticket& ticket, const Message& response, Seconds at = 0) {
+  dns::Cacheability store(Bytes response, Seconds at = 0) { return applied(answers_.store(response, start_ + at)); }
+  dns::Cacheability store(const Message& response, Seconds at = 0) { return store(response_of(response), at); }
+  dns::Cacheability store(const dns::Ticket& ticket, const Message& response, Seconds at = 0) {
     return applied(answers_.store(ticket, response_of(response), start_ + at));
   }
 
@@ -65,9 +65,9 @@ class TestCache {
   dns::Lookup lookup;
 
  private:
-  dns::Verdict applied(const dns::Stored& stored) {
-    REQUIRE(answers_.handle().flush(kPatience));
-    return stored.encoded.verdict;
+  dns::Cacheability applied(const dns::Stored& stored) {
+    REQUIRE(answers_.handle().flush(kTimeout));
+    return stored.encoded.cacheability;
   }
 
   Larderd server_;

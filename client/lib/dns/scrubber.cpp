@@ -1,4 +1,4 @@
-#include "client/lib/dns/relevance.hpp"
+#include "client/lib/dns/scrubber.hpp"
 
 #include <algorithm>
 
@@ -27,7 +27,7 @@ bool names_a_host(Type type) noexcept {
 
 }  // namespace
 
-void Relevance::judge(const Query& query, std::span<RecordSet> sets, bool keep_unrelated) {
+void Scrubber::scrub(const Query& query, std::span<RecordSet> sets, bool keep_unrelated) {
   sets_ = sets;
   is_picked_.assign(sets.size(), false);
   picked_.clear();
@@ -43,7 +43,7 @@ void Relevance::judge(const Query& query, std::span<RecordSet> sets, bool keep_u
   }
 }
 
-void Relevance::follow_chain(const Query& query) {
+void Scrubber::follow_chain(const Query& query) {
   chain_.assign(1, query.name());
   while (chain_.size() <= kMaxAliases) {
     const Bytes name = chain_.back();
@@ -64,7 +64,7 @@ void Relevance::follow_chain(const Query& query) {
   }
 }
 
-void Relevance::pick_authority() {
+void Scrubber::pick_authority() {
   for (const RecordSet& set : sets_) {
     const bool is_soa = set.section == Section::authority && set.type == Type::soa;
     if (is_soa && soa_ == nullptr && is_within(chain_.back(), set.owner)) soa_ = &set;
@@ -76,7 +76,7 @@ void Relevance::pick_authority() {
   }
 }
 
-bool Relevance::is_proof_for_chain(const RecordSet& set) const noexcept {
+bool Scrubber::is_proof_for_chain(const RecordSet& set) const noexcept {
   if (set.type != Type::nsec && set.type != Type::nsec3) return false;
   const RecordSet* signatures = find(Section::authority, Type::rrsig, set.owner, set.type);
   if (signatures == nullptr) return soa_ != nullptr && is_within(set.owner, soa_->owner);
@@ -86,7 +86,7 @@ bool Relevance::is_proof_for_chain(const RecordSet& set) const noexcept {
   });
 }
 
-void Relevance::pick_addresses() {
+void Scrubber::pick_addresses() {
   hosts_.clear();
   const auto note_hosts = [&](const RecordSet& set) {
     if (!names_a_host(set.type)) return;
@@ -106,7 +106,7 @@ void Relevance::pick_addresses() {
   }
 }
 
-void Relevance::pick(RecordSet& set) {
+void Scrubber::pick(RecordSet& set) {
   if (is_picked(set)) return;
   is_picked_[&set - sets_.data()] = true;
   picked_.push_back(&set);
@@ -114,14 +114,14 @@ void Relevance::pick(RecordSet& set) {
   if (RecordSet* signatures = find(set.section, Type::rrsig, set.owner, set.type)) pick(*signatures);
 }
 
-RecordSet* Relevance::find(Section section, Type type, Bytes owner, Type covered) const noexcept {
+RecordSet* Scrubber::find(Section section, Type type, Bytes owner, Type covered) const noexcept {
   const auto found = std::ranges::find_if(sets_, [&](const RecordSet& set) {
     return set.section == section && set.type == type && set.covered == covered && same_name(set.owner, owner);
   });
   return found != sets_.end() ? &*found : nullptr;
 }
 
-bool Relevance::is_above_chain(Bytes zone) const noexcept {
+bool Scrubber::is_above_chain(Bytes zone) const noexcept {
   return std::ranges::any_of(chain_, [&](Bytes name) { return is_within(name, zone); });
 }
 

@@ -13,10 +13,10 @@ namespace larder::dns {
 //   additional   the addresses of hosts that the sets above name
 //
 // Each set is followed by its signatures.
-class Relevance {
+class Scrubber {
  public:
   // With `keep_unrelated`, all sets are picked, in their own order, and the rest is only worked out.
-  void judge(const Query& query, std::span<RecordSet> sets, bool keep_unrelated);
+  void scrub(const Query& query, std::span<RecordSet> sets, bool keep_unrelated);
 
   [[nodiscard]] std::span<RecordSet* const> picked() const noexcept { return picked_; }
   // Whether the chain ends in records of the asked type.

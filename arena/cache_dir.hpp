@@ -5,10 +5,10 @@
 namespace larder::arena {
 
 // The cache directory, and the names of the files in it.
-class Directory {
+class CacheDir {
  public:
   // An empty path means $LARDER_DIR, else /dev/shm/larder. A relative one is fixed now, so a later chdir is harmless.
-  explicit Directory(const std::string& path = {});
+  explicit CacheDir(const std::string& path = {});
 
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
   [[nodiscard]] std::string arena() const { return path_ + "/arena"; }

@@ -9,9 +9,9 @@
 namespace larder::server {
 
 // The ranges of the latest purges, to refuse the answers that were in flight during them.
-class Fences {
+class RecentPurges {
  public:
-  explicit Fences(arena::Epoch epoch) noexcept : epoch_(epoch) {}
+  explicit RecentPurges(arena::Epoch epoch) noexcept : epoch_(epoch) {}
 
   [[nodiscard]] arena::Epoch epoch() const noexcept { return epoch_; }
 

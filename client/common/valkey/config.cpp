@@ -1,4 +1,4 @@
-#include "client/common/valkey/access.hpp"
+#include "client/common/valkey/config.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -86,7 +86,7 @@ std::string Server::text() const {
          (tls_name.empty() ? "" : "#" + tls_name);
 }
 
-Access::Access(Settings from) : settings(std::move(from)), password(read_password(settings.password_file)) {
+ValkeyConfig::ValkeyConfig(Settings from) : settings(std::move(from)), password(read_password(settings.password_file)) {
   for (const Server& server : settings.servers) {
     if (server.user != first().user || server.tls != first().tls || server.tls_name != first().tls_name) {
       throw Error(fmt::format("'{}' and '{}' differ in more than the address; give every node the same user and TLS",

@@ -1,4 +1,4 @@
-#include "arena/directory.hpp"
+#include "arena/cache_dir.hpp"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -34,7 +34,7 @@ bool is_trusted_owner(const struct stat& status) {
 
 }  // namespace
 
-Directory::Directory(const std::string& path) : path_(path) {
+CacheDir::CacheDir(const std::string& path) : path_(path) {
   if (path_.empty()) {
     const char* from_environment = std::getenv("LARDER_DIR");
     path_ = from_environment != nullptr && *from_environment != '\0' ? from_environment : "/dev/shm/larder";
@@ -45,7 +45,7 @@ Directory::Directory(const std::string& path) : path_(path) {
   while (path_.size() > 1 && (path_.ends_with('/') || path_.ends_with("/."))) path_.pop_back();
 }
 
-void Directory::check_safe() const {
+void CacheDir::check_safe() const {
   struct stat status = {};
   if (lstat(path_.c_str(), &status) != 0) {
     if (errno != ENOENT) throw os_error("cannot use '" + path_ + "'");

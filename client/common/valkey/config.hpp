@@ -39,9 +39,9 @@ struct Settings {
 };
 
 // The settings, with the files that they name read and checked.
-struct Access {
+struct ValkeyConfig {
   // Throws if a file will not do, or the settings are at odds. There is at least one server.
-  explicit Access(Settings from);
+  explicit ValkeyConfig(Settings from);
 
   // The user and the TLS settings hold for every node of a cluster.
   [[nodiscard]] const Server& first() const noexcept { return settings.servers.front(); }

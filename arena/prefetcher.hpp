@@ -12,19 +12,19 @@ inline constexpr std::size_t kMaxLinesAlone = 12;
 
 // One key's way from its first bucket to its entry. Each step reads only what the one before asked for, and checks only
 // bounds: garbage costs a useless prefetch. Any step may be left out, and the arena may be another at the next.
-class Scout {
+class LookupPrefetcher {
  public:
-  Scout() = default;
-  explicit Scout(KeyHash hash) noexcept : hash_(hash) {}
+  LookupPrefetcher() = default;
+  explicit LookupPrefetcher(KeyHash hash) noexcept : hash_(hash) {}
 
   [[nodiscard]] KeyHash hash() const noexcept { return hash_; }
 
   void start(const Arena& arena) noexcept {
-    place_ = arena.place_of(arena.shard_of(hash_));
-    if (place_.bucket_count() != 0) ask_for_bucket(arena, 0);
+    pointer_ = arena.shard_pointer(arena.shard_of(hash_));
+    if (pointer_.bucket_count() != 0) prefetch_bucket(arena, 0);
   }
-  void guess_second_bucket(const Arena& arena) const noexcept {
-    prefetch_lines(arena.at(0), bucket_position(place_, hash_, 1), 1);
+  void prefetch_second_bucket(const Arena& arena) const noexcept {
+    prefetch_lines(arena.at(0), bucket_position(pointer_, hash_, 1), 1);
   }
 
   // Asks for the entry, or else for the next bucket.
@@ -37,14 +37,14 @@ class Scout {
       entry_ = bucket->slots[slot_].load(std::memory_order_relaxed);
       prefetch_entry_at(arena, entry_, entry_lines);
     } else if (hints.overflow(hash_.lane()) != 0) {
-      ask_for_bucket(arena, probe_ + 1U);
+      prefetch_bucket(arena, probe_ + 1U);
     }
   }
   [[nodiscard]] bool has_entry() const noexcept { return entry_ != kNoOffset; }
 
   // No CPU can guess an entry's size, so this has no branch on it: a short entry's last line is asked for again and
   // again.
-  void ask_for_rest_of_entry(const Arena& arena) const noexcept {
+  void prefetch_rest_of_entry(const Arena& arena) const noexcept {
     const std::size_t position = arena.position_of(entry_);
     if (arena.geometry().room_at(position) == 0) return;
     const std::size_t copied_bytes = round_up(unchecked_entry_size(arena, position), kCacheLineBytes);
@@ -58,7 +58,7 @@ class Scout {
   [[nodiscard]] bool fetch(const Arena& arena, Bytes key, EntryBuffer& out) const noexcept {
     const Bucket* bucket = bucket_at(arena, bucket_);
     return has_entry() && bucket != nullptr && copy_entry(arena, bucket->slots[slot_], out) == Copy::whole &&
-           same_in_chunks(out.entry().key(), key) && still_at(arena, arena.shard_of(hash_), place_);
+           same_in_chunks(out.entry().key(), key) && still_at(arena, arena.shard_of(hash_), pointer_);
   }
 
  private:
@@ -73,29 +73,29 @@ class Scout {
     return EntryHeader(unaligned_word(0), static_cast<std::uint16_t>(unaligned_word(1))).entry_bytes();
   }
 
-  void ask_for_bucket(const Arena& arena, unsigned probe) noexcept {
+  void prefetch_bucket(const Arena& arena, unsigned probe) noexcept {
     probe_ = static_cast<std::uint8_t>(probe);
-    bucket_ = bucket_position(place_, hash_, probe);
+    bucket_ = bucket_position(pointer_, hash_, probe);
     prefetch_lines(arena.at(0), bucket_, 1);
   }
 
   KeyHash hash_{};
-  ShardPlace place_;
+  ShardPointer pointer_;
   std::size_t bucket_ = SIZE_MAX;
   Offset entry_ = kNoOffset;
   std::uint8_t slot_ = 0;
   std::uint8_t probe_ = 0;
 };
 
-inline constexpr std::size_t kMaxScouts = 32;
+inline constexpr std::size_t kMaxPrefetchBatch = 32;
 
 // A prefetch that misses the TLB holds up the CPU until the page walk ends, and only those that lie close together in
 // the program walk at the same time. So each step is a tight loop over the whole batch.
-inline void scout_together(const Arena& arena, std::span<Scout> scouts) noexcept {
-  for (Scout& scout : scouts) scout.start(arena);
-  for (Scout& scout : scouts) scout.read_bucket(arena, kUsualEntryLines);
-  for (Scout& scout : scouts) {
-    scout.has_entry() ? scout.ask_for_rest_of_entry(arena) : scout.read_bucket(arena, kUsualEntryLines);
+inline void prefetch_batch(const Arena& arena, std::span<LookupPrefetcher> prefetchers) noexcept {
+  for (LookupPrefetcher& prefetcher : prefetchers) prefetcher.start(arena);
+  for (LookupPrefetcher& prefetcher : prefetchers) prefetcher.read_bucket(arena, kUsualEntryLines);
+  for (LookupPrefetcher& prefetcher : prefetchers) {
+    prefetcher.has_entry() ? prefetcher.prefetch_rest_of_entry(arena) : prefetcher.read_bucket(arena, kUsualEntryLines);
   }
 }
 
@@ -103,13 +103,13 @@ enum class Expect : bool { short_entry, long_entry };
 
 // A lone lookup has no others to overlap its waits with, so it spends bandwidth on guesses instead.
 template <typename Work>
-void scout_alone(const Arena& arena, Scout& scout, Expect expect, const Work& meanwhile) noexcept {
+void prefetch_single(const Arena& arena, LookupPrefetcher& prefetcher, Expect expect, const Work& meanwhile) noexcept {
   const auto read_buckets = [&](std::size_t entry_lines) {
-    scout.read_bucket(arena, entry_lines);
-    if (!scout.has_entry()) scout.read_bucket(arena, entry_lines);
+    prefetcher.read_bucket(arena, entry_lines);
+    if (!prefetcher.has_entry()) prefetcher.read_bucket(arena, entry_lines);
   };
-  scout.start(arena);
-  scout.guess_second_bucket(arena);
+  prefetcher.start(arena);
+  prefetcher.prefetch_second_bucket(arena);
   meanwhile();
   expect == Expect::short_entry ? read_buckets(kUsualEntryLines) : read_buckets(kMaxLinesAlone);
 }

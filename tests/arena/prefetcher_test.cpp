@@ -1,4 +1,4 @@
-#include "arena/scout.hpp"
+#include "arena/prefetcher.hpp"
 #include "server/host/arena_file.hpp"
 
 #include <doctest/doctest.h>
@@ -9,45 +9,45 @@
 namespace larder::arena {
 namespace {
 
-class ScoutedKey {
+class PrefetchedKey {
  public:
-  ScoutedKey() {
+  PrefetchedKey() {
     REQUIRE(cache.put("key", "old"));
-    scout_together(cache.arena(), {&scout_, 1});
+    prefetch_batch(cache.arena(), {&prefetcher_, 1});
     REQUIRE(fetch_from(cache.arena()) == "old");
   }
 
   std::optional<std::string> fetch_from(const Arena& arena) {
-    if (!scout_.fetch(arena, text_bytes("key"), *buffer_)) return std::nullopt;
+    if (!prefetcher_.fetch(arena, text_bytes("key"), *buffer_)) return std::nullopt;
     return std::string(as_text(buffer_->entry().value()));
   }
   void move_its_shard(test::MemoryArena& in) const {
-    const std::uint32_t shard = in.arena().shard_of(scout_.hash());
-    const ShardPlace before = in.arena().place_of(shard);
-    for (int i = 0; in.arena().place_of(shard) == before; ++i) REQUIRE(in.put(std::to_string(i), ""));
+    const std::uint32_t shard = in.arena().shard_of(prefetcher_.hash());
+    const ShardPointer before = in.arena().shard_pointer(shard);
+    for (int i = 0; in.arena().shard_pointer(shard) == before; ++i) REQUIRE(in.put(std::to_string(i), ""));
   }
 
   test::MemoryArena cache{Geometry::for_size(16 * kMiB)};
 
  private:
-  Scout scout_{cache.arena().hash(text_bytes("key"))};
+  LookupPrefetcher prefetcher_{cache.arena().hash(text_bytes("key"))};
   std::unique_ptr<EntryBuffer> buffer_ = std::make_unique<EntryBuffer>();
 };
 
-TEST_CASE_FIXTURE(ScoutedKey, "a scout fetches what its slot names now, not what it saw there") {
+TEST_CASE_FIXTURE(PrefetchedKey, "a scout fetches what its slot names now, not what it saw there") {
   REQUIRE(cache.put("key", "new"));
   CHECK(fetch_from(cache.arena()) == "new");
   cache.store().erase(text_bytes("key"), cache.arena().hash(text_bytes("key")));
   CHECK_FALSE(fetch_from(cache.arena()));
 }
 
-TEST_CASE_FIXTURE(ScoutedKey, "a scout fetches nothing from a bucket that its shard has left behind") {
+TEST_CASE_FIXTURE(PrefetchedKey, "a scout fetches nothing from a bucket that its shard has left behind") {
   move_its_shard(cache);
   REQUIRE(cache.put("key", "new"));
   CHECK_FALSE(fetch_from(cache.arena()));
 }
 
-TEST_CASE_FIXTURE(ScoutedKey, "a scout reads and checks the arena that it is given, not the one that it saw") {
+TEST_CASE_FIXTURE(PrefetchedKey, "a scout reads and checks the arena that it is given, not the one that it saw") {
   // With the same size and seed, the key has the same slot in both.
   test::MemoryArena replacement(cache.arena().geometry());
   REQUIRE(replacement.put("key", "new"));
@@ -60,25 +60,27 @@ TEST_CASE("a scout reads nothing beyond the end of a smaller arena that has repl
   const Geometry small = Geometry::for_size(8 * kMiB);
   test::MemoryArena large(Geometry::for_size(32 * kMiB));
   const KeyHash hash = large.arena().hash(text_bytes("key"));
-  const auto bucket = [&] { return bucket_position(large.arena().place_of(large.arena().shard_of(hash)), hash, 0); };
+  const auto bucket = [&] {
+    return bucket_position(large.arena().shard_pointer(large.arena().shard_of(hash)), hash, 0);
+  };
   REQUIRE(large.put("key", "old"));
   for (int i = 0; bucket() < small.arena_bytes; ++i) {
     REQUIRE(i < 1'000'000);
     large.put(std::to_string(i), std::string(500, 'v'));
   }
-  Scout scout(hash);
-  scout_together(large.arena(), {&scout, 1});
+  LookupPrefetcher prefetcher(hash);
+  prefetch_batch(large.arena(), {&prefetcher, 1});
   const auto buffer = std::make_unique<EntryBuffer>();
-  REQUIRE(scout.fetch(large.arena(), text_bytes("key"), *buffer));
+  REQUIRE(prefetcher.fetch(large.arena(), text_bytes("key"), *buffer));
 
   // A load from past the small arena's end is a crash.
   const std::size_t reserved = large.arena().geometry().arena_bytes;
   void* memory = mmap(nullptr, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   REQUIRE(mprotect(memory, small.arena_bytes, PROT_READ | PROT_WRITE) == 0);
   const Arena smaller({static_cast<std::uint8_t*>(memory), small.arena_bytes},
-                      make_identity(small, large.arena().identity().hash_seed, current_boot_id()));
+                      make_superblock(small, large.arena().superblock().hash_seed, current_boot_id()));
   server::format_arena(smaller);
-  CHECK_FALSE(scout.fetch(smaller, text_bytes("key"), *buffer));
+  CHECK_FALSE(prefetcher.fetch(smaller, text_bytes("key"), *buffer));
   munmap(memory, reserved);
 }
 

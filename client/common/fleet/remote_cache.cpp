@@ -1,4 +1,4 @@
-#include "client/common/fleet/second_level.hpp"
+#include "client/common/fleet/remote_cache.hpp"
 
 #include "arena/support/daemon/log.hpp"
 
@@ -12,48 +12,48 @@ constexpr Seconds kRoundingSeconds = 2;
 
 }  // namespace
 
-SecondLevel::SecondLevel(program::EventLoop& loop, const Access& access, const dns::Settings& cache,
-                         const Bulletin& bulletin, Counters& counters, bool reports)
+RemoteCache::RemoteCache(program::EventLoop& loop, const ValkeyConfig& config, const dns::Settings& cache,
+                         const SharedPurgeState& purge_state, Counters& counters, bool reports)
     : cache_(cache),
-      bulletin_(bulletin),
+      purge_state_(purge_state),
       counters_(counters),
       reports_(reports),
-      cluster_(loop, access, access.settings.timeout,
+      cluster_(loop, config, config.settings.timeout,
                [this](const Node& node, bool was_up) { on_change(node, was_up); }) {
   program::Timer pause(loop, [] {});
   const Clock::time_point deadline = Clock::now() + kLongestStart;
-  while (!(cluster_.settled() && bulletin.has_tried) && Clock::now() < deadline) {
+  while (!(cluster_.is_ready() && purge_state.has_tried) && Clock::now() < deadline) {
     pause.start(Milliseconds(2));
     loop.run_once();
   }
   tick();
 }
 
-std::optional<Stamp> SecondLevel::stamp(const dns::Query& query) const {
-  return bulletin_.is_current() ? std::optional(bulletin_.stamps.of(labels_of(query))) : std::nullopt;
+std::optional<PurgeVersion> RemoteCache::purge_version(const dns::Query& query) const {
+  return purge_state_.is_current() ? std::optional(purge_state_.purge_versions.of(labels_of(query))) : std::nullopt;
 }
 
 // Those that may serve the client, the closest first, as in the arena.
-std::vector<dns::Variant> SecondLevel::variants_for(const dns::Query& query) const {
+std::vector<dns::Variant> RemoteCache::variants_for(const dns::Query& query) const {
   std::vector<dns::Variant> variants;
-  const auto add = [&](dns::Audience audience, const dns::Subnet& subnet = {}) {
-    variants.push_back({query.checking_disabled(), cache_.tag, audience, subnet});
+  const auto add = [&](dns::SubnetScope subnet_scope, const dns::Subnet& subnet = {}) {
+    variants.push_back({query.checking_disabled(), cache_.tag, subnet_scope, subnet});
   };
   if (cache_.subnets && query.subnet && query.subnet->length != 0) {
-    add(dns::Audience::exact_subnet, *query.subnet);
+    add(dns::SubnetScope::exact_subnet, *query.subnet);
     for (unsigned length = query.subnet->length; length > 0; --length) {
-      add(dns::Audience::subnet, query.subnet->cut_to(length));
+      add(dns::SubnetScope::subnet, query.subnet->cut_to(length));
     }
   } else {
-    add(dns::Audience::no_subnet);
+    add(dns::SubnetScope::no_subnet);
   }
-  if (cache_.subnets) add(dns::Audience::everyone);
+  if (cache_.subnets) add(dns::SubnetScope::everyone);
   return variants;
 }
 
-bool SecondLevel::look_up(const dns::Query& query, Time held_until, Asker& asker) {
+bool RemoteCache::look_up(const dns::Query& query, Time held_until, Asker& asker) {
   const Slot slot = slot_of(valkey_key(query, {}));
-  if (!bulletin_.is_current() || !cluster_.serves(slot)) {
+  if (!purge_state_.is_current() || !cluster_.serves(slot)) {
     count(Outcome::skipped);
     return false;
   }
@@ -68,12 +68,12 @@ bool SecondLevel::look_up(const dns::Query& query, Time held_until, Asker& asker
   return true;
 }
 
-Outcome SecondLevel::offer(const Reply& values, const dns::Query& query, Time held_until, Asker& asker) {
-  if (!bulletin_.is_current()) return Outcome::skipped;
+Outcome RemoteCache::offer(const Reply& values, const dns::Query& query, Time held_until, Asker& asker) {
+  if (!purge_state_.is_current()) return Outcome::skipped;
   // In this order, so that a tick between the two can only shorten a TTL.
   const Time now = current_time();
   const UnixMilliseconds unix_time = unix_now();
-  const Stamp own_stamp = bulletin_.stamps.of(labels_of(query));
+  const PurgeVersion own_version = purge_state_.purge_versions.of(labels_of(query));
   const std::vector<dns::Variant> variants = variants_for(query);
   Outcome outcome = Outcome::miss;
   for (std::size_t i = 0; i < variants.size(); ++i) {
@@ -81,7 +81,7 @@ Outcome SecondLevel::offer(const Reply& values, const dns::Query& query, Time he
     const std::optional<Value> value = Value::parse(text_bytes(values[i].text));
     if (!value) {
       outcome = Outcome::invalid;
-    } else if (value->stamp != own_stamp) {
+    } else if (value->purge_version != own_version) {
       outcome = Outcome::purged;
     } else if (const Seconds left = value->seconds_left(unix_time); left != 0) {
       // A wider answer would not take the place of the one that is to be refreshed either.
@@ -94,9 +94,9 @@ Outcome SecondLevel::offer(const Reply& values, const dns::Query& query, Time he
   return outcome;
 }
 
-void SecondLevel::share(const dns::Stored& stored, Stamp stamp) {
+void RemoteCache::share(const dns::Stored& stored, PurgeVersion purge_version) {
   const dns::Encoded& encoded = stored.encoded;
-  if (encoded.verdict != dns::Verdict::cacheable) return;
+  if (encoded.cacheability != dns::Cacheability::cacheable) return;
   // The arena's cap on a name's subnets protects Valkey too.
   if (stored.variant.subnet.length != 0 && !stored.queued) return;
   const Seconds ttl = encoded.answer().ttl;
@@ -105,27 +105,27 @@ void SecondLevel::share(const dns::Stored& stored, Stamp stamp) {
   // Readers round down, so an answer good for one second is of no use to them.
   if (ttl <= 1 || !cluster_.serves(slot)) return;
 
-  const Value value{unix_now() + UnixMilliseconds{ttl} * 1000, stamp, encoded.value};
+  const Value value{unix_now() + UnixMilliseconds{ttl} * 1000, purge_version, encoded.value};
   cluster_.send(slot, {"SET", key, value.encode(), "EX", std::to_string(ttl)}, [this](const Reply& reply) {
     report_error(reply);
     ++(reply.failed() ? counters_.failed_writes : counters_.writes);
   });
 }
 
-void SecondLevel::on_change(const Node& node, bool was_up) {
+void RemoteCache::on_change(const Node& node, bool was_up) {
   if (was_up) ++counters_.breaker_trips;
   tick();
   if (!reports_) return;
   const std::string address = node.address().text();
   if (!node.up()) {
     reported_nodes_.insert(address);
-    program::log("doing without Valkey at {}: {}", address, node.trouble());
+    program::log("doing without Valkey at {}: {}", address, node.last_error());
   } else if (reported_nodes_.erase(address) != 0) {
     program::log("Valkey at {} is back", address);
   }
 }
 
-void SecondLevel::report_error(const Reply& reply) {
+void RemoteCache::report_error(const Reply& reply) {
   if (!reply.failed() || !reports_ || Clock::now() < report_error_at_) return;
   report_error_at_ = Clock::now() + kErrorReportInterval;
   program::log("a command to Valkey failed: {}", std::string_view(reply.text).substr(0, 200));

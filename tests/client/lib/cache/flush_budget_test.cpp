@@ -1,4 +1,4 @@
-#include "client/lib/cache/settle_budget.hpp"
+#include "client/lib/cache/flush_budget.hpp"
 
 #include <doctest/doctest.h>
 
@@ -9,7 +9,7 @@ using namespace std::chrono_literals;
 
 // A worker that has a miss after each `gap`, and a server that takes `wait` to apply each.
 struct SettlingWorker {
-  using Duration = SettleBudget::Clock::duration;
+  using Duration = FlushBudget::Clock::duration;
 
   void run(Duration length, Duration gap, Duration wait) {
     waits = skips = 0;
@@ -24,8 +24,8 @@ struct SettlingWorker {
     }
   }
 
-  SettleBudget budget;
-  SettleBudget::Clock::time_point now;
+  FlushBudget budget;
+  FlushBudget::Clock::time_point now;
   int waits = 0;
   int skips = 0;
 };

@@ -5,9 +5,9 @@
 
 namespace larder::cache {
 
-// Limits how often Handle::settle() waits, and for what share of the time. After a quiet spell it allows a burst, so
-// the misses of an idle host are all waited for, even if one wait is slow.
-class SettleBudget {
+// Limits how often Handle::flush_briefly() waits, and for what share of the time. After a quiet spell it allows a
+// burst, so the misses of an idle host are all waited for, even if one wait is slow.
+class FlushBudget {
  public:
   using Clock = std::chrono::steady_clock;
 

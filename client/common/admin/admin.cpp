@@ -6,6 +6,7 @@
 
 #include "arena/string_list.hpp"
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/unix_socket.hpp"
 
 namespace larder::cache {
 namespace {
@@ -81,7 +82,7 @@ std::uint64_t Admin::resize(std::uint64_t bytes) { return ask({arena::Command::r
 arena::Reply Admin::ask(const arena::Request& request, std::chrono::milliseconds timeout) {
   const std::string server = "larderd in '" + directory_.path() + "'";
   // If this fails, the server has hung up, and what it said before that is still there to read.
-  [[maybe_unused]] const bool sent = arena::send_packet(socket_.get(), encode(request));
+  [[maybe_unused]] const bool sent = send_packet(socket_.get(), text_bytes(encode(request)));
 
   pollfd readable{socket_.get(), POLLIN, 0};
   int ready = 0;

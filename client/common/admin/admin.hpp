@@ -7,7 +7,8 @@
 
 namespace larder::cache {
 
-// Blocking requests to the server. Each throws, with the cause and the remedy, if it is refused or the server goes.
+// Makes blocking requests to larderd. Each one throws, with the cause and the remedy, if it is refused or larderd
+// exits.
 class Admin {
  public:
   // Waits up to `timeout` for a server that is starting, and as long again for it to answer, so a stopped server is an
@@ -16,20 +17,22 @@ class Admin {
 
   [[nodiscard]] const arena::Announcement& server() const noexcept { return server_; }
 
-  // Also brings the counters in the arena's header up to date.
+  // Lists the attached handles. It also makes larderd bring the counters in the arena's header up to date.
   [[nodiscard]] std::vector<arena::AnnouncedClient> announced_clients();
   [[nodiscard]] std::vector<arena::ClientStatus> clients();
 
-  // Erases a range in one walk of the server's, and returns how many entries went. Neither an insert in flight nor the
-  // server's snapshot brings them back.
+  // Has larderd erase a range in one walk of its index, and returns how many entries went. Neither an insert in flight
+  // nor the snapshot brings them back.
   std::uint64_t purge(const arena::KeyRange& range);
 
-  // The steps of a purge by any other rule. See arena::Command for each, and client/common/purge for their order.
+  // The calls from here to log_purge() are the steps of any other purge. See arena::Command for what each does, and
+  // client/common/purge for their order.
   void begin_purge(const arena::KeyRange& range);
   void checkpoint();
-  // A server without Ability::purge_by_key cannot tell, and then this returns at once.
+  // Returns once no resize is in progress. A server without Ability::purge_by_key cannot tell, and then it returns at
+  // once.
   void wait_for_resize();
-  // Returns nothing if the server cannot list them all.
+  // Returns the key endings that are in use, or nothing if the server cannot list them all.
   [[nodiscard]] std::optional<std::vector<std::string>> key_endings();
   // These two require Ability::purge_by_key, and an encoded list that fits in a request.
   void erase(std::string key_list);

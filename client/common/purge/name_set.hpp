@@ -9,12 +9,12 @@
 
 namespace larder::purge {
 
-// A name, or a name and all names below it. The default is everything.
+// What a purge is about: a name, or a name and all names below it. The default is every name.
 struct Target {
-  std::string name = std::string(1, '\0');  // In wire form.
+  std::string name = std::string(1, '\0');  // The name is in wire form.
   bool subtree = true;
 
-  // What the keys of its entries start with.
+  // Returns the bytes that the keys of the name's entries start with.
   [[nodiscard]] std::string labels() const;
   [[nodiscard]] arena::KeyRange range() const;
 };
@@ -24,13 +24,14 @@ class NameSet {
  public:
   explicit NameSet(std::span<const Target> targets);
 
-  // Whether the entry is about one of the names. Unbound's entries are too, though their names are in their values.
+  // Returns whether the entry is about one of the names. This works for Unbound's entries too, whose names are in their
+  // values.
   [[nodiscard]] bool covers(const arena::Entry& entry) const noexcept;
 
-  // They hold the keys of all entries that it covers, other than Unbound's.
+  // Returns the ranges that hold the keys of the covered entries, other than Unbound's.
   [[nodiscard]] const std::vector<arena::KeyRange>& ranges() const noexcept { return ranges_.ranges(); }
   [[nodiscard]] bool has_subtrees() const noexcept { return subtree_lengths_.any(); }
-  // The labels of each target.
+  // Returns Target::labels() of each target.
   [[nodiscard]] const std::vector<std::string>& labels() const noexcept { return labels_; }
 
  private:
@@ -39,11 +40,11 @@ class NameSet {
 
   arena::RangeSet ranges_;
   std::vector<std::string> labels_;
-  // These four rule out nearly every other key, far faster than a search of the ranges would.
+  // These four members rule out nearly every other key, far faster than a search of the ranges would.
   std::string common_prefix_;
   std::bitset<256> name_lengths_;
   std::bitset<256> subtree_lengths_;
-  std::vector<bool> filter_;  // A Bloom filter of the labels, with one hash.
+  std::vector<bool> filter_;  // This is a Bloom filter of the targets' labels, with one hash.
 };
 
 }  // namespace larder::purge

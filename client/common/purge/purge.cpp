@@ -1,8 +1,8 @@
 // The one purge routine, for the command line and the fleet. Its steps, and the reasons for their order:
 //
-//  1. Fence the keys. From then on larderd refuses every insert whose miss came earlier, so an answer that is in flight
-//     cannot arrive behind the search.
-//  2. Find the entries and erase them. The key endings are asked for after the fence, so they cover every entry that
+//  1. Tell larderd which keys are being purged. From then on it refuses every insert of those whose miss came earlier,
+//     so an answer that is in flight cannot arrive behind the search.
+//  2. Find the entries and erase them. The key endings are asked for after step 1, so they cover every entry that
 //     could have to go.
 //  3. Wait for any resize, and repeat step 2 if there was one. The new arena may hold an entry that the old one evicted
 //     before the search saw it.
@@ -36,13 +36,13 @@ bool is_answer_key(Bytes key) {
   return parts && parts->variant.subnet_scope != dns::SubnetScope::scope_list;
 }
 
-// Erasing a key from here costs about as much as this many entries of the server's walk.
+// Erasing one key from here costs about as much as the server spends on walking past this many entries.
 constexpr std::size_t kWalkedEntriesPerErase = 16;
 
 bool is_better_left_to_server(const arena::Arena& arena, cache::Admin& server, const Search& search) {
   if (search.filter || search.names.ranges().size() != 1 || !search.names.has_subtrees()) return false;
-  // The server can neither find Unbound's entries by name, nor leave lists of subnets out of its count. An ending alone
-  // is a key of the root.
+  // The server can neither find Unbound's entries by name, nor leave scope lists out of its count, so the cache must
+  // hold only answers. An ending by itself is a valid key, for the root's name.
   const auto endings = server.key_endings();
   if (!endings || !std::ranges::all_of(*endings, is_answer_key, text_bytes)) return false;
   arena::Walker walker(arena);
@@ -123,11 +123,12 @@ std::uint64_t purge_entries(const arena::CacheDir& directory, const Search& sear
   server.begin_purge(dns::unbound_range());
   const std::vector<arena::KeyRange>& ranges = search.names.ranges();
   if (ranges.empty()) return 0;
-  // One fence around all ranges refuses a few more of the inserts in flight, and each of those costs only a miss.
+  // One range around them all makes larderd refuse a few more inserts in flight, and each of those costs only a miss.
   server.begin_purge({ranges.front().begin, ranges.back().end});
 
   if (is_better_left_to_server(arena::MappedArena::open(directory).arena, server, search)) {
-    server.log_purge({{dns::unbound_range()}});  // The arena has none of these, but the snapshot may.
+    // The arena has no entries of Unbound's, but the snapshot may.
+    server.log_purge({{dns::unbound_range()}});
     return server.purge(ranges.front());
   }
 

@@ -13,10 +13,10 @@ namespace larder::purge {
 std::uint64_t purge_entries(const arena::CacheDir& directory, const Search& search,
                             std::chrono::milliseconds connect_timeout = std::chrono::seconds(2));
 
-// How many answers purge_entries() would remove. It needs no server.
+// Returns how many answers purge_entries() would remove. It needs no server.
 [[nodiscard]] std::uint64_t count_answers(const arena::CacheDir& directory, const Search& search);
 
-// The key endings in use, if a server answers at once and knows them all.
+// Returns the key endings that are in use, if a server answers at once and knows them all.
 [[nodiscard]] std::optional<std::vector<std::string>> key_endings_if_known(const arena::CacheDir& directory);
 
 }  // namespace larder::purge

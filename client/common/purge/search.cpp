@@ -7,7 +7,7 @@
 namespace larder::purge {
 namespace {
 
-// A lookup takes about as long as scanning this many bytes.
+// One lookup takes about as long as scanning this many bytes of the arena.
 constexpr std::size_t kScannedBytesPerLookup = 2 * kKiB;
 
 bool can_look_up(const arena::Arena& arena, const std::vector<std::string>& endings, const NameSet& names) {

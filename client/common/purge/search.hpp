@@ -8,17 +8,18 @@
 
 namespace larder::purge {
 
-// A further condition on the entries of the names. Several threads may call it at once.
+// A further condition that an entry must meet. Several threads may call it at once.
 using EntryFilter = std::function<bool(const arena::Arena&, const arena::Entry&, arena::Offset)>;
 
 struct Search {
   const NameSet& names;
-  EntryFilter filter;                    // May be null.
-  std::function<void(double)> progress;  // May be null.
+  EntryFilter filter;                    // This may be null.
+  std::function<void(double)> progress;  // This may be null. It gets the share of a scan that is done.
 };
 
 struct SearchReport {
-  bool saw_unbound_entries = false;  // For any name.
+  // This is true if the arena has any of Unbound's entries, whatever their names.
+  bool saw_unbound_entries = false;
 };
 
 // Visits the cached entries that match, expired ones too, one at a time. An entry may be visited twice.

@@ -5,7 +5,7 @@
 namespace larder::dns {
 namespace {
 
-// Calls `visitor(audience, subnet, seconds_early)`, and stops at anything malformed.
+// Calls `visitor(scope, subnet, seconds before the list's end)` for each member, and stops at anything malformed.
 template <typename Visitor>
 void for_each_member(Bytes value, const Visitor& visitor) {
   while (!value.empty()) {

@@ -9,10 +9,11 @@
 
 namespace larder::dns {
 
-// The subnets that one name and type has answers for. Lookups take only their lengths from it, and stores count it
-// against the cap. Workers race to update it: a lost update may cost a miss, never a wrong answer.
+// The list of the subnets that one name and type has answers for. It is stored under a key of its own. A lookup reads
+// it to learn which prefix lengths to try, and a store reads it to enforce the limit on subnets. Workers race to update
+// it, and a lost update may cost a miss but never gives a wrong answer.
 //
-// Each member is its audience, its subnet, and how many seconds before the list's own end it expires.
+// Each member is stored as its SubnetScope, its subnet, and how many seconds before the list's own end it expires.
 class ScopeList {
  public:
   struct Member {
@@ -21,10 +22,12 @@ class ScopeList {
     Time expires_at;
   };
 
-  // For a query from `source`: the lengths to try, and whether to try that very source first. Never allocates.
+  // The prefix lengths that are worth trying for a client, and whether to try its exact subnet first.
   struct Candidates {
     std::bitset<129> lengths;
     bool exact = false;
+
+    [[nodiscard]] static Candidates all() noexcept { return {std::bitset<129>().set(), true}; }
   };
   [[nodiscard]] static Candidates candidates(Bytes value, const Subnet& source) noexcept;
 

@@ -1,4 +1,4 @@
-// The C API: a thin layer over dns::AnswerCache that lets no exception out.
+// The C API is a thin layer over dns::AnswerCache that lets no exception out.
 #include <larder/larder.h>
 
 #include <bit>
@@ -14,8 +14,8 @@ namespace dns = larder::dns;
 
 constexpr std::size_t kBatchSize = 64;
 
-// A ticket's bits, from the lowest: 1 that is always set, CD, 2 of detail, 28 of a hash of the question and the
-// tag, 32 of epoch.
+// From its lowest bit, a ticket has a bit that is always set, the CD bit, 2 bits of DnssecLevel, 28 bits of a hash of
+// the question and the tag, and 32 bits of purge epoch.
 constexpr larder_ticket kTicketCheckingDisabled = 2;
 constexpr unsigned kTicketLevelShift = 2;
 constexpr larder_ticket kTicketQuestionMask = 0xfffffff0;
@@ -46,7 +46,7 @@ larder_status without_exceptions(const Body& body) noexcept {
   }
 }
 
-// LARDER_MISS if the query is one to look up.
+// Checks the caller's lookup and parses its query. Returns LARDER_MISS if the query is one to look up.
 [[gnu::always_inline]] inline larder_status prepare(larder_lookup& given, dns::Lookup& lookup) noexcept {
   given.reply_size = 0;
   given.ticket = LARDER_NO_TICKET;
@@ -60,19 +60,10 @@ larder_status without_exceptions(const Body& body) noexcept {
   if (!rcode || rcode == dns::Rcode::formerr) return LARDER_MALFORMED;
   if (rcode != dns::Rcode::noerror || lookup.query.subnet || lookup.query.has_bad_subnet) return LARDER_UNCACHEABLE;
   lookup.transport = transport == LARDER_TCP ? dns::Transport::tcp : dns::Transport::udp;
-  lookup.out = {given.reply, given.reply_capacity};
+  lookup.out = {given.reply, std::min(given.reply_capacity, dns::kMaxMessageBytes)};
+  lookup.out_holds_query = std::less<>()(given.query, given.reply + lookup.out.size()) &&
+                           std::less<>()(given.reply, given.query + given.query_size);
   return LARDER_MISS;
-}
-
-// The part of the query that a reply could overwrite. Even a miss writes some of one, and must then put this back.
-[[gnu::always_inline]] inline larder::MutableBytes query_at_risk(const larder_lookup& given) noexcept {
-  const auto query = reinterpret_cast<std::uintptr_t>(given.query);
-  const auto reply = reinterpret_cast<std::uintptr_t>(given.reply);
-  const std::uintptr_t begin = std::max(query, reply);
-  const std::uintptr_t end =
-      std::min(query + given.query_size, reply + std::min(given.reply_capacity, dns::kMaxMessageBytes));
-  if (begin >= end) return {};
-  return {given.reply + (begin - reply), end - begin};
 }
 
 }  // namespace
@@ -81,49 +72,34 @@ larder_status without_exceptions(const Body& body) noexcept {
 struct larder_cache {
   explicit larder_cache(const char* directory) : answers(larder::arena::CacheDir(directory), {}) {}
 
-  void conclude(const dns::Lookup& lookup, larder_lookup& given, const std::uint8_t* saved_query) noexcept {
+  void report(const dns::Lookup& lookup, larder_lookup& given) noexcept {
     given.reply_size = lookup.reply_bytes;
     given.status = lookup.reply_bytes != 0 ? LARDER_OK : LARDER_MISS;
     if (given.status == LARDER_OK) return;
-    const larder::MutableBytes query = query_at_risk(given);
-    larder::copy_bytes(query.data(), {saved_query, query.size()});
     given.ticket = pack_ticket(answers.ticket(lookup.query), lookup.query, answers.settings().tag);
   }
 
   void answer_one(larder_lookup& given) noexcept {
     given.status = prepare(given, lookups[0]);
     if (given.status != LARDER_MISS) return;
-    larder::copy_bytes(saved_queries.data(), query_at_risk(given));
     answers.answer(lookups[0]);
-    conclude(lookups[0], given, saved_queries.data());
+    report(lookups[0], given);
   }
 
-  // Takes as many as there is room for, and at least one. Returns the rest.
-  std::span<larder_lookup> answer_some(std::span<larder_lookup> all, Time now) noexcept {
+  // Requires batch.size() <= kBatchSize.
+  void answer_batch(std::span<larder_lookup> batch, Time now) noexcept {
     std::array<larder_lookup*, kBatchSize> owners;
-    std::array<const std::uint8_t*, kBatchSize> saved;
-    larder::MutableBytes room = saved_queries;
     std::size_t count = 0;
-    auto given = all.begin();
-    for (; given != all.end() && count < kBatchSize; ++given) {
-      given->status = prepare(*given, lookups[count]);
-      if (given->status != LARDER_MISS) continue;
-      saved[count] = room.data();
-      if (const Bytes query = query_at_risk(*given); !query.empty()) {
-        if (query.size() > room.size()) break;
-        larder::copy_bytes(room.data(), query);
-        room = room.subspan(query.size());
-      }
-      owners[count++] = &*given;
+    for (larder_lookup& given : batch) {
+      given.status = prepare(given, lookups[count]);
+      if (given.status == LARDER_MISS) owners[count++] = &given;
     }
     answers.answer({lookups.data(), count}, now);
-    for (std::size_t i = 0; i < count; ++i) conclude(lookups[i], *owners[i], saved[i]);
-    return {given, all.end()};
+    for (std::size_t i = 0; i < count; ++i) report(lookups[i], *owners[i]);
   }
 
   dns::AnswerCache answers;
   std::array<dns::Lookup, kBatchSize> lookups;
-  std::array<std::uint8_t, dns::kMaxMessageBytes> saved_queries;
 };
 
 larder_status larder_open(const char* directory, larder_cache** cache) {
@@ -179,7 +155,9 @@ size_t larder_answer_batch(larder_cache* cache, larder_lookup* lookups, size_t c
     return 0;
   }
   const Time now = larder::current_time();
-  for (std::span rest = all; !rest.empty();) rest = cache->answer_some(rest, now);
+  for (std::size_t done = 0; done < count; done += kBatchSize) {
+    cache->answer_batch(all.subspan(done, std::min(kBatchSize, count - done)), now);
+  }
   return std::ranges::count(all, LARDER_OK, &larder_lookup::status);
 }
 

@@ -1,7 +1,6 @@
 #include "client/lib/cache/attachment.hpp"
 
 #include <pthread.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 #include <mutex>
@@ -12,7 +11,8 @@
 namespace larder::cache {
 namespace {
 
-// The last handle to leave an arena may be in a lookup, and the arena's memory may have to be freed with it.
+// Freeing a replaced arena can take long, and its last owner may be in the middle of a lookup. So another thread does
+// it.
 struct ReleaseArena {
   std::string path;
 
@@ -22,10 +22,10 @@ struct ReleaseArena {
   }
 };
 
-// Threads share a mapping, and so its page tables.
+// Lets all of a process's threads share one mapping of an arena, and so its page tables.
 class MappingRegistry {
  public:
-  // Never destroyed: another thread may still be using it while the process exits.
+  // The registry is never destroyed, because another thread may still be using it while the process exits.
   static MappingRegistry& instance() {
     static auto* const registry = new MappingRegistry;
     return *registry;
@@ -45,7 +45,7 @@ class MappingRegistry {
   }
 
  private:
-  // A child must not inherit the lock from a thread that it does not have.
+  // A forked child must not inherit the mutex in a locked state, since the thread that held it does not exist there.
   MappingRegistry() {
     const auto unlock = [] { instance().mutex_.unlock(); };
     pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
@@ -59,10 +59,10 @@ class MappingRegistry {
 
 void Attachment::refresh() noexcept {
   try {
-    // A retired arena that still has its name is still the truth: the server stopped before the rename.
+    // A retired arena that still has its file name stays in use: the server stopped before it renamed the new one.
     if (!mapped_ || !mapped_->mapping.is_at(arena_path_)) {
       mapped_ = MappingRegistry::instance().open(directory_);
-      directory_id_ = id_of(directory_.path());
+      directory_id_ = FileId::of(directory_.path());
     }
     last_error_.clear();
   } catch (const std::exception& error) {
@@ -73,20 +73,14 @@ void Attachment::refresh() noexcept {
   arena_ = mapped_ ? &mapped_->arena : nullptr;
 }
 
-std::optional<Attachment::FileId> Attachment::id_of(const std::string& path) noexcept {
-  struct stat status = {};
-  if (lstat(path.c_str(), &status) != 0) return std::nullopt;
-  return FileId{status.st_dev, status.st_ino};
-}
-
 // A program that drops its privileges or calls chroot() can no longer look the name up, though purges still reach its
 // arena. So the arena is kept until something shows that the name is gone.
 bool Attachment::may_still_have_name() const noexcept {
   if (mapped_->arena.header().retired.load(std::memory_order_acquire) != 0) return false;
   if (mapped_->mapping.is_deleted()) return false;
-  const std::optional<FileId> directory = id_of(directory_.path());
+  const std::optional<FileId> directory = FileId::of(directory_.path());
   if (!directory) return true;
-  return directory == directory_id_ && !id_of(arena_path_) && errno == EACCES;
+  return directory == directory_id_ && !FileId::of(arena_path_) && errno == EACCES;
 }
 
 }  // namespace larder::cache

@@ -3,18 +3,18 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 
 #include "arena/mapping.hpp"
+#include "arena/support/base/file_id.hpp"
 
 namespace larder::cache {
 
-// A handle's share in the process's one mapping of the arena. It follows the arena from file to file.
+// A handle's reference to the process's one mapping of the arena. It moves to the new file when the arena is replaced.
 class Attachment {
  public:
   explicit Attachment(arena::CacheDir directory) : directory_(std::move(directory)), arena_path_(directory_.arena()) {}
 
-  // Null if there is none. Makes no system call unless the arena has been retired.
+  // Returns null if there is no arena. It makes no system call unless the arena has been retired.
   [[nodiscard]] const arena::Arena* current() noexcept {
     if (arena_ != nullptr && arena_->header().retired.load(std::memory_order_acquire) != 0) [[unlikely]] {
       refresh();
@@ -29,17 +29,13 @@ class Attachment {
   [[nodiscard]] const std::string& last_error() const noexcept { return last_error_; }
 
  private:
-  using FileId = std::pair<dev_t, ino_t>;
-
-  // Empty, with errno set, if the path cannot be looked up.
-  [[nodiscard]] static std::optional<FileId> id_of(const std::string& path) noexcept;
   [[nodiscard]] bool may_still_have_name() const noexcept;
 
   const arena::Arena* arena_ = nullptr;
   std::shared_ptr<const arena::MappedArena> mapped_;
   arena::CacheDir directory_;
   std::string arena_path_;
-  std::optional<FileId> directory_id_;  // As it was when the arena was mapped.
+  std::optional<FileId> directory_id_;  // This is the cache directory as it was when the arena was mapped.
   std::string last_error_;
 };
 

@@ -7,6 +7,7 @@
 
 #include "arena/control.hpp"
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/unix_socket.hpp"
 
 namespace larder::cache {
 
@@ -22,21 +23,22 @@ Channel::Channel(arena::CacheDir directory)
 
 void Channel::UnmapPage::operator()(bool* page) const noexcept { munmap(page, sizeof(bool)); }
 
-bool Channel::send(arena::MessageKind kind, const arena::EntryFields& item, arena::Epoch epoch) noexcept {
+bool Channel::send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept {
   const auto units = [](std::uint32_t bytes) {
     return static_cast<std::uint16_t>(bytes / sizeof(arena::MessageHeader));
   };
-  const std::uint32_t size = arena::message_size(arena::entry_size(item));
+  const std::uint32_t size = arena::message_size(arena::entry_size(fields));
   const std::uint32_t skipped = size > arena::Ring::bytes_to_end(head_) ? arena::Ring::bytes_to_end(head_) : 0;
   if (!has_ring()) return false;
   const bool fits = holds_at_most(arena::kRingDataBytes - skipped - size);
   if (fits) {
     if (skipped != 0) publish({arena::MessageKind::skip, 0, units(skipped), 0, 0});
-    const std::uint64_t digest = arena::write_entry(item, ring_->at(head_) + sizeof(arena::MessageHeader));
+    const std::uint64_t digest = arena::write_entry(fields, ring_->at(head_) + sizeof(arena::MessageHeader));
     publish({kind, 0, units(size), epoch, arena::message_checksum(digest, kind, epoch, head_)});
     last_change_ = head_;
   }
-  // With no fence here a wake-up can be lost, rarely, and the message then waits for the server's slow timer.
+  // There is no memory fence here, so a wake-up is lost on rare occasions. The message then waits for the server's
+  // timer.
   const Attention attention = ring_->control().attention.load(std::memory_order_relaxed);
   if (attention == Attention::asleep || (attention == Attention::dozing && !holds_at_most(arena::kRingDataBytes / 4))) {
     wake();
@@ -48,8 +50,8 @@ void Channel::wake() noexcept {
   if (!connected()) return;
   Attention seen = ring_->control().attention.load(std::memory_order_relaxed);
   if (seen < Attention::awake) ring_->control().attention.compare_exchange_strong(seen, Attention::awake);
-  // If it fails, the server has wake-ups enough waiting, or has gone and maintain() will see that.
-  [[maybe_unused]] const bool sent = arena::send_packet(socket_.get(), wake_packet_);
+  // If this fails, the server already has wake-ups waiting, or it has gone and maintain() will notice.
+  [[maybe_unused]] const bool sent = send_packet(socket_.get(), text_bytes(wake_packet_));
 }
 
 void Channel::wait_for_progress(std::uint32_t seen_tail, std::chrono::microseconds timeout) noexcept {
@@ -83,11 +85,12 @@ void Channel::connect() {
   directory_.check_safe();
   Fd socket = arena::connect_control(directory_);
   const arena::Request attach{arena::Command::attach, arena::Announcement::ours().number()};
-  if (!socket || !arena::send_packet(socket.get(), encode(attach), ring_fd_.get())) {
+  if (!socket || !send_packet(socket.get(), text_bytes(encode(attach)), ring_fd_.get())) {
     throw Error(arena::connect_failure(directory_, errno));
   }
   socket_ = std::move(socket);
-  // A server that has refused us once may well do so again, and says so only later.
+  // A server that has refused us once may well do so again, but would say so only later. So the refusal stands until
+  // then.
   last_error_ = std::exchange(refusal_, {});
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cassert>
 #include <optional>
 #include <string>
 
@@ -22,16 +23,17 @@ class Channel {
     total.store(total.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
-  // Makes no system call. Reports take at most half of the ring, which leaves the rest for inserts.
+  // Tells the server of a hit, without a system call. Reports take at most half of the ring, which leaves the rest for
+  // inserts.
   void report_hit(arena::KeyHash hash, arena::Offset offset, arena::Heat level) noexcept {
     if (!has_ring() || !holds_at_most(arena::kRingDataBytes / 2)) return;
-    // The server's core read these lines last, and a store that waits for one holds up all that follow.
+    // The server's CPU read these cache lines last, so a store to one would stall. This asks for them ahead of time.
     __builtin_prefetch(ring_->at(head_ + 8 * kCacheLineBytes), 1);
     publish({arena::MessageKind::hit, level, 1, offset, hash.bits});
   }
 
-  // False if the ring is full.
-  bool send(arena::MessageKind kind, const arena::EntryFields& item, arena::Epoch epoch) noexcept;
+  // Queues an insert or an erase. Returns false if the ring is full.
+  bool send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
 
   // Makes a ring and connects, as needed, and notices a server that has gone. Returns whether it has just connected.
   bool maintain() noexcept;
@@ -40,10 +42,13 @@ class Channel {
 
   [[nodiscard]] bool has_ring() const noexcept { return *ring_is_ours_; }
   [[nodiscard]] bool connected() const noexcept { return has_ring() && socket_; }
-  // These two need a ring.
+  // These two require has_ring().
   [[nodiscard]] std::uint32_t head() const noexcept { return head_; }
-  [[nodiscard]] std::uint32_t tail() const noexcept { return ring_->control().tail.load(std::memory_order_acquire); }
-  // Whether an insert or an erase has yet to be applied.
+  [[nodiscard]] std::uint32_t tail() const noexcept {
+    assert(has_ring());
+    return ring_->control().tail.load(std::memory_order_acquire);
+  }
+  // Returns whether an insert or an erase has yet to be applied.
   [[nodiscard]] bool has_queued() const noexcept { return has_ring() && head_ - last_change_ < head_ - tail(); }
   [[nodiscard]] const std::string& last_error() const noexcept { return last_error_; }
 
@@ -52,7 +57,8 @@ class Channel {
     void operator()(bool* page) const noexcept;
   };
 
-  // The server writes the tail's cache line, so it is read only when the last reading will not do.
+  // Reading the tail costs a cache miss, since the server writes it. So it is read only if the last reading is not
+  // enough.
   [[nodiscard]] bool holds_at_most(std::uint32_t bytes) noexcept {
     if (head_ - known_tail_ > bytes) known_tail_ = tail();
     return head_ - known_tail_ <= bytes;
@@ -66,12 +72,12 @@ class Channel {
   void connect();
   void check_connection();
 
-  // On a page that the kernel zeroes in a forked child, which must not write to its parent's ring.
+  // This flag lies on a page that the kernel zeroes in a forked child, which must not write to its parent's ring.
   std::unique_ptr<bool, UnmapPage> ring_is_ours_;
   std::optional<arena::Ring> ring_;
   std::uint32_t head_ = 0;
   std::uint32_t known_tail_ = 0;
-  std::uint32_t last_change_ = 0;  // The end of the last insert or erase.
+  std::uint32_t last_change_ = 0;  // This is the ring position just after the last insert or erase.
   Fd ring_fd_;
   Fd socket_;
   arena::CacheDir directory_;

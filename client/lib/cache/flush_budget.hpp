@@ -17,16 +17,16 @@ class FlushBudget {
 
   void record_wait(Clock::time_point start, Clock::time_point end) noexcept {
     count_repaid_at_ = std::max(count_repaid_at_, start - kBurstWaits * kInterval) + kInterval;
-    // A longer wait means that this process was not running, which should not turn settling off for long.
+    // A longer wait means that this process was not running, and that should not turn flushing off for long.
     const Clock::duration waited = std::min<Clock::duration>(end - start, kBurstTime);
     time_repaid_at_ = std::max(time_repaid_at_, start - kBurstTime * kTimeRatio) + waited * kTimeRatio;
   }
 
  private:
-  // One wait in each interval, and this many in a burst.
+  // On average one wait is allowed in each interval, and a burst may have this many.
   static constexpr std::chrono::milliseconds kInterval{2};
   static constexpr int kBurstWaits = 64;
-  // One part in 32 of the time, and this much in a burst.
+  // On average waits may take one part in 32 of the time, and a burst may take this long.
   static constexpr int kTimeRatio = 32;
   static constexpr std::chrono::milliseconds kBurstTime{60};
 

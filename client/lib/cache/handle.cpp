@@ -10,7 +10,7 @@ using namespace std::chrono_literals;
 constexpr auto kMaintainInterval = 50ms;
 constexpr auto kBriefFlushTimeout = 20ms;
 
-// A few nanoseconds to read, which suits a check on every miss.
+// This clock takes only a few nanoseconds to read, so it can be checked on every miss.
 std::chrono::nanoseconds coarse_now() noexcept {
   timespec now{};
   clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
@@ -21,7 +21,7 @@ std::chrono::nanoseconds coarse_now() noexcept {
 
 Handle::Handle(const arena::CacheDir& directory)
     : attachment_(directory), channel_(directory), buffer_(std::make_unique_for_overwrite<arena::EntryBuffer>()) {
-  // Its first call reads a file, which a hit must not.
+  // The first call of current_time() reads a file, which a hit must not do.
   [[maybe_unused]] const Time now = current_time();
   maintain();
 }
@@ -57,26 +57,26 @@ arena::Epoch Handle::epoch() noexcept {
   return arena != nullptr ? arena->header().purge_epoch.load(std::memory_order_acquire) : 0;
 }
 
-bool Handle::insert(const arena::EntryFields& item, arena::Epoch epoch) noexcept {
-  return send(arena::MessageKind::insert, item, epoch);
+bool Handle::insert(const arena::EntryFields& fields, arena::Epoch epoch) noexcept {
+  return send(arena::MessageKind::insert, fields, epoch);
 }
 
-bool Handle::insert_if_absent(const arena::EntryFields& item, arena::Epoch epoch) noexcept {
-  return send(arena::MessageKind::insert_if_absent, item, epoch);
+bool Handle::insert_if_absent(const arena::EntryFields& fields, arena::Epoch epoch) noexcept {
+  return send(arena::MessageKind::insert_if_absent, fields, epoch);
 }
 
 bool Handle::erase(Bytes key) noexcept { return send(arena::MessageKind::erase, {key}, 0); }
 
-bool Handle::send(arena::MessageKind kind, const arena::EntryFields& item, arena::Epoch epoch) noexcept {
+bool Handle::send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept {
   maintain_if_due();
-  if (attachment_.current() == nullptr || !item.within_limits()) return false;
-  const bool queued = channel_.send(kind, item, epoch);
+  if (attachment_.current() == nullptr || !fields.within_limits()) return false;
+  const bool queued = channel_.send(kind, fields, epoch);
   if (kind != arena::MessageKind::erase) channel_.count(queued ? arena::Tally::inserts : arena::Tally::dropped_inserts);
   return queued;
 }
 
 bool Handle::wait_for_room(std::chrono::milliseconds timeout) noexcept {
-  // The largest message, after the largest gap at the ring's end.
+  // This leaves room for the largest message, even after the largest gap that a message can skip at the ring's end.
   return wait_until_queued_at_most(arena::kRingDataBytes - 2 * arena::kMaxMessageSize, timeout);
 }
 

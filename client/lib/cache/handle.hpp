@@ -18,8 +18,8 @@ class Handle {
  public:
   explicit Handle(const arena::CacheDir& directory);
 
-  // A lookup is hash() and find(). In between, prefetcher() overlaps its waits for memory with those of the rest of its
-  // batch, or for a lone one with `meanwhile`, which must not use the handle.
+  // A lookup calls hash(), then prefetch(), then find(). prefetch() overlaps the lookup's waits for memory with those
+  // of the rest of its batch. For a single lookup it overlaps them with `meanwhile`, which must not use the handle.
   [[nodiscard]] arena::KeyHash hash(Bytes key) noexcept {
     const arena::Arena* arena = attachment_.current();
     return arena != nullptr ? arena->hash(key) : arena::KeyHash{};
@@ -32,7 +32,7 @@ class Handle {
     const arena::Arena* arena = attachment_.current();
     arena != nullptr ? arena::prefetch_single(*arena, prefetcher, expect, meanwhile) : meanwhile();
   }
-  // A copy of the entry, good until the next find(); null for a miss.
+  // Returns a copy of the entry that is valid until the next find(), or null for a miss.
   [[nodiscard]] const arena::Entry* find(Bytes key, arena::KeyHash hash, Time now) noexcept;
   [[nodiscard]] const arena::Entry* find(Bytes key, const arena::LookupPrefetcher& prefetcher, Time now) noexcept {
     const arena::Arena* arena = attachment_.current();
@@ -41,33 +41,37 @@ class Handle {
   }
   [[nodiscard]] const arena::Entry* find(Bytes key, Time now) noexcept { return find(key, hash(key), now); }
 
-  // The caller says what came of a lookup, since an entry that was found may not serve. Both apply to the last find().
+  // The caller counts each lookup itself, since an entry that was found may not serve. count_hit() and warm() apply to
+  // the entry of the last find(), and warm() only raises its heat.
   void count_hit(arena::KeyHash hash) noexcept {
     channel_.count_hit();
     warm(hash);
   }
   void warm(arena::KeyHash hash) noexcept {
-    // A Morris counter: an entry of heat h is reported once in 2^h hits.
+    // An entry of heat h is reported once in 2^h hits, which makes its heat the logarithm of its hits (a Morris
+    // counter).
     const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
     if (level >= buffer_->entry().heat()) channel_.report_hit(hash, buffer_->offset(), level);
   }
   void count_miss() noexcept;
 
-  // Take it at the miss and give it to insert(), so that an answer in flight cannot undo a purge.
+  // Returns the purge epoch. Take it at the miss and give it to insert(), so that an answer in flight cannot undo a
+  // purge.
   [[nodiscard]] arena::Epoch epoch() noexcept;
 
-  // These queue a message for the server. False means that it was dropped: the ring is full, there is no arena, or the
-  // item is past the limits.
-  bool insert(const arena::EntryFields& item, arena::Epoch epoch) noexcept;
-  bool insert_if_absent(const arena::EntryFields& item, arena::Epoch epoch) noexcept;
+  // These queue a message for the server. They return false if it was dropped, because the ring is full, there is no
+  // arena, or the entry is too large.
+  bool insert(const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
+  bool insert_if_absent(const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
   bool erase(Bytes key) noexcept;
 
-  // Waits until the ring can take any one message. For bulk loads, which would rather wait than drop.
+  // Waits until the ring can take any one message. Bulk loads call it, since they would rather wait than drop.
   [[nodiscard]] bool wait_for_room(std::chrono::milliseconds timeout) noexcept;
   // Waits until the server has applied everything queued so far.
   [[nodiscard]] bool flush(std::chrono::milliseconds timeout) noexcept;
-  // A flush for just before a reply goes out, so that the client's next query is a hit in any process. It is skipped
-  // when it would cost real time: under a stream of misses, and while the server is slow, stopped or absent.
+  // Call it just before a miss's reply goes out, so that the client's next query is a hit in any process. It flushes
+  // unless that would cost real time, as it would under a stream of misses or while the server is slow, stopped or
+  // absent.
   void flush_briefly() noexcept;
   [[nodiscard]] bool has_queued() const noexcept { return channel_.has_queued(); }
 
@@ -76,7 +80,7 @@ class Handle {
 
   [[nodiscard]] const arena::Arena* arena() noexcept { return attachment_.current(); }
   [[nodiscard]] bool connected() const noexcept { return channel_.connected(); }
-  // Why there is no arena or no server, in one line; empty if all is well.
+  // Returns one line that says why there is no arena or no server. It is empty if all is well.
   [[nodiscard]] const std::string& last_error() const noexcept;
 
  private:
@@ -86,7 +90,7 @@ class Handle {
     return now < buffer_->entry().discard_at() ? &buffer_->entry() : nullptr;
   }
   void maintain_if_due() noexcept;
-  bool send(arena::MessageKind kind, const arena::EntryFields& item, arena::Epoch epoch) noexcept;
+  bool send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
   bool wait_until_queued_at_most(std::uint32_t bytes, std::chrono::milliseconds timeout) noexcept;
 
   Attachment attachment_;
@@ -95,7 +99,8 @@ class Handle {
   FastRandom random_;
   std::chrono::nanoseconds maintain_at_{};
   FlushBudget flush_budget_;
-  std::optional<std::uint32_t> stalled_at_;  // The server's place in the ring when settle() last gave up on it.
+  // This was the ring's tail when flush_briefly() last gave up on the server.
+  std::optional<std::uint32_t> stalled_at_;
 };
 
 }  // namespace larder::cache

@@ -1,5 +1,5 @@
-// An answer is the value stored under a key: a response's records, without what the key or the client supplies.
-// docs/format.md has the bytes; entry_format.hpp has the pieces that the encoder and the reply writer share.
+// An answer is the value stored under a DNS key: a response's records, without what the key or the client supplies.
+// docs/format.md describes the bytes, and answer_format.hpp has the pieces that the encoder and the reply writer share.
 #pragma once
 
 #include <optional>
@@ -8,34 +8,37 @@
 
 namespace larder::dns {
 
-// What the query that fetched an answer asked for. A client that asks for more gets a miss.
+// How much of DNSSEC the query that fetched an answer asked for. A client that asks for more gets a miss.
 enum class DnssecLevel : std::uint8_t {
   records,
-  ad_bit,  // The upstream would have set AD.
-  dnssec,  // It would have sent signatures and proofs too.
+  ad_bit,  // The query had AD, so the upstream said whether it had validated the answer.
+  dnssec,  // The query had DO, so the upstream sent signatures and proofs too.
 };
 
-// An answer's leading fields, and views of the rest.
+// An answer's leading fields, parsed, and views of its remaining bytes.
 struct Answer {
   Time expires_at = 0;
-  Seconds ttl = 0;            // The least of its records' TTLs when it was stored.
-  Seconds stale_seconds = 0;  // For how long after it expires it is kept, to be served stale.
+  Seconds ttl = 0;            // This is the least of its records' TTLs when it was stored.
+  Seconds stale_seconds = 0;  // The answer is kept for this long after it expires, to be served stale.
   Rcode rcode = Rcode::noerror;
   DnssecLevel dnssec_level = DnssecLevel::records;
   bool authentic = false;
-  bool authority_optional = false;  // A reply with no room for the authority section is still whole.
-  std::uint8_t plain_count = 0;     // If not 0, `records` is this many A, AAAA or one-string TXT and nothing else.
-  Bytes errors;                     // Extended DNS Errors, as options in wire form.
+  bool authority_optional = false;  // If so, a reply with no room for the authority section needs no TC bit.
+  // A plain answer is only A, AAAA or one-string TXT records of the name that was asked. This is their number, or 0 for
+  // any other answer.
+  std::uint8_t plain_count = 0;
+  Bytes errors;  // These are its Extended DNS Errors, as options in wire form.
   Bytes records;
 
-  // Empty if the leading fields are malformed. The records are checked as a reply is written.
+  // Returns nothing if the leading fields are malformed. The records are checked later, as a reply is written.
   [[nodiscard]] static std::optional<Answer> parse(Bytes value, Time discard_at) noexcept;
 
   [[nodiscard]] static bool is_plain(Bytes value) noexcept {
     return !value.empty() && (value[0] & format::kHasSets) == 0;
   }
 
-  // Writes all but the records, in at most kMaxFieldBytes and the errors' size. Returns the end.
+  // write_fields() writes all but the records, and returns the end. That takes at most this much, plus the errors'
+  // size.
   static constexpr std::size_t kMaxFieldBytes = 16;
   std::uint8_t* write_fields(std::uint8_t* to) const noexcept;
 

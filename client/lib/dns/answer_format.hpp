@@ -19,17 +19,18 @@
 
 namespace larder::dns::format {
 
-// The shape byte.
+// These are the bits of the shape byte. Its low four bits are the count without kHasSets, and the last four flags with
+// it.
 inline constexpr std::uint8_t kHasSets = 0x80;
 inline constexpr unsigned kDnssecLevelShift = 5;
 inline constexpr std::uint8_t kHasStaleSeconds = 0x10;
-inline constexpr std::uint8_t kPlainCountMask = 0x0f;  // Without kHasSets. With it, these:
+inline constexpr std::uint8_t kPlainCountMask = 0x0f;
 inline constexpr std::uint8_t kAuthentic = 0x08;
 inline constexpr std::uint8_t kHasRcode = 0x04;
 inline constexpr std::uint8_t kHasErrors = 0x02;
 inline constexpr std::uint8_t kAuthorityOptional = 0x01;
 
-// The set byte. Before the first set, the owner is the question's name and the TTL is the answer's.
+// These are the bits of the set byte. For the first set, "same" refers to the question's name and the answer's TTL.
 inline constexpr unsigned kSectionShift = 6;
 inline constexpr std::uint8_t kSameOwner = 0x20;
 inline constexpr std::uint8_t kSameTtl = 0x10;
@@ -38,20 +39,21 @@ inline constexpr std::array kCommonTypes = {Type::a, Type::ns, Type::cname, Type
 inline constexpr std::uint8_t kAskedType = 6;
 inline constexpr std::uint8_t kOtherType = 7;
 
-// In a packed name, a byte from kFirstReference up refers to a label; kWideReference has the number in two more.
+// In a packed name, a byte from kFirstReference up is a reference to a label. After kWideReference, the label's number
+// follows in two more bytes.
 inline constexpr std::uint8_t kFirstReference = 0x40;
 inline constexpr std::uint8_t kWideReference = 0xff;
-// No more labels than this lie within a pointer's reach.
+// No more labels than this can lie in the part of a message that a compression pointer can reach.
 inline constexpr std::size_t kMaxReferences = kPointerReach / 2;
 
-// Seven bits a byte, lowest first.
+// Writes seven bits in each byte, the lowest first. A byte's top bit says that more follow.
 inline std::uint8_t* write_number(std::uint8_t* to, std::size_t number) noexcept {
   for (; number >= 0x80; number >>= 7) *to++ = static_cast<std::uint8_t>(number | 0x80);
   *to++ = static_cast<std::uint8_t>(number);
   return to;
 }
 
-// Most TTLs are whole minutes, which this keeps to one byte up to an hour.
+// Most TTLs are whole minutes, and this writes those up to an hour in one byte.
 inline std::uint8_t* write_seconds(std::uint8_t* to, Seconds seconds) noexcept {
   return write_number(to, seconds % 60 == 0 ? seconds / 60 * 2 + 1 : std::size_t{seconds} * 2);
 }
@@ -106,9 +108,10 @@ class Cursor {
 };
 
 struct PackedName {
-  Bytes labels;                            // Each after its length.
-  std::optional<std::uint16_t> reference;  // Without one, the labels end at the root.
-  Bytes bytes;                             // All of it, as stored.
+  Bytes labels;  // Each label follows its length byte.
+  // The name goes on at this label. Without one, it ends at the root.
+  std::optional<std::uint16_t> reference;
+  Bytes bytes;  // This is the whole name, as stored.
 };
 
 inline PackedName read_name(Cursor& cursor) noexcept {
@@ -128,11 +131,11 @@ inline PackedName read_name(Cursor& cursor) noexcept {
   return {start.first(label_bytes), reference, start.first(start.size() - cursor.rest().size())};
 }
 
-// What precedes a set's records.
+// The fields that precede a set's records.
 struct SetHeader {
   Section section = Section::answer;
   Type type{};
-  std::optional<PackedName> owner;  // Empty if it is the same as the set before.
+  std::optional<PackedName> owner;  // This is empty if the owner is that of the set before.
   Seconds ttl = 0;
   std::uint32_t count = 0;
 };

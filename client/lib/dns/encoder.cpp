@@ -8,7 +8,7 @@
 namespace larder::dns {
 namespace {
 
-// RFC 8767 section 4 reads a TTL with its top bit set as a large one, which the cap then cuts.
+// A TTL with its top bit set counts as a large one (RFC 8767 section 4), which the cap then cuts.
 Seconds clamp_ttl(Seconds ttl, const Policy& policy) noexcept {
   return ttl == 0 ? 0 : std::min({std::max(ttl, policy.min_ttl), policy.max_ttl, kMaxTtl});
 }
@@ -90,7 +90,7 @@ struct Encoder::Scratch {
     write_sets(denial);
   }
 
-  // RFC 2308 section 2.2, for a response with no answer and no SOA.
+  // Returns whether a response with no answer and no SOA is a referral (RFC 2308 section 2.2).
   [[nodiscard]] bool is_referral() const noexcept {
     const std::span<RecordSet* const> sets = scrubber.picked();
     const auto delegates = [](const RecordSet* set) {
@@ -107,7 +107,8 @@ struct Encoder::Scratch {
   }
 
   void clamp_ttls(bool denial) noexcept {
-    // RFC 2308 section 5, and RFC 9077 for the proofs. No floor applies: a name that appears should be seen.
+    // A denial lasts as long as its SOA says (RFC 2308 section 5), and so do its proofs (RFC 9077). `min_ttl` does not
+    // raise that, so that a name that comes to exist is seen in time.
     Seconds denial_ttl = kMaxTtl;
     if (const RecordSet* soa = scrubber.soa(); denial && soa != nullptr) {
       denial_ttl = std::min({soa->ttl, read32(soa->data[0].last(4).data()), policy->max_negative_ttl});

@@ -8,7 +8,7 @@
 
 namespace larder::dns {
 
-// RFC 8767 section 4 suggests this cap, which also keeps every time within an entry's bits.
+// RFC 8767 section 4 suggests this cap. It also keeps every time small enough for an entry's header.
 inline constexpr Seconds kMaxTtl = 7 * 24 * 3600;
 inline constexpr Seconds kMaxStaleSeconds = 30 * 24 * 3600;
 
@@ -17,43 +17,43 @@ struct Policy {
   Seconds max_ttl = kMaxTtl;
   Seconds max_negative_ttl = kMaxTtl;
   Seconds stale_seconds = 0;
-  bool keep_unrelated = false;  // For a resolver's private answers, which it checks itself.
+  // This keeps records that do not belong to the question, for a resolver that checks them itself.
+  bool keep_unrelated = false;
 };
 
 enum class Cacheability : std::uint8_t {
   cacheable,
-  // These have an answer to relay, but not to keep.
+  // The next four have an answer that may be relayed to the client, but not cached.
   zero_ttl,
-  no_soa,    // A denial or an unfinished alias chain, with no SOA to say for how long.
-  referral,  // From a server that does not recurse.
-  failure,   // An rcode other than NOERROR and NXDOMAIN.
-  // These have none.
+  no_soa,    // It is a denial or an unfinished alias chain, with no SOA to say how long it holds.
+  referral,  // It comes from a server that does not recurse.
+  failure,   // Its rcode is neither NOERROR nor NXDOMAIN.
+  // The rest have no answer at all.
   truncated,
   malformed,
-  unsupported,  // Not a response to a standard query for data of class IN.
+  unsupported,  // It is not a response to a standard query for data of class IN.
   too_large,    // With its names expanded, it would not fit in a message.
 };
 
-// A few words, for messages.
+// Returns a few words for use in a message.
 [[nodiscard]] std::string_view describe(Cacheability cacheability) noexcept;
 
-// Its views are good until the encoder's next call.
+// What the encoder made of a response. Its views are valid until the encoder's next call.
 struct Encoded {
   Cacheability cacheability = Cacheability::malformed;
-  Query query;  // As the response echoes it: question, CD, DO and the subnet that was sent.
+  Query query;  // This has what the response echoes: the question, CD, DO and the subnet that was sent.
   std::uint8_t scope = 0;
   Bytes value;
   Time discard_at = 0;
 
   [[nodiscard]] bool has_answer() const noexcept { return cacheability <= Cacheability::failure; }
-  // Whether it is news about the name, which ends what was cached.
+  // Returns whether the response says something new about the name, so that what was cached for it must go.
   [[nodiscard]] bool supersedes() const noexcept { return cacheability <= Cacheability::no_soa; }
   [[nodiscard]] Answer answer() const noexcept { return Answer::parse(value, discard_at).value_or(Answer{}); }
 };
 
-// Turns responses into answers: checks every byte, keeps the records that belong to the question, groups and orders
-// them, and settles their TTLs. It reuses its scratch space, so it allocates only for a response larger than any
-// before.
+// Turns responses into answers. It checks every byte, keeps the records that belong to the question, groups and orders
+// them, and clamps their TTLs. It reuses its scratch space, so it allocates only for a response larger than any before.
 class Encoder {
  public:
   Encoder();
@@ -61,7 +61,7 @@ class Encoder {
   Encoder& operator=(Encoder&& other) noexcept;
   ~Encoder();
 
-  // `asked` is what the query asked for; a response that echoes DO has shown that it asked for everything.
+  // `asked` is what the upstream query asked for. A response that echoes DO counts as DnssecLevel::dnssec in any case.
   [[nodiscard]] const Encoded& encode(Bytes response, DnssecLevel asked, const Policy& policy, Time received_at);
 
  private:

@@ -5,11 +5,11 @@
 namespace larder::dns {
 namespace {
 
-// Types below kWideType - kFirstType take one byte. No byte here is 0xff, which so ends every range.
+// A type below kWideType - kFirstType takes one byte. No type starts with 0xff, so that byte can end every range.
 constexpr std::uint8_t kFirstType = 0x40;
 constexpr std::uint8_t kWideType = 0xfe;
 
-// The variant's first byte, which is left out when it would be 0. Then comes any subnet, and the rest is the tag.
+// These are the bits of the variant's first byte, which is left out if it is 0. Any subnet follows, and then the tag.
 constexpr std::uint8_t kCheckingDisabledBit = 1;
 constexpr std::uint8_t kHasTagBit = 2;
 constexpr unsigned kSubnetScopeShift = 2;
@@ -18,7 +18,7 @@ bool has_subnet(SubnetScope subnet_scope) noexcept {
   return subnet_scope == SubnetScope::subnet || subnet_scope == SubnetScope::exact_subnet;
 }
 
-// Copies at least `size` bytes, in whole vectors.
+// Copies 16 bytes at a time, so it may read and write up to 15 bytes more than `size`.
 void copy_in_lower_case(std::uint8_t* to, const std::uint8_t* from, std::size_t size) noexcept {
   using Vector [[gnu::vector_size(16)]] = std::uint8_t;
   std::size_t done = 0;

@@ -14,23 +14,26 @@ namespace larder::dns {
 
 inline constexpr std::size_t kMaxTagBytes = 64;
 
-// Which clients of a resolver that uses client subnets an entry is for.
+// Which clients an answer is for, when the resolver uses client subnets.
 enum class SubnetScope : std::uint8_t {
-  no_subnet,     // It was fetched without a subnet, or with /0, and serves only such queries.
-  everyone,      // It came with scope 0.
-  subnet,        // Any query from within `subnet`.
-  exact_subnet,  // Its scope was longer than the subnet that was sent, so it serves that very source alone.
-  scope_list,    // No answer: the list of the scope lengths in use.
+  no_subnet,  // It was fetched without a subnet, or with /0, and serves only such queries.
+  everyone,   // It came with scope 0, so it serves every client.
+  subnet,     // It serves any client within the variant's subnet.
+  // The upstream's scope was longer than the subnet that was sent (a /24 for a /16, say), so it serves only clients
+  // that send that very subnet.
+  exact_subnet,
+  scope_list,  // This marks no answer, but the name's ScopeList.
 };
 
-// What sets apart the entries of one name and type.
+// What tells apart the answers that are stored for one name and type.
 struct Variant {
   bool checking_disabled = false;
-  std::string_view tag;  // At most kMaxTagBytes.
+  std::string_view tag;  // It has at most kMaxTagBytes.
   SubnetScope subnet_scope = SubnetScope::no_subnet;
-  Subnet subnet;  // For `subnet` and `exact_subnet`.
+  Subnet subnet;  // Only the scopes `subnet` and `exact_subnet` have one.
 
-  // For a reply's subnet option. A cache further down must not give an exact subnet's answer to all within it.
+  // Returns the scope length for a reply's subnet option. An exact subnet gets the longest, so that a cache further
+  // down does not give its answer to every client within it.
   [[nodiscard]] std::uint8_t scope() const noexcept {
     if (subnet_scope == SubnetScope::exact_subnet) return static_cast<std::uint8_t>(subnet.max_length());
     return subnet_scope == SubnetScope::subnet ? subnet.length : 0;
@@ -41,7 +44,7 @@ class Key {
  public:
   Key() = default;
   Key(const Query& query, const Variant& variant) noexcept { assign(query, variant); }
-  // With no variant. Requires a valid name in wire form.
+  // Makes the key that has no variant. Requires a valid name in wire form.
   Key(Bytes name, Type type) noexcept;
   void assign(const Query& query, const Variant& variant) noexcept;
 
@@ -53,15 +56,16 @@ class Key {
 };
 
 struct KeyParts {
-  std::string name;  // In wire form.
+  std::string name;  // The name is in wire form.
   Type type{};
   Variant variant;  // Its tag points into the key.
 };
 
-// Empty if the key is not of the form above.
+// Returns nothing if the key is not of the form above.
 [[nodiscard]] std::optional<KeyParts> parse_key(Bytes key);
 
-// Every type and variant of a name; and the same for it and all names below it.
+// name_range() holds the keys of every type and variant of a name. subtree_range() also holds those of all names below
+// it.
 [[nodiscard]] arena::KeyRange name_range(Bytes name);
 [[nodiscard]] arena::KeyRange subtree_range(Bytes name);
 

@@ -1,4 +1,5 @@
-// Names in wire form: labels after their lengths, then a zero. All but expand_name() take valid, uncompressed ones.
+// A name in wire form is labels, each after its length, and then a zero. Except for expand_name(), these functions
+// require names that are valid and not compressed.
 #pragma once
 
 #include <optional>
@@ -8,25 +9,26 @@
 
 namespace larder::dns {
 
-// ASCII letters only (RFC 4343). No label length is a letter, so a whole name can go through it.
+// Changes only ASCII letters (RFC 4343). No label's length byte is a letter, so a whole name can go through it.
 [[nodiscard]] constexpr std::uint8_t lower(std::uint8_t byte) noexcept {
   return static_cast<std::uint8_t>(byte - 'A') < 26 ? byte | 0x20 : byte;
 }
 
-// In any letter case.
+// Compares without regard to letter case.
 [[nodiscard]] bool same_name(Bytes a, Bytes b) noexcept;
-// Whether `name` is `zone` or lies below it.
+// Returns whether `name` is `zone` or lies below it.
 [[nodiscard]] bool is_within(Bytes name, Bytes zone) noexcept;
-// The name that `bytes` start with.
+// Returns the name that `bytes` start with.
 [[nodiscard]] Bytes leading_name(Bytes bytes) noexcept;
 
 // Copies the possibly compressed name at `position` to `out`, which has room for kMaxNameBytes, and moves `position`
 // past it. Returns its size, or 0 if it is malformed.
 [[nodiscard]] std::size_t expand_name(Bytes message, std::size_t& position, std::uint8_t* out) noexcept;
 
-// As in a zone file, with the final dot: printable ASCII alone, with \. and \DDD for the rest.
+// Writes a name as a zone file would, with the final dot. The text is printable ASCII, with \. and \DDD for other
+// bytes.
 [[nodiscard]] std::string name_text(Bytes name);
-// The reverse; the final dot is optional. Throws, naming the fault.
+// Does the reverse of name_text(), with the final dot optional. Throws an error that names the fault.
 [[nodiscard]] std::string parse_name(std::string_view text);
 
 }  // namespace larder::dns

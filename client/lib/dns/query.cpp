@@ -5,7 +5,7 @@
 namespace larder::dns {
 namespace {
 
-// `fixed` is the record's type, class, TTL and length.
+// `fixed` points to the OPT record's type, class, TTL and length.
 Rcode parse_client_opt(const std::uint8_t* fixed, Bytes options, Query& query) noexcept {
   query.has_edns = true;
   query.udp_bytes = std::max(read16(fixed + 2), kClassicUdpBytes);
@@ -20,7 +20,8 @@ Rcode parse_client_opt(const std::uint8_t* fixed, Bytes options, Query& query) n
   return whole ? Rcode::noerror : Rcode::formerr;
 }
 
-// Nothing after the question, or a bare OPT record of version 0. If not, `query` is left as it was.
+// Returns true if the question is followed by nothing, or by an OPT record of version 0 with no options. Otherwise it
+// leaves `query` as it was.
 bool parse_usual_ending(Bytes message, std::size_t position, Query& query) noexcept {
   const std::size_t additional = read16(&message[10]);
   if (read32(&message[6]) != 0 || additional > 1 || message.size() - position != additional * kOptBytes) return false;
@@ -79,7 +80,7 @@ std::size_t parse_question(Bytes message, Query& query) noexcept {
   const Bytes rest = message.subspan(kHeaderBytes);
   if (read16(&message[4]) != 1 || rest.size() < 5) return 0;
 
-  // Nothing comes before the question that its name could point to.
+  // The question's name is the first in a message, so it cannot be compressed.
   const std::size_t limit = std::min(rest.size() - 4, kMaxNameBytes);
   std::size_t position = 0;
   std::size_t labels = 0;

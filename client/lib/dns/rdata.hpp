@@ -1,11 +1,11 @@
-// What the cache has to know about record data: where names lie in it, and when its size needs no length.
+// This is all that the cache has to know about record data: where names lie in it, and which types have a fixed size.
 #pragma once
 
 #include "client/lib/dns/wire.hpp"
 
 namespace larder::dns {
 
-// Record data is `lead` bytes, `strings` character strings, `names` names, and `tail` bytes.
+// A record's data is `lead` bytes, then `strings` character strings, then `names` names, and then `tail` bytes.
 struct DataLayout {
   static constexpr std::uint8_t kAnyTail = 0xff;
 
@@ -51,12 +51,12 @@ struct DataLayout {
   }
 }
 
-// 4 for A, 16 for AAAA, else 0.
+// Returns 4 for A, 16 for AAAA, and 0 for any other type.
 [[nodiscard]] constexpr std::size_t address_bytes(Type type) noexcept {
   return type == Type::a ? 4 : type == Type::aaaa ? 16 : 0;
 }
 
-// Whether only a client that set DO gets these records (RFC 4035 section 3.2.1).
+// Returns whether only a client that set DO gets these records (RFC 4035 section 3.2.1).
 [[nodiscard]] constexpr bool needs_dnssec_ok(Section section, Type type, Type asked) noexcept {
   if (section == Section::answer && (asked == type || asked == Type::any)) return false;
   return type == Type::rrsig || type == Type::nsec || type == Type::nsec3 || type == Type::ds;

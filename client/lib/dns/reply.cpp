@@ -11,58 +11,62 @@ constexpr ExtendedError kStaleAnswer{3, {}};
 
 enum class Fit { whole, no_room, malformed };
 
-// A reply's records, as far as they are written.
+// How far a reply's records are written, and how many each section has.
 struct Body {
   std::uint8_t* end = nullptr;
   std::array<std::uint16_t, 3> counts{};
 };
 
-// What both kinds of answer need in order to write their records.
-struct Frame {
+// What the writers of plain answers and of other answers both need to know about the reply.
+struct ReplyContext {
   const Query& query;
   const Answer& answer;
   const ReplyOptions& options;
   Seconds age;
   std::uint8_t* start;
-  std::uint8_t* limit;  // For the records: it leaves room for the OPT.
+  std::uint8_t* limit;  // The records must end by here, to leave room for the OPT record.
 
   [[nodiscard]] Seconds ttl_left(Seconds ttl) const noexcept {
     return options.stale && age >= answer.ttl ? kStaleTtl : ttl - std::min(age, ttl);
   }
 };
 
-Fit write_plain_records(const Frame& frame, Body& body) noexcept {
-  const Answer& answer = frame.answer;
-  const PlainRecords records(frame.query.type, answer.records, answer.plain_count, frame.ttl_left(answer.ttl));
-  if (records.size() > static_cast<std::size_t>(frame.limit - body.end)) return Fit::no_room;
-  body.end = records.write(body.end, frame.options.rotation);
+Fit write_plain_records(const ReplyContext& context, Body& body) noexcept {
+  const Answer& answer = context.answer;
+  const PlainRecords records(context.query.type, answer.records, answer.plain_count, context.ttl_left(answer.ttl));
+  if (records.size() > static_cast<std::size_t>(context.limit - body.end)) return Fit::no_room;
+  if (!records.is_well_formed()) return Fit::malformed;
+  body.end = records.write(body.end, context.options.rotation);
   body.counts[0] = answer.plain_count;
-  return body.end != nullptr ? Fit::whole : Fit::malformed;
+  return Fit::whole;
 }
 
 // Writes the sets of an answer that is not plain.
 class SetUnpacker {
  public:
-  SetUnpacker(const Frame& frame, Body& body) noexcept : frame_(frame), body_(body), cursor_(frame.answer.records) {
-    for (; label_count_ < frame.query.label_count; ++label_count_) {
-      label_offsets_[label_count_] = static_cast<std::uint16_t>(kHeaderBytes + frame.query.label_starts[label_count_]);
+  SetUnpacker(const ReplyContext& context, Body& body) noexcept
+      : context_(context), body_(body), cursor_(context.answer.records) {
+    for (; label_count_ < context.query.label_count; ++label_count_) {
+      label_offsets_[label_count_] =
+          static_cast<std::uint16_t>(kHeaderBytes + context.query.label_starts[label_count_]);
     }
-    set_owner({frame.start + kHeaderBytes, frame.query.name_bytes});
+    set_owner({context.start + kHeaderBytes, context.query.name_bytes});
   }
 
   Fit run() noexcept {
-    format::SetHeader set{.ttl = frame_.answer.ttl};
-    // Where to cut if room runs out: RFC 2181 section 9 sets TC only when something required is left out.
+    format::SetHeader set{.ttl = context_.answer.ttl};
+    // If room runs out, the reply is cut back to here. Only leaving out something required sets TC (RFC 2181 section
+    // 9).
     std::optional<Body> cut;
     while (!cursor_.rest().empty()) {
       const Section previous = set.section;
-      set = format::read_set_header(cursor_, frame_.query.type, set.ttl);
+      set = format::read_set_header(cursor_, context_.query.type, set.ttl);
       if (!cursor_.ok() || set.section < previous) return Fit::malformed;
-      const bool starts_optional_authority = set.section != previous && frame_.answer.authority_optional;
+      const bool starts_optional_authority = set.section != previous && context_.answer.authority_optional;
       if (set.section == Section::additional || starts_optional_authority) cut = body_;
 
-      for_everyone_ = !needs_dnssec_ok(set.section, set.type, frame_.query.type);
-      if (for_everyone_ || frame_.query.dnssec_ok) {
+      for_everyone_ = !needs_dnssec_ok(set.section, set.type, context_.query.type);
+      if (for_everyone_ || context_.query.dnssec_ok) {
         write_set(set);
       } else {
         skip_set(set);
@@ -84,7 +88,7 @@ class SetUnpacker {
   void write_set(const format::SetHeader& set) noexcept {
     const std::size_t address_size = address_bytes(set.type);
     const Bytes addresses = cursor_.bytes(set.count * address_size);
-    const std::uint32_t first_address = scale_to(frame_.options.rotation, set.count);
+    const std::uint32_t first_address = scale_to(context_.options.rotation, set.count);
     for (std::uint32_t i = 0; i < set.count && !full_ && cursor_.ok(); ++i) {
       if (i == 0 && set.owner) {
         std::uint8_t* const owner = body_.end;
@@ -104,14 +108,14 @@ class SetUnpacker {
             [&](const format::PackedName& name) { put_name(name); });
       }
       std::uint8_t* to = write16(write16(fixed, static_cast<std::size_t>(set.type)), kClassIn);
-      write16(write32(to, frame_.ttl_left(set.ttl)), body_.end - fixed - kRecordFixedBytes);
+      write16(write32(to, context_.ttl_left(set.ttl)), body_.end - fixed - kRecordFixedBytes);
       ++body_.counts[static_cast<std::size_t>(set.section)];
     }
   }
 
-  // Later records of this owner point to it where they can, and else repeat it.
+  // Notes where the owner was written. Its later records point there if a pointer can reach it, and else repeat it.
   void set_owner(Bytes written) noexcept {
-    const std::size_t offset = written.data() - frame_.start;
+    const std::size_t offset = written.data() - context_.start;
     owner_ = written;
     if (written.size() <= 2 || offset >= kPointerReach) return;
     write16(owner_pointer_.data(), kPointerBits | offset);
@@ -119,12 +123,12 @@ class SetUnpacker {
   }
 
   void put_name(const format::PackedName& name) noexcept {
-    if (full_) return;  // It may refer to a name that found no room.
+    if (full_) return;  // The name may refer to an earlier one that found no room.
     if (name.reference && *name.reference >= label_count_) cursor_.fail();
     std::uint8_t* to = cursor_.ok() ? take(name.labels.size() + (name.reference ? 2 : 1)) : nullptr;
     if (to == nullptr) return;
     for (std::size_t at = 0; for_everyone_ && at < name.labels.size(); at += name.labels[at] + 1U) {
-      const std::size_t offset = to + at - frame_.start;
+      const std::size_t offset = to + at - context_.start;
       if (offset < kPointerReach) label_offsets_[label_count_++] = static_cast<std::uint16_t>(offset);
     }
     to = copy_in_chunks(to, name.labels);
@@ -140,11 +144,11 @@ class SetUnpacker {
   }
 
   std::uint8_t* take(std::size_t size) noexcept {
-    full_ = full_ || size > static_cast<std::size_t>(frame_.limit - body_.end);
+    full_ = full_ || size > static_cast<std::size_t>(context_.limit - body_.end);
     return full_ ? nullptr : std::exchange(body_.end, body_.end + size);
   }
 
-  const Frame& frame_;
+  const ReplyContext& context_;
   Body& body_;
   format::Cursor cursor_;
   bool full_ = false;
@@ -155,7 +159,7 @@ class SetUnpacker {
   std::array<std::uint16_t, format::kMaxReferences> label_offsets_;
 };
 
-// The options of the reply's OPT record.
+// Writes the reply's OPT record and its options.
 class ReplyEdns {
  public:
   ReplyEdns(const Query& query, const Answer& answer, const ReplyOptions& options, bool stale) noexcept
@@ -206,16 +210,16 @@ std::size_t write_reply(const Query& query, const Answer& answer, Time now, cons
   const std::size_t room = reply_room(query, options.transport, options.max_udp_bytes, out);
   const ReplyEdns edns(query, answer, options, options.stale && !answer.fresh_at(now));
   const Seconds age = now - std::min(now, answer.stored_at());
-  const Frame frame{query, answer, options, age, out.data(), out.data() + room - edns.required_bytes()};
+  const ReplyContext context{query, answer, options, age, out.data(), out.data() + room - edns.required_bytes()};
 
   std::uint8_t* const records = copy_in_chunks(&out[kHeaderBytes], {query.question.data(), query.question_bytes()});
   Body body{records};
-  const Fit fit = answer.plain_count != 0 ? write_plain_records(frame, body) : SetUnpacker(frame, body).run();
+  const Fit fit = answer.plain_count != 0 ? write_plain_records(context, body) : SetUnpacker(context, body).run();
   if (fit == Fit::malformed) return 0;
   if (fit == Fit::no_room) body = {records};
 
-  // Errors are the first to go when room is short, and that too sets TC (RFC 8914 section 3).
-  const bool errors_fit = edns.error_bytes() <= static_cast<std::size_t>(frame.limit - body.end);
+  // Extended errors are the first to go when room is short, and that too sets TC (RFC 8914 section 3).
+  const bool errors_fit = edns.error_bytes() <= static_cast<std::size_t>(context.limit - body.end);
   if (query.has_edns) {
     body.end = edns.write(body.end, errors_fit);
     ++body.counts[2];

@@ -8,10 +8,10 @@
 namespace larder::dns {
 namespace {
 
-// Twice what any resolver follows. A longer chain counts as unfinished.
+// This is twice as many aliases as any resolver follows. A longer chain counts as unfinished.
 constexpr std::size_t kMaxAliases = 64;
 
-// The first name in a record's data, which has one.
+// Returns the first name in a record's data. Requires a type whose data has one.
 Bytes first_name_in(Type type, Bytes data) noexcept {
   const DataLayout layout = layout_of(type);
   std::size_t position = layout.lead;
@@ -97,7 +97,8 @@ void Scrubber::pick_addresses() {
   };
   for (const RecordSet* set : picked_) note_hosts(*set);
   for (RecordSet& set : sets_) {
-    // A NAPTR leads to SRV records and an SVCB alias to others of its kind, and those to addresses.
+    // NAPTR records lead to SRV records, and an SVCB alias leads to other SVCB records. Those in turn lead to
+    // addresses.
     const bool leads_on = set.type == Type::srv || set.type == Type::svcb || set.type == Type::https;
     if (set.section != Section::additional || (address_bytes(set.type) == 0 && !leads_on)) continue;
     if (std::ranges::none_of(hosts_, [&](Bytes host) { return same_name(host, set.owner); })) continue;

@@ -15,13 +15,13 @@ namespace larder::dns {
 // Each set is followed by its signatures.
 class Scrubber {
  public:
-  // With `keep_unrelated`, all sets are picked, in their own order, and the rest is only worked out.
+  // With `keep_unrelated`, every set is picked in its own order, and only answered() and soa() are worked out.
   void scrub(const Query& query, std::span<RecordSet> sets, bool keep_unrelated);
 
   [[nodiscard]] std::span<RecordSet* const> picked() const noexcept { return picked_; }
-  // Whether the chain ends in records of the asked type.
+  // Returns whether the chain of aliases ends in records of the type that was asked for.
   [[nodiscard]] bool answered() const noexcept { return answered_; }
-  // The SOA that a denial of the chain's last name rests on.
+  // Returns the SOA of the zone that holds the chain's last name, or null if the response has none.
   [[nodiscard]] const RecordSet* soa() const noexcept { return soa_; }
 
  private:

@@ -84,7 +84,7 @@ std::size_t SetWriter::write_name(Bytes name, Match match) {
   for (starts[0] = 0; name[starts[count]] != 0; ++count) {
     starts[count + 1] = static_cast<std::uint8_t>(starts[count] + name[starts[count]] + 1);
   }
-  // From the root down, for as long as the labels are known.
+  // This finds the longest suffix that has been written before, going from the root down.
   std::uint16_t known = kRoot;
   for (; count > 0; --count) {
     const Label* label = find_label(name.subspan(starts[count - 1], starts[count] - starts[count - 1]), known, match);
@@ -107,7 +107,7 @@ std::size_t SetWriter::write_name(Bytes name, Match match) {
   return size;
 }
 
-// Numbers the labels at `starts`, which are about to be written at reply_bytes_.
+// Numbers the labels at `starts` so that later names can refer to them. They are about to be written at reply_bytes_.
 void SetWriter::remember(Bytes name, std::span<const std::uint8_t> starts, std::uint16_t parent) {
   const std::size_t first = next_number_;
   next_number_ += starts.size();
@@ -127,7 +127,7 @@ std::uint16_t& SetWriter::chain_for(Bytes text, std::uint16_t parent) noexcept {
   return chains_[hash % chains_.size()];
 }
 
-// The oldest match, since more names will have been hung under it.
+// Returns the oldest match, since more names will have been recorded below that one.
 const SetWriter::Label* SetWriter::find_label(Bytes text, std::uint16_t parent, Match match) noexcept {
   const Label* found = nullptr;
   for (std::size_t i = chain_for(text, parent); i != 0; i = labels_[i - 1].next) {

@@ -7,12 +7,12 @@
 
 namespace larder::dns {
 
-// Packs record sets as entry_format.hpp describes. It follows the size of the largest reply that they make, the one
-// for a DO client, to know which labels a compression pointer can reach.
+// Packs record sets as answer_format.hpp describes. It keeps track of the size of the largest reply that they make,
+// which is the one for a DO client, to know which labels a compression pointer can reach.
 class SetWriter {
  public:
-  // Returns the end of what it wrote, which is no longer than that reply; null if the reply is too long for a message.
-  // `to` has room for kRoomBytes.
+  // write() requires this much room at `to`. It returns the end of what it wrote, or null if the reply would be too
+  // long for a message.
   static constexpr std::size_t kRoomBytes = kMaxMessageBytes + 4 * kMaxNameBytes;
   std::uint8_t* write(const Query& query, std::span<RecordSet* const> sets, Seconds answer_ttl, std::uint8_t* to);
 
@@ -23,8 +23,8 @@ class SetWriter {
   struct Label {
     Bytes text;
     std::uint16_t number;
-    std::uint16_t parent;  // Its number, or kRoot.
-    std::uint16_t next;    // The label before it in the same hash chain, counted from 1.
+    std::uint16_t parent;  // This is the number of the label above it, or kRoot.
+    std::uint16_t next;    // This is the next label in the same hash chain, counted from 1.
   };
   // Owners match in any letter case. Names in record data keep theirs.
   enum class Match : bool { exactly, any_case };
@@ -40,7 +40,7 @@ class SetWriter {
   Type asked_{};
   std::size_t reply_bytes_ = 0;
   std::size_t next_number_ = 0;
-  bool for_everyone_ = true;  // The set in hand.
+  bool for_everyone_ = true;  // The current set goes to every client, and not only to those that set DO.
   Bytes last_owner_;
   bool last_owner_for_everyone_ = true;
   std::size_t repeated_owner_bytes_ = 0;

@@ -5,7 +5,7 @@
 namespace larder::dns {
 namespace {
 
-// `address` may go on past the subnet's bytes.
+// Returns nothing unless the subnet is valid. `address` may have more bytes than the subnet needs.
 std::optional<Subnet> checked_subnet(unsigned family, std::uint8_t length, Bytes address) noexcept {
   if (family != 1 && family != 2) return std::nullopt;
   Subnet subnet{static_cast<Subnet::Family>(family), length};

@@ -1,4 +1,5 @@
-// Client subnets (RFC 7871).
+// A client subnet (RFC 7871) is the part of a client's address that is sent upstream, so that the answer can suit its
+// place.
 #pragma once
 
 #include <array>
@@ -13,17 +14,18 @@ struct Subnet {
 
   Family family = Family::ipv4;
   std::uint8_t length = 0;
-  std::array<std::uint8_t, 16> address{};  // Zero past `length` bits.
+  std::array<std::uint8_t, 16> address{};  // Its bits past `length` are zero.
 
-  // The first `length` bits of an address of 4 or 16 bytes.
+  // Returns the subnet of the first `length` bits of an address of 4 or 16 bytes.
   [[nodiscard]] static Subnet of(Bytes ip, unsigned length) noexcept;
-  // Never longer than it was.
+  // Shortens the subnet. One that is already short enough stays as it is.
   [[nodiscard]] Subnet cut_to(unsigned new_length) const noexcept;
   [[nodiscard]] unsigned max_length() const noexcept { return family == Family::ipv4 ? 32 : 128; }
   [[nodiscard]] Bytes significant_bytes() const noexcept { return {address.data(), (length + 7U) / 8}; }
   bool operator==(const Subnet&) const = default;
 
-  // The form in keys and scope lists: family, length, significant bytes. take() removes it from the front of `bytes`.
+  // In keys and scope lists, a subnet is its family, its length and its significant bytes. write() writes that form,
+  // and take() removes it from the front of `bytes`.
   static constexpr std::size_t kMaxBytes = 18;
   std::uint8_t* write(std::uint8_t* to) const noexcept;
   [[nodiscard]] static std::optional<Subnet> take(Bytes& bytes) noexcept;
@@ -35,9 +37,10 @@ struct SubnetOption {
   Subnet source;
   std::uint8_t scope = 0;
 
-  // From the option's data. Empty if the family is unknown, or the address is not exactly as long as it says.
+  // Parses the option's data. Returns nothing if the family is unknown, or the address is not as long as the option
+  // says.
   [[nodiscard]] static std::optional<SubnetOption> parse(Bytes data) noexcept;
-  // With its code and length.
+  // size() and write() are for the whole option, with its code and length.
   [[nodiscard]] std::size_t size() const noexcept { return 8 + source.significant_bytes().size(); }
   std::uint8_t* write(std::uint8_t* to) const noexcept;
 };

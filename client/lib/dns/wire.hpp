@@ -1,4 +1,4 @@
-// The numbers of the DNS wire format.
+// These are the constants and the integer encodings of the DNS wire format.
 #pragma once
 
 #include "arena/support/base/bytes.hpp"
@@ -10,9 +10,11 @@ inline constexpr std::size_t kMaxMessageBytes = 65535;
 inline constexpr std::size_t kMaxNameBytes = 255;
 inline constexpr std::size_t kMaxLabelBytes = 63;
 inline constexpr std::size_t kMaxLabels = 127;
-inline constexpr std::size_t kRecordFixedBytes = 10;  // Type, class, TTL and length.
+// This covers a record's type, class, TTL and data length.
+inline constexpr std::size_t kRecordFixedBytes = 10;
 inline constexpr std::uint16_t kClassicUdpBytes = 512;
-inline constexpr std::uint16_t kDefaultUdpBytes = 1232;  // Fits any IPv6 path unfragmented.
+// A datagram of this size crosses any IPv6 path unfragmented.
+inline constexpr std::uint16_t kDefaultUdpBytes = 1232;
 inline constexpr std::uint16_t kClassIn = 1;
 inline constexpr std::uint16_t kPointerBits = 0xc000;
 inline constexpr std::size_t kPointerReach = 0x4000;
@@ -64,7 +66,7 @@ enum class Type : std::uint16_t {
   any = 255,
 };
 
-// Twelve bits, of which the upper eight travel in the OPT record.
+// An rcode has twelve bits, of which the upper eight travel in the OPT record.
 enum class Rcode : std::uint16_t {
   noerror = 0,
   formerr = 1,
@@ -76,7 +78,7 @@ enum class Rcode : std::uint16_t {
   badvers = 16,
 };
 
-// The header's second word.
+// These are the bits of the header's second 16-bit word.
 namespace flag {
 inline constexpr std::uint16_t kResponse = 0x8000;
 inline constexpr std::uint16_t kOpcode = 0x7800;
@@ -89,7 +91,7 @@ inline constexpr std::uint16_t kCheckingDisabled = 0x0010;
 inline constexpr std::uint16_t kRcode = 0x000f;
 }  // namespace flag
 
-inline constexpr std::uint32_t kDnssecOk = 0x8000;  // In the OPT record's TTL field.
+inline constexpr std::uint32_t kDnssecOk = 0x8000;  // This bit lies in the OPT record's TTL field.
 inline constexpr std::uint16_t kSubnetOption = 8;
 inline constexpr std::uint16_t kExtendedErrorOption = 15;
 
@@ -120,7 +122,7 @@ inline std::uint8_t* write_opt(std::uint8_t* to, std::uint16_t udp_bytes, Rcode 
                  options_bytes);
 }
 
-// Calls `visitor(code, data)` for each option of an OPT record. False if they do not fill it exactly.
+// Calls `visitor(code, data)` for each option of an OPT record. Returns false if the options do not fill it exactly.
 template <typename Visitor>
 bool for_each_option(Bytes options, const Visitor& visitor) {
   while (options.size() >= 4) {

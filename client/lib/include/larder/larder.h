@@ -95,12 +95,14 @@ LARDER_API larder_status larder_store(larder_cache* cache, larder_ticket ticket,
 /* Waits until larderd has applied all that this handle has queued. */
 LARDER_API larder_status larder_flush(larder_cache* cache, uint32_t timeout_ms);
 
-/* A flush for just before a miss's reply goes out, so that the client's next query is a hit in any process. It waits
- * 20 ms at most, and never for more than a small share of the caller's time. */
+/* Call it just before a miss's reply goes out, so that the client's next query is a hit in any process. It flushes, but
+ * waits 20 ms at most, and over time for about 3% of the caller's time at most. It does not wait under a stream of
+ * misses, or while larderd is stopped or absent. */
 LARDER_API void larder_settle(larder_cache* cache);
 
-/* Attaches and reconnects as needed. Misses and stores do the same; call it about once a second in case there are none.
- * Returns NULL if all is well, else one line that says what is wrong, good until the next call on this handle. */
+/* Attaches and reconnects as needed, and lets go of a cache that has been removed. Misses and stores do the same, so
+ * call it about once a second in case there are none. Returns NULL if all is well. Otherwise it returns one line that
+ * says what is wrong, which is valid until the next call on this handle. */
 LARDER_API const char* larder_maintain(larder_cache* cache);
 
 LARDER_API const char* larder_status_text(larder_status status);

@@ -124,8 +124,8 @@ class Cache {
 
   /// Call it about once a second. Returns what is wrong, if anything, good until the next call on this handle.
   std::string_view maintain() noexcept {
-    const char* trouble = larder_maintain(handle_.get());
-    return trouble != nullptr ? trouble : "";
+    const char* error = larder_maintain(handle_.get());
+    return error != nullptr ? error : "";
   }
 
  private:

@@ -178,13 +178,37 @@ TEST_CASE("the short way to write a plain reply gives the same bytes as the long
       const dns::ReplyOptions options{.rotation = 0xb0000000};
       Wire short_way(512);
       Wire long_way(512);
-      dns::PlainReply reply;
-      reply.start(query, options.transport, options.max_udp_bytes, short_way);
-      short_way.resize(reply.finish(query, answer, kBootTime + 7, options.rotation));
+      short_way.resize(dns::write_plain_reply(query, answer, kBootTime + 7, options, short_way));
       long_way.resize(dns::write_reply(query, answer, kBootTime + 7, options, long_way));
       CHECK(short_way == long_way);
       CHECK(parse(short_way).answer.size() == response.answer.size());
     }
+  }
+}
+
+TEST_CASE("an answer that is cut short is a miss that leaves a query in the reply's buffer as it was") {
+  for (const Message& response :
+       {Message{"a. A", addresses("a.", 2)}, Message{"a. TXT", {"a. 300 TXT one", "a. 300 TXT two"}},
+        Message{"a. A", {"a. 300 CNAME b.", "b. 300 A 192.0.2.1"}}}) {
+    TestCache cache;
+    const Time now = current_time();
+    dns::Encoder encoder;
+    const dns::Encoded& encoded = encoder.encode(response_of(response), dns::DnssecLevel::dnssec, {}, now);
+    cache::Handle& handle = cache.answers().handle();
+    const Bytes cut = encoded.value.first(encoded.value.size() - 1);
+    REQUIRE(handle.insert({dns::Key(encoded.query, {}).bytes(), cut, encoded.discard_at}, handle.epoch()));
+    REQUIRE(handle.flush(kTimeout));
+
+    Wire buffer = query_of({.question = response.question});
+    dns::Lookup lookup{.out_holds_query = true};
+    REQUIRE(dns::parse_query(buffer, lookup.query) == dns::Rcode::noerror);
+    buffer.resize(dns::kClassicUdpBytes);
+    const Wire before = buffer;
+    lookup.out = buffer;
+    cache.answers().answer(lookup);
+    CHECK(handle.find(lookup.key.bytes(), now) != nullptr);
+    CHECK(lookup.reply_bytes == 0);
+    CHECK(buffer == before);
   }
 }
 

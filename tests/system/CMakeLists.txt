@@ -1,9 +1,9 @@
-# Each test_NAME.py is the ctest test system.NAME.
+# Each FOLDER/test_NAME.py is the ctest test system.NAME.
 
 # The distribution's Python comes first: it is the one that sees the distribution's pytest and dnspython.
 find_program(LARDER_PYTHON python3 HINTS /usr/bin DOC "A Python that has pytest and dnspython")
 
-file(GLOB files CONFIGURE_DEPENDS test_*.py)
+file(GLOB files CONFIGURE_DEPENDS */test_*.py)
 foreach(file IN LISTS files)
   string(REGEX REPLACE "^.*/test_(.*)\\.py$" "system.\\1" name ${file})
   add_test(NAME ${name} COMMAND ${LARDER_PYTHON} -m pytest ${file})

@@ -5,6 +5,8 @@ import pytest
 from harness import Lab
 from harness.releases import RELEASES, build_release
 
+pytest.register_assert_rewrite("plugins.cases", "resolver.pitfalls")
+
 # Unwind on SIGTERM as on Ctrl-C, so that the fixtures end their processes.
 signal.signal(signal.SIGTERM, signal.default_int_handler)
 

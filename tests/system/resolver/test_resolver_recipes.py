@@ -1,0 +1,58 @@
+"""The files in docs/recipes.md, as they stand, each in a network that holds nothing but its stand-ins."""
+
+import re
+import urllib.request
+
+from harness import ROOT, ask, binary, rdata, require, wait_until
+from resolver.support import WWW, address, own_network, self_sign, unbound
+
+ANSWER_EVERYTHING = 'local-zone: "." redirect\nlocal-data: ". 1 A 192.0.2.1"'
+
+
+def blocks(heading):
+    section = (ROOT / "docs/recipes.md").read_text().split(f"\n## {heading}\n")[1].split("\n## ")[0]
+    return re.findall(r"```\w*\n(.*?)```", section, re.S)
+
+
+def run_recipe(lab, text, **options):
+    (lab.path / "recipe.toml").write_text(text)
+    lab.larderd()
+    lab.start(binary("larder-resolver"), "--config", lab.path / "recipe.toml", **options).wait_for_log("ready")
+
+
+def test_one_host(lab):
+    self_sign(lab, "dns.example.net", "key", "pem")
+    with own_network("198.51.100.53"):
+        provider = unbound(lab, "interface: 198.51.100.53@853\naccess-control: 0.0.0.0/0 allow\n"
+                                f'tls-service-key: "key"\ntls-service-pem: "pem"\n{ANSWER_EVERYTHING}')
+        run_recipe(lab, blocks("One host")[0], env={"SSL_CERT_FILE": lab.path / "pem"})
+        assert lab.run(require("dig"), "@127.0.0.1", "+short", WWW).stdout == "192.0.2.1\n"
+        assert "127.0.0.1" in rdata(ask(53, "localhost", host="::1"))
+        wait_until(lambda: lab.stats()["entries"])
+        provider.kill()
+        wait_until(lambda: ask(53, WWW).answer[0].ttl == 30, "a stale answer")
+
+
+def test_a_kubernetes_node(lab):
+    (lab.path / "resolv.conf").write_text("nameserver 10.0.0.2\n")
+    with own_network("169.254.20.10/32", "10.96.0.10", "10.0.0.2"):
+        cluster = lab.upstream(address(1), host="10.96.0.10", port=53)
+        lab.upstream(address(2), host="10.0.0.2", port=53)
+        run_recipe(lab, blocks("A Kubernetes node")[0].replace("/etc/resolv.conf", "./resolv.conf"))
+        replies = [ask(53, name, host="169.254.20.10") for name in ("web.default.svc.cluster.local", WWW)]
+        assert [(rdata(reply), reply.answer[0].ttl) for reply in replies] == [(["192.0.2.1"], 30), (["192.0.2.2"], 30)]
+        assert cluster.count(tcp=True) == cluster.count() == 1
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        for probe in "healthz", "readyz":
+            assert direct.open(f"http://169.254.20.10:9253/{probe}", timeout=30).status == 200
+
+
+def test_in_front_of_unbound(lab):
+    settings, unbound_settings = blocks("In front of Unbound")
+    with own_network("203.0.113.9"):
+        behind = unbound(lab, ANSWER_EVERYTHING.replace(" 1 A", " 300 A") + "\n" + unbound_settings)
+        run_recipe(lab, settings)
+        assert rdata(ask(53, WWW, host="203.0.113.9")) == ["192.0.2.1"]
+        wait_until(lambda: lab.stats()["entries"])
+        behind.kill()
+        assert rdata(ask(53, WWW, host="::1")) == ["192.0.2.1"]

@@ -2,4 +2,4 @@ pkg_check_modules(hiredis REQUIRED IMPORTED_TARGET GLOBAL hiredis)
 
 larder_folder(larder_valkey
   SOURCES config.cpp cluster.cpp node.cpp resp.cpp session.cpp slot_map.cpp
-  USES larder_dns larder_net PkgConfig::hiredis)
+  USES larder_net PkgConfig::hiredis)

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "client/common/net/endpoint.hpp"
 #include "client/common/net/stream.hpp"
 
 namespace larder::fleet {
@@ -17,15 +18,9 @@ using Milliseconds = std::chrono::milliseconds;
 // Throws if it cannot be read, or is larger than `max_bytes`.
 [[nodiscard]] std::string read_small_file(const std::string& path, std::size_t max_bytes);
 
-struct Server {
-  Address address;
-  std::string user;  // Empty for Valkey's default user.
-  bool tls = false;
-  std::string tls_name;  // What its certificate must say. If empty, the address.
-
-  // "[tls://][USER@]ADDR[:PORT][#NAME]". Throws, and never quotes what may be a password.
-  [[nodiscard]] static Server parse(std::string_view text);
-  [[nodiscard]] std::string text() const;
+// The endpoint of a Valkey server.
+struct Server : net::Endpoint {
+  [[nodiscard]] static Server parse(std::string_view text) { return {Endpoint::parse(text, Service::valkey)}; }
 };
 
 struct Settings {

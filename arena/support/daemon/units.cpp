@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <charconv>
@@ -15,7 +16,7 @@ namespace {
 
 struct Quantity {
   double number;
-  std::string unit;  // In lower case.
+  std::string unit;  // The unit is in lower case, without spaces.
 };
 
 std::optional<Quantity> split_quantity(std::string_view text) {
@@ -45,25 +46,28 @@ std::uint64_t parse_size(std::string_view text) {
   throw Error(fmt::format("'{}' is not a size; write it like 512M, 1.5GiB or 2g", text));
 }
 
-std::string format_size(std::uint64_t bytes) {
-  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
-  auto number = static_cast<double>(bytes);
-  std::size_t unit = 0;
-  for (; number >= 1024; ++unit) number /= 1024;
-  return fmt::format("{:g} {}", std::round(number * 10) / 10, kUnits[unit]);
+std::optional<std::uint32_t> as_seconds(std::string_view text) {
+  using Unit = std::pair<std::string_view, double>;
+  static constexpr std::array<Unit, 7> kUnits = {
+      {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}}};
+  double seconds = 0;
+  do {
+    // Each term is a number and its unit, and ends where the next number starts.
+    const std::string_view term =
+        text.substr(0, text.find_first_of("0123456789", text.find_first_not_of("0123456789. ")));
+    const std::optional<Quantity> quantity = split_quantity(term);
+    if (!quantity) return std::nullopt;
+    const auto* unit = std::ranges::find(kUnits, std::string_view(quantity->unit), &Unit::first);
+    if (unit == kUnits.end()) return std::nullopt;
+    seconds += quantity->number * unit->second;
+    text.remove_prefix(term.size());
+  } while (!text.empty());
+  if (seconds > UINT32_MAX || std::abs(seconds - std::round(seconds)) >= 1e-6) return std::nullopt;
+  return static_cast<std::uint32_t>(std::round(seconds));
 }
 
 std::uint32_t parse_seconds(std::string_view text) {
-  constexpr std::array<std::pair<std::string_view, double>, 7> kUnits = {
-      {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}, {"w", 604800}}};
-  if (const std::optional<Quantity> quantity = split_quantity(text)) {
-    for (const auto& [unit, scale] : kUnits) {
-      const double seconds = quantity->number * scale;
-      if (quantity->unit == unit && seconds <= UINT32_MAX && std::abs(seconds - std::round(seconds)) < 1e-6) {
-        return static_cast<std::uint32_t>(std::round(seconds));
-      }
-    }
-  }
+  if (const std::optional<std::uint32_t> seconds = as_seconds(text)) return *seconds;
   throw Error(fmt::format("'{}' is not a time in whole seconds; write it like 90, 5m, 1.5h or 1d", text));
 }
 

@@ -4,7 +4,7 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/flags.hpp"
 #include "client/cli/commands/commands.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/words.hpp"
 
 namespace larder::cli {
 namespace {

@@ -3,8 +3,8 @@
 #include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/formats/formats.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
 
 namespace larder::cli {
 namespace {

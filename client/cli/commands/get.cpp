@@ -6,7 +6,7 @@
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/inspect/anatomy.hpp"
 #include "client/common/purge/purge.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {

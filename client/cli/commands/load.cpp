@@ -6,7 +6,7 @@
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/commands/server_link.hpp"
 #include "client/cli/formats/formats.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 #include "client/lib/answers/answer_cache.hpp"
 
 namespace larder::cli {

@@ -6,7 +6,7 @@
 #include "client/cli/formats/name_list.hpp"
 #include "client/common/fleet/host_files.hpp"
 #include "client/common/fleet/purge_log.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 
 namespace larder::cli {
 namespace {

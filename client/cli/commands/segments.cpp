@@ -3,7 +3,7 @@
 #include "arena/mapping.hpp"
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 
 namespace larder::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 
 namespace larder::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/commands/server_link.hpp"
 #include "client/cli/inspect/census.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
 
 namespace larder::cli {
 namespace {

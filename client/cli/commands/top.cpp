@@ -10,8 +10,8 @@
 #include "client/cli/inspect/hot_names.hpp"
 #include "client/cli/inspect/zones.hpp"
 #include "client/cli/terminal/screen.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {

@@ -8,7 +8,7 @@
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/commands/server_link.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 
 namespace larder::cli {
 

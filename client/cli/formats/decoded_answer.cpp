@@ -3,7 +3,7 @@
 #include <array>
 
 #include "arena/support/base/error.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/words.hpp"
 #include "client/lib/dns/name.hpp"
 #include "client/lib/dns/rdata.hpp"
 

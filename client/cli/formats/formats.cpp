@@ -6,8 +6,8 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/memory_guard.hpp"
 #include "client/cli/formats/limits.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
 
 namespace larder::cli {
 namespace {

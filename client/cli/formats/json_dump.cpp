@@ -5,8 +5,8 @@
 #include "arena/support/base/error.hpp"
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/inspect/filter.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/record_data.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/record_data.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {

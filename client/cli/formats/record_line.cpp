@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "arena/support/base/error.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/record_data.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/record_data.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {

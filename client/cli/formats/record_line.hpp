@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "client/cli/formats/decoded_answer.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/words.hpp"
 
 namespace larder::cli {
 

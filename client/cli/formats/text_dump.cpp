@@ -14,7 +14,7 @@
 #include "client/cli/formats/limits.hpp"
 #include "client/cli/formats/record_line.hpp"
 #include "client/cli/inspect/filter.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 
 namespace larder::cli {
 namespace {

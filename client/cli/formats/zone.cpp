@@ -9,8 +9,8 @@
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/formats/limits.hpp"
 #include "client/cli/formats/record_line.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/record_data.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/record_data.hpp"
 
 namespace larder::cli {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "client/cachedb/format/unbound_entry.hpp"
 #include "client/cli/formats/formats.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/record_data.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/record_data.hpp"
 #include "client/lib/dns/answer_format.hpp"
 #include "client/lib/dns/name.hpp"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "client/cachedb/format/unbound_entry.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
 #include "client/lib/dns/name.hpp"
 #include "client/lib/dns/reply.hpp"
 

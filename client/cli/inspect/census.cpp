@@ -4,7 +4,7 @@
 #include <map>
 
 #include "client/cli/inspect/anatomy.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 #include "client/lib/dns/encoder.hpp"
 
 namespace larder::cli {

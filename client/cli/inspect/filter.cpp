@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "arena/support/base/error.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/record_data.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/record_data.hpp"
+#include "client/cli/text/words.hpp"
 
 namespace larder::cli {
 

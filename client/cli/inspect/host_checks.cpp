@@ -14,7 +14,7 @@
 #include "arena/support/daemon/cgroups.hpp"
 #include "arena/support/daemon/huge_page_pool.hpp"
 #include "arena/support/daemon/units.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/words.hpp"
 
 namespace larder::cli {
 namespace {

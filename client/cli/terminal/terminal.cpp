@@ -12,7 +12,7 @@
 
 #include "arena/support/base/bytes.hpp"
 #include "arena/support/base/error.hpp"
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 
 namespace larder::cli {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "client/common/text/json.hpp"
+#include "client/cli/text/json.hpp"
 
 namespace larder::cli {
 

@@ -1,5 +1,2 @@
-pkg_check_modules(text_libraries REQUIRED IMPORTED_TARGET GLOBAL ldns libidn2)
-
-larder_folder(larder_text
-  SOURCES fields.cpp json.cpp record_data.cpp words.cpp
-  USES larder_daemon larder_dns PkgConfig::text_libraries)
+# The resolver links this folder, so it uses no large library. What needs ldns or libidn2 is in client/cli/text.
+larder_folder(larder_text SOURCES cidr.cpp json_escape.cpp mnemonics.cpp USES larder_daemon larder_dns)

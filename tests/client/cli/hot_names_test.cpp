@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 #include "client/lib/dns/key.hpp"
 #include "client/lib/dns/name.hpp"
 #include "server/host/arena_file.hpp"

@@ -4,8 +4,8 @@
 
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/random.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/record_data.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/record_data.hpp"
 
 namespace larder::cli {
 namespace {

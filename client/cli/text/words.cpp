@@ -1,4 +1,4 @@
-#include "client/common/text/words.hpp"
+#include "client/cli/text/words.hpp"
 
 #include <fmt/core.h>
 

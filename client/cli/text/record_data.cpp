@@ -1,5 +1,5 @@
 // The commonest types are converted here, since ldns takes microseconds for a record; it does all the others.
-#include "client/common/text/record_data.hpp"
+#include "client/cli/text/record_data.hpp"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include <charconv>
 
 #include "arena/support/base/error.hpp"
-#include "client/common/text/fields.hpp"
-#include "client/common/text/ldns.hpp"
+#include "client/cli/text/fields.hpp"
+#include "client/cli/text/ldns.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {

@@ -1,4 +1,4 @@
-#include "client/common/text/json.hpp"
+#include "client/cli/text/json.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "client/common/text/fields.hpp"
+#include "client/cli/text/fields.hpp"
 
 #include <arpa/inet.h>
 #include <fmt/core.h>
@@ -10,8 +10,8 @@
 #include <unordered_map>
 
 #include "arena/support/base/error.hpp"
-#include "client/common/text/ldns.hpp"
-#include "client/common/text/words.hpp"
+#include "client/cli/text/ldns.hpp"
+#include "client/cli/text/words.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {

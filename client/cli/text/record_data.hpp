@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "client/common/text/words.hpp"
+#include "client/cli/text/words.hpp"
 #include "client/lib/dns/wire.hpp"
 
 namespace larder::cli {

@@ -33,7 +33,8 @@ Superblock read_superblock(Bytes file, const std::string& path) {
                 remedy);
   }
   const auto first = load_unaligned<Superblock>(file.data());
-  // A newer format may have its checksum elsewhere. A lower number with a bad checksum is damage.
+  // A newer format may keep its checksum elsewhere, so a higher version is believed without one. A lower version with a
+  // bad checksum is damage.
   if ((first.magic == kMagic && first.version > kFormatVersion) ||
       (is_intact(first) && first.version < kFormatVersion)) {
     throw Error(other_format(path, "an arena", first.version, kFormatVersion) + ", or choose another --dir");

@@ -9,8 +9,9 @@
 
 namespace larder::arena {
 
-// Typed access to an arena's memory, which it does not own. Only the server may write through it: everyone else's
-// mapping is read-only. The geometry and the seed are private copies, so later damage cannot move a bound.
+// Gives typed access to an arena's memory, which it does not own. Only the server may write through it; every other
+// process maps the arena read-only. It keeps private copies of the geometry and the hash seed, so later damage to the
+// file cannot defeat a bounds check.
 class Arena {
  public:
   Arena(MutableBytes memory, const Superblock& superblock) noexcept;
@@ -23,8 +24,9 @@ class Arena {
   [[nodiscard]] Superblock& spare_superblock() const noexcept {
     return *reinterpret_cast<Superblock*>(at(geometry_.arena_bytes - sizeof(Superblock)));
   }
-  // Raised after a segment's entries are unlinked and before its bytes are reused.
+  // The server raises a segment's sequence after it unlinks the segment's entries, and before it reuses their bytes.
   [[nodiscard]] std::atomic<std::uint64_t>& sequence(SegmentId segment) const noexcept { return words()[segment]; }
+  // Returns the word of the shard table that holds this shard's ShardPointer.
   [[nodiscard]] std::atomic<std::uint64_t>& shard_table(std::uint32_t shard) const noexcept {
     return words()[geometry_.segment_count + shard];
   }
@@ -37,25 +39,26 @@ class Arena {
   [[nodiscard]] ShardPointer shard_pointer(std::uint32_t shard) const noexcept {
     return {shard_table(shard).load(std::memory_order_acquire)};
   }
-  // Empty unless they lie, with their label, within one segment.
+  // Returns the shard's buckets, or an empty span unless they and their label lie within one segment.
   [[nodiscard]] std::span<Bucket> buckets(ShardPointer pointer) const noexcept {
     const std::size_t bytes = sizeof(ShardLabel) + pointer.bucket_count() * sizeof(Bucket);
     if (bytes > geometry_.room_at(pointer.position() - sizeof(ShardLabel))) return {};
     return {reinterpret_cast<Bucket*>(at(pointer.position())), pointer.bucket_count()};
   }
-  // The place has buckets.
+  // Requires !buckets(pointer).empty().
   [[nodiscard]] ShardLabel& label(ShardPointer pointer) const noexcept {
     return *reinterpret_cast<ShardLabel*>(at(pointer.position() - sizeof(ShardLabel)));
   }
   [[nodiscard]] std::uint64_t label_checksum(std::uint32_t shard, ShardPointer pointer) const noexcept {
     return hash_bytes(object_bytes(pointer.word), superblock_.hash_seed + shard) | 1;
   }
-  // Whether the shard's label lies before the buckets at this place.
+  // Returns whether a valid label of this shard lies before the buckets that `pointer` names.
   [[nodiscard]] bool is_labelled(std::uint32_t shard, ShardPointer pointer) const noexcept {
     return !buckets(pointer).empty() &&
            label(pointer).checksum.load(std::memory_order_acquire) == label_checksum(shard, pointer);
   }
 
+  // A position counts bytes from the start of the file. An Offset is the 32-bit form of a position that a slot holds.
   [[nodiscard]] std::size_t position_of(Offset offset) const noexcept {
     return std::size_t{offset} << geometry_.offset_shift;
   }
@@ -77,8 +80,8 @@ class Arena {
 [[nodiscard]] Superblock make_superblock(const Geometry& geometry, std::uint64_t hash_seed,
                                          const BootId& boot_id) noexcept;
 
-// The identity of the arena in `file`, from the spare copy if the first is damaged. Throws if the file is foreign,
-// truncated or of a newer format; `path` is for the message.
+// Returns the superblock of the arena in `file`, from the spare copy if the first is damaged. Throws if the file is not
+// an arena, is truncated or has another format. `path` is only for the error message.
 [[nodiscard]] Superblock read_superblock(Bytes file, const std::string& path);
 
 }  // namespace larder::arena

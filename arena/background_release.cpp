@@ -14,7 +14,7 @@
 namespace larder::arena {
 namespace {
 
-// Each thread joins the one before it, so joining the newest waits for them all.
+// Each thread joins the one that started before it, so joining the newest waits for them all.
 struct ReleaseThreads {
   std::mutex mutex;
   std::optional<pthread_t> newest;
@@ -27,7 +27,8 @@ struct ReleaseJob {
   std::optional<pthread_t> previous_thread;
 };
 
-// The process's other threads cannot map or unmap anything while page tables are emptied, so that is done in slices.
+// The process's other threads cannot map or unmap anything while the kernel empties page tables, so this empties them a
+// slice at a time.
 void unmap_in_slices(Mapping mapping) noexcept {
   const MutableBytes memory = mapping.memory();
   const std::size_t slice = round_up(8 * kMiB, mapping.huge_page_size());
@@ -48,7 +49,7 @@ void* run_release_job(void* argument) noexcept {
   return nullptr;
 }
 
-// A forked child has none of the threads, and must not inherit the lock from one.
+// A forked child has none of the release threads, so it must not inherit a mutex that one of them holds.
 void register_release_fork_handlers() noexcept {
   pthread_atfork([] { release_threads.mutex.lock(); }, [] { release_threads.mutex.unlock(); },
                  [] {
@@ -66,7 +67,7 @@ void register_release_fork_handlers() noexcept {
   if (newest) pthread_join(*newest, nullptr);
 }
 
-// On success, the thread owns the job.
+// Returns true if the thread has started, and then the thread owns the job.
 bool start_release_thread(ReleaseJob* job) noexcept {
   static pthread_once_t once = PTHREAD_ONCE_INIT;
   pthread_once(&once, register_release_fork_handlers);

@@ -20,11 +20,12 @@ bool is_our_group(gid_t group) {
   return group == getegid() || std::ranges::find(groups, group) != groups.end();
 }
 
-// Anyone can make a directory in /dev/shm, but only for themselves and their own groups.
+// Anyone can make a directory in /dev/shm, but can give it only to themselves and their own groups. So the owner and
+// the group show whether a stranger made it.
 bool is_trusted_owner(const struct stat& status) {
   if (status.st_uid == 0 || status.st_uid == geteuid() || is_our_group(status.st_gid)) return true;
   if (geteuid() != 0) return false;
-  // Root is in no one's group, and still has to inspect a service's cache, or that of whoever ran sudo.
+  // Root is in no one's group, but must be able to inspect the cache of a system user, or of the person who ran sudo.
   constexpr uid_t kFirstPerson = 1000;
   constexpr uid_t kLastPerson = 60000;
   const char* sudo_user = std::getenv("SUDO_UID");

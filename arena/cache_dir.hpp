@@ -4,10 +4,11 @@
 
 namespace larder::arena {
 
-// The cache directory, and the names of the files in it.
+// Names the cache directory and the files in it.
 class CacheDir {
  public:
-  // An empty path means $LARDER_DIR, else /dev/shm/larder. A relative one is fixed now, so a later chdir is harmless.
+  // An empty path means $LARDER_DIR, or else /dev/shm/larder. A relative path is made absolute now, so a later chdir is
+  // harmless.
   explicit CacheDir(const std::string& path = {});
 
   [[nodiscard]] const std::string& path() const noexcept { return path_; }
@@ -15,7 +16,7 @@ class CacheDir {
   [[nodiscard]] std::string socket() const { return path_ + "/control"; }
   [[nodiscard]] std::string lock() const { return path_ + "/lock"; }
 
-  // Throws if it is missing, is a symlink, or lets anyone but its owner replace the arena.
+  // Throws if the directory is missing, is a symlink, is writable by others or belongs to an untrusted user.
   void check_safe() const;
 
  private:

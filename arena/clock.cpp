@@ -11,7 +11,7 @@
 namespace larder {
 namespace {
 
-// What this process's time namespace adds to the host's CLOCK_BOOTTIME.
+// Returns what this process's time namespace adds to the host's CLOCK_BOOTTIME.
 timespec namespace_offset() noexcept {
   std::ifstream file("/proc/self/timens_offsets");
   std::string clock;

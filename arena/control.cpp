@@ -5,17 +5,18 @@
 #include <sys/un.h>
 
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/unix_socket.hpp"
 
 namespace larder::arena {
 namespace {
 
 constexpr std::size_t kMaxRangeRequestBytes = 2 * kKiB;
 
-// Starts every packet. A request's range or list, or a reply's body, follows.
+// Every packet starts with this header. A request's range or list, or a reply's body, follows it.
 struct PacketHeader {
   std::uint16_t version;
-  std::uint16_t code;         // A Command; in a reply, 0 for success.
-  std::uint32_t begin_bytes;  // Of the range; the rest of the packet is its end.
+  std::uint16_t code;         // A request has a Command here. A reply has 0 for success.
+  std::uint32_t begin_bytes;  // The range's begin has this many bytes, and the rest of the packet is its end.
   std::uint64_t number;
 };
 static_assert(sizeof(PacketHeader) == 16);
@@ -27,6 +28,7 @@ std::optional<PacketHeader> read_packet_header(Bytes packet) noexcept {
   return header;
 }
 
+// Calls `operation`, which is connect() or bind(). A path that is too long for a socket address goes through /proc.
 Fd open_control(const CacheDir& directory, int (*operation)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{AF_UNIX, {}};
   std::string path = directory.socket();
@@ -98,27 +100,13 @@ std::string connect_failure(const CacheDir& directory, int code) {
 }
 
 bool send_packet(int socket, std::string_view packet, int attached_fd) noexcept {
-  iovec part{const_cast<char*>(packet.data()), packet.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof attached_fd)> control{};
-  msghdr message{};
-  message.msg_iov = &part;
-  message.msg_iovlen = 1;
-  if (attached_fd >= 0) {
-    message.msg_control = control.data();
-    message.msg_controllen = control.size();
-    cmsghdr* rights = CMSG_FIRSTHDR(&message);
-    rights->cmsg_level = SOL_SOCKET;
-    rights->cmsg_type = SCM_RIGHTS;
-    rights->cmsg_len = CMSG_LEN(sizeof attached_fd);
-    std::memcpy(CMSG_DATA(rights), &attached_fd, sizeof attached_fd);
-  }
-  return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+  return larder::send_packet(socket, text_bytes(packet), attached_fd);
 }
 
 std::optional<Reply> receive_reply(int socket) {
   std::vector<std::uint8_t> packet(kMaxReplyBytes);
   ssize_t size = recv(socket, packet.data(), packet.size(), MSG_DONTWAIT);
-  // A server that hangs up with our packets unread causes one such error, ahead of its last words.
+  // If the server hangs up with our packets unread, the first recv() fails, and the second gets its last reply.
   if (size < 0 && errno == ECONNRESET) size = recv(socket, packet.data(), packet.size(), MSG_DONTWAIT);
   return size > 0 ? decode_reply(Bytes(packet).first(size)) : std::nullopt;
 }

@@ -1,4 +1,4 @@
-// Messages on the server's control socket, a Unix SOCK_SEQPACKET socket: one message a packet.
+// These are the messages on the server's control socket, a Unix SOCK_SEQPACKET socket. Each packet is one message.
 #pragma once
 
 #include <array>
@@ -16,12 +16,13 @@ inline constexpr std::uint16_t kControlVersion = 1;
 inline constexpr std::size_t kMaxRequestBytes = 64 * kKiB;
 inline constexpr std::size_t kMaxReplyBytes = 128 * kKiB;
 
-// An addition to format 1. A program uses one only after its peer has announced it on the same connection.
+// An ability is an addition to format 1. A program uses one only after its peer has announced it on the same
+// connection.
 enum class Ability : std::uint32_t {
   purge_by_key = 1U << 0,  // The server takes key_endings, erase and log_purge.
 };
 
-// What a program tells its peer about itself, in a packet's `number`. Version 0.1.0 leaves that number zero.
+// A program tells its peer its version and abilities in a packet's `number`. Version 0.1.0 leaves that number zero.
 struct Announcement {
   std::uint32_t abilities = 0;
   std::uint16_t patch = 0;
@@ -35,7 +36,7 @@ struct Announcement {
   [[nodiscard]] bool has(Ability ability) const noexcept {
     return (abilities & static_cast<std::uint32_t>(ability)) != 0;
   }
-  // Such as "0.2.0". Returns nothing for a program that announced nothing.
+  // Returns a version such as "0.2.0", or nothing for a program that announced nothing.
   [[nodiscard]] std::optional<std::string> version() const;
 };
 
@@ -43,14 +44,14 @@ enum class Command : std::uint16_t {
   // Carries a ring's descriptor and the client's announcement. Only a client that announced itself gets a reply, which
   // has the server's announcement. The client does not wait for it, so a stopped server blocks no client.
   attach = 1,
-  wake,  // The ring has messages. No reply.
+  wake,  // Tells the server that the ring has messages. It gets no reply.
   // Brings the arena's counters up to date, and replies with a ClientStatus for each ring. If the request has an
-  // announcement, so has the reply, and each ClientStatus is followed by that client's.
+  // announcement, so has the reply, and each ClientStatus is followed by that client's announcement.
   status,
-  purge,        // Erases `range`, for good. Replies with the number of entries.
+  purge,        // Erases `range`, and keeps the snapshot from restoring it. Replies with the number of entries.
   begin_purge,  // Refuses the inserts in `range` whose miss came before now. Erases nothing.
   checkpoint,   // Replies once the server's snapshot, if it keeps one, holds nothing that was erased before now.
-  resize,       // To `number` bytes. Replies with the number of entries kept.
+  resize,       // Resizes the arena to `number` bytes. Replies with the number of entries kept.
   // Replies with a list of the key endings in use, and with the number of keys whose endings did not fit in that list.
   key_endings,
   erase,  // Erases the keys in `list`.
@@ -58,7 +59,7 @@ enum class Command : std::uint16_t {
   log_purge,
 };
 
-// The other commands are for root and the server's own user.
+// Returns whether any client may send the command. The others are for root and the server's own user.
 [[nodiscard]] constexpr bool is_open_to_all(Command command) noexcept {
   return command <= Command::status || command == Command::key_endings;
 }
@@ -67,19 +68,19 @@ struct Request {
   Command command;
   std::uint64_t number = 0;
   KeyRange range;
-  std::string list;  // For `erase` and `log_purge`, in place of the range. See string_list.hpp.
+  std::string list;  // `erase` and `log_purge` send this in place of the range. See string_list.hpp.
 };
 
 struct Reply {
   bool ok = true;
   std::uint64_t number = 0;
-  std::string body;  // After a failure, one line that says why.
+  std::string body;  // After a failure, this is one line that says why.
 };
 
 struct ClientStatus {
   std::uint32_t pid;
   std::uint32_t uid;
-  std::array<char, 16> name;  // The process's own choice: any bytes, padded with zeroes.
+  std::array<char, 16> name;  // The process chooses its name, so this may hold any bytes. It is padded with zeroes.
   std::uint32_t ring_bytes;
   std::uint32_t queued_bytes;
   std::uint64_t hits;
@@ -100,15 +101,16 @@ static_assert(sizeof(AnnouncedClient) == 72);
 [[nodiscard]] std::optional<Request> decode_request(Bytes packet);
 [[nodiscard]] std::optional<Reply> decode_reply(Bytes packet);
 
-// Non-blocking sockets, for a directory of any path length. On failure they are empty and errno says why.
+// These return a non-blocking socket, however long the directory's path is. On failure they return an empty Fd and set
+// errno.
 [[nodiscard]] Fd connect_control(const CacheDir& directory);
 [[nodiscard]] Fd bind_control(const CacheDir& directory);
-// One line with the cause and the remedy.
+// Returns one line with the cause and the remedy, given the errno that connect_control() set.
 [[nodiscard]] std::string connect_failure(const CacheDir& directory, int code);
 
-// Never blocks or raises SIGPIPE. On failure errno says why.
+// Never blocks or raises SIGPIPE. On failure it returns false and sets errno.
 [[nodiscard]] bool send_packet(int socket, std::string_view packet, int attached_fd = -1) noexcept;
-// From a socket that is readable. Empty if the server has hung up without a word.
+// Requires a readable socket. Returns nothing if the server has hung up without a reply.
 [[nodiscard]] std::optional<Reply> receive_reply(int socket);
 
 }  // namespace larder::arena

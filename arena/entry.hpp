@@ -1,10 +1,11 @@
-// An entry is one entry as it lies in a segment or a ring: a header word, the key, the value.
+// An entry is one key with its value and its discard time. In a segment or a ring, it is a 64-bit header, then the key,
+// then the value. The header has these fields:
 //
 //   bit   0     5      6          12           20           50         64
 //         heat  long   key size   value size   discard at   checksum
 //
-// A long entry has two more bytes before its key, with 4 more bits of key size and 12 of value size. Once published,
-// only the heat changes.
+// A long entry has two more bytes before its key, with 4 more bits of key size and 12 of value size. Once an entry is
+// published, only its heat changes.
 #pragma once
 
 #include <algorithm>
@@ -17,23 +18,23 @@
 namespace larder::arena {
 
 inline constexpr std::size_t kMaxKeyBytes = 512;
-// More than the largest DNS message, and less than the smallest segment.
+// This is more than the largest DNS message, and less than the smallest segment.
 inline constexpr std::size_t kMaxValueBytes = 96 * kKiB;
 inline constexpr std::size_t kShortHeaderBytes = 8;
 inline constexpr std::size_t kLongHeaderBytes = 10;
 inline constexpr std::size_t kMaxEntryBytes = kLongHeaderBytes + kMaxKeyBytes + kMaxValueBytes;
 
-// A logarithmic hit count: heat h stands for about 2^h - 1 recent hits.
+// Heat is a logarithmic hit count: a heat of h stands for about 2^h - 1 recent hits.
 using Heat = std::uint8_t;
 inline constexpr Heat kMaxHeat = 31;
 
 [[nodiscard]] constexpr std::uint64_t approximate_hits(Heat heat) noexcept { return (std::uint64_t{1} << heat) - 1; }
 
-// What the cache holds, apart from how. It points into someone else's buffer.
+// Holds an entry's fields before they are encoded. The key and the value point into the caller's buffers.
 struct EntryFields {
   Bytes key;
   Bytes value;
-  Time discard_at = 0;  // The first second at which it is gone.
+  Time discard_at = 0;  // The entry is gone from this second on.
   Heat heat = 0;
 
   [[nodiscard]] bool within_limits() const noexcept {
@@ -41,17 +42,18 @@ struct EntryFields {
   }
 };
 
+// Decodes the header of an entry.
 class EntryHeader {
  public:
-  // Of the entry's first byte.
+  // These masks apply to the entry's first byte.
   static constexpr std::uint8_t kHeatMask = 0x1f;
   static constexpr std::uint8_t kLongBit = 0x20;
 
-  // Reads kLongHeaderBytes, whatever the entry's size.
+  // Requires kLongHeaderBytes readable bytes at `entry`, even if the entry is shorter.
   explicit EntryHeader(const std::uint8_t* entry) noexcept
       : EntryHeader(load_unaligned<std::uint64_t>(entry), load_unaligned<std::uint16_t>(entry + kShortHeaderBytes)) {}
 
-  // It has no branch, since no CPU can guess which entries are long.
+  // This avoids a branch, since the CPU cannot predict which entries are long.
   EntryHeader(std::uint64_t word, std::uint16_t next_bytes) noexcept : word_(word) {
     const std::size_t is_long = (word_ & kLongBit) / kLongBit;
     const std::size_t extension = next_bytes * is_long;
@@ -75,12 +77,13 @@ class EntryHeader {
   std::size_t value_bytes_;
 };
 
-// A view of a whole entry, whose size has been checked against the memory that it lies in.
+// An Entry is a view of an encoded entry. Its creator must check that the entry fits in the memory that it lies in.
 class Entry {
  public:
   explicit Entry(const std::uint8_t* data) noexcept : data_(data), header_(data) {}
 
-  // The entry that `room` starts with, if it fits there. kLongHeaderBytes must be readable even if `room` is smaller.
+  // Returns the entry at the start of `room`, if it fits there. Requires kLongHeaderBytes readable bytes, even if
+  // `room` is smaller.
   [[nodiscard]] static std::optional<Entry> within(Bytes room) noexcept {
     const Entry entry(room.data());
     if (entry.size() > std::min(room.size(), kMaxEntryBytes) || entry.header_.key_bytes() == 0) return std::nullopt;
@@ -95,7 +98,7 @@ class Entry {
   [[nodiscard]] Heat heat() const noexcept { return header_.heat(); }
   [[nodiscard]] EntryFields fields() const noexcept { return {key(), value(), discard_at(), heat()}; }
 
-  // A hash of everything but the heat. The header keeps its top 14 bits.
+  // Returns a hash of everything but the heat. The header keeps the top 14 bits of it as the entry's checksum.
   [[nodiscard]] std::uint64_t digest() const noexcept;
   [[nodiscard]] bool matches(std::uint64_t digest) const noexcept { return header_.matches(digest); }
   [[nodiscard]] bool intact() const noexcept { return matches(digest()); }
@@ -105,15 +108,15 @@ class Entry {
   EntryHeader header_;
 };
 
-[[nodiscard]] inline std::size_t entry_size(const EntryFields& item) noexcept {
-  const bool is_long = item.key.size() > 0x3f || item.value.size() > 0xff;
-  return (is_long ? kLongHeaderBytes : kShortHeaderBytes) + item.key.size() + item.value.size();
+[[nodiscard]] inline std::size_t entry_size(const EntryFields& fields) noexcept {
+  const bool is_long = fields.key.size() > 0x3f || fields.value.size() > 0xff;
+  return (is_long ? kLongHeaderBytes : kShortHeaderBytes) + fields.key.size() + fields.value.size();
 }
 
-// Writes entry_size(item) bytes, and returns their digest. The item is within limits.
-std::uint64_t write_entry(const EntryFields& item, std::uint8_t* out) noexcept;
+// Writes entry_size(fields) bytes to `out`, and returns the entry's digest. Requires fields.within_limits().
+std::uint64_t write_entry(const EntryFields& fields, std::uint8_t* out) noexcept;
 
-// The keys from `begin` up to, and without, `end`, in byte order.
+// A range holds the keys from `begin` up to but not including `end`, in byte order.
 struct KeyRange {
   std::string begin;
   std::string end;

@@ -8,12 +8,13 @@
 namespace larder::arena {
 namespace {
 
-// The smallest segment holds any entry. With 512 or more of them, the open and spare ones are under 1% of the arena.
+// A segment of this size, 128 KiB, holds any entry. With 512 or more segments, the open and spare ones are under 1% of
+// the arena.
 constexpr unsigned kDefaultSegmentShift = 17;
 constexpr unsigned kMaxSegmentShift = 21;
-// Only for tests, which fill an arena between two stores.
+// Only tests use segments this small, so that a few inserts fill an arena.
 constexpr unsigned kMinSegmentShift = 10;
-// Every lookup reads the directory and a sequence, so both should stay in the CPU's cache.
+// Every lookup reads the shard table and a sequence, so both tables should be small enough to stay in the CPU's cache.
 constexpr std::size_t kPreferredSegments = 1024;
 constexpr std::size_t kMinPoolSegments = 8;
 

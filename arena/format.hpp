@@ -1,9 +1,10 @@
-// The arena file. Other processes and later versions map these bytes, so changing them means a new format version.
+// This is the layout of the arena's file. Other processes and later versions map these bytes, so changing them means a
+// new format version.
 //
-//   header | sequences | directory | segment table | padding | segment | segment | ...
+//   header | sequences | shard table | segment table | padding | segment | segment | ...
 //
-// Segments are numbered from the start of the file, so the first few are the ones that the tables cover. Each leaves
-// its last 64 bytes unused; those of the last segment hold a copy of the Superblock.
+// Segments are numbered from the start of the file, so the header and the tables occupy the first few. The rest are the
+// pool. Each segment leaves its last 64 bytes unused, and those of the last segment hold a copy of the Superblock.
 #pragma once
 
 #include <algorithm>
@@ -27,47 +28,50 @@ inline constexpr std::size_t kSegmentTailBytes = 64;
 
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free, "a lock would be private to each process");
 
-// What never changes in an arena's life. The magic and the version lie here in every format.
+// The superblock holds what never changes in an arena's life. Every format keeps the magic and the version in these
+// places.
 struct Superblock {
   std::array<char, 8> magic;
   std::uint32_t version;
   std::uint32_t segment_shift;
   std::uint64_t arena_bytes;
   std::uint64_t hash_seed;
-  BootId boot_id;  // Times mean nothing in another boot.
+  BootId boot_id;  // Times count from boot, so an arena from another boot cannot be used.
   std::uint64_t reserved;
-  std::uint64_t checksum;  // Of the fields above.
+  std::uint64_t checksum;  // It covers the fields above.
 
   [[nodiscard]] std::uint64_t expected_checksum() const noexcept;
 };
 static_assert(sizeof(Superblock) == kSegmentTailBytes);
 
-// Totals since the cache was created; they outlast restarts and resizes. New ones go at the end.
+// The counters are totals since the cache was created, and outlast restarts and resizes. Add new ones at the end.
 enum class Counter : unsigned {
   hits,
   misses,
   inserts,
-  replacements,  // Inserts that took the place of an entry with the same key.
-  evictions,     // Entries that had time left and were dropped for room.
+  replacements,  // An insert took the place of an entry with the same key.
+  evictions,     // An entry that had time left was dropped to make room.
   expirations,
-  purged,           // By purge or erase.
-  moved,            // Copied forward by eviction or compaction.
-  dropped_inserts,  // The client's ring was full.
-  refused_inserts,  // A purge overtook them, or they had expired.
-  damaged,          // Entries lost to damage.
+  purged,           // A purge or an erase removed an entry.
+  moved,            // Eviction or compaction copied an entry to another segment.
+  dropped_inserts,  // A client dropped an insert because its ring was full.
+  refused_inserts,  // An insert had expired, or a purge came after its miss.
+  damaged,          // An entry was lost to damage.
   refused_clients,
 };
 inline constexpr std::array<std::string_view, 12> kCounterNames = {
     "hits",   "misses", "inserts",         "replacements",    "evictions", "expirations",
     "purged", "moved",  "dropped_inserts", "refused_inserts", "damaged",   "refused_clients"};
 
-// Raised by each purge. An insert carries the epoch of the miss that led to it.
+// Each purge raises the purge epoch. An insert carries the epoch that its client saw at the miss, so the server can
+// tell which purges came after that.
 using Epoch = std::uint32_t;
 
 struct Header {
   Superblock superblock;
-  // Every lookup reads this line, so nothing that changes often shares it.
-  alignas(kCacheLineBytes) std::atomic<std::uint32_t> retired;  // Set just before another file takes this one's name.
+  // Every lookup reads this cache line, so nothing that changes often shares it. The server sets `retired` when another
+  // file takes the arena's name, which tells readers to map that file.
+  alignas(kCacheLineBytes) std::atomic<std::uint32_t> retired;
   std::atomic<Epoch> purge_epoch;
   alignas(kCacheLineBytes) std::array<std::atomic<std::uint64_t>, 64> counters;
 
@@ -80,35 +84,35 @@ static_assert(offsetof(Header, retired) == 64 && offsetof(Header, counters) == 1
 
 enum class SegmentState : std::uint32_t {
   free,
-  probation,  // Entries that have yet to earn a hit.
-  main,       // Entries that did.
+  probation,  // It holds entries that have had no hit yet.
+  main,       // It holds entries that have had a hit.
   index,
-  tables,  // The header and the tables.
+  tables,  // It holds the header and the tables.
 };
 [[nodiscard]] std::string_view state_name(SegmentState state) noexcept;
 
-// One row of the segment table; zeroed memory is a free segment. Lookups never read it, and recovery takes only the
-// state, the order and the fill mark from it, as hints.
+// This is one row of the segment table, in which zeroed memory is a free segment. Lookups never read it, and recovery
+// takes only the state, the order and the fill mark from it, as hints.
 struct SegmentRow {
   std::atomic<SegmentState> state;
   std::atomic<std::uint32_t> filled_bytes;  // Entries, or shards, lie end to end below this mark.
-  std::atomic<std::uint32_t> live_bytes;    // Of those, the ones that the index, or the directory, still names.
-  std::atomic<std::uint32_t> entries;       // Live entries; 0 in an index segment.
-  std::atomic<std::uint64_t> serial;        // The order in which segments were opened.
+  std::atomic<std::uint32_t> live_bytes;    // This many of the filled bytes are still in use.
+  std::atomic<std::uint32_t> entries;       // This counts live entries, and is 0 in an index segment.
+  std::atomic<std::uint64_t> serial;        // Segments are numbered in the order in which they were opened.
   std::atomic<Time> opened_at;
-  std::atomic<std::uint32_t> expired_bytes;  // Of the live bytes, at least this many are past their time.
+  std::atomic<std::uint32_t> expired_bytes;  // At least this many of the live bytes have expired.
 };
 static_assert(std::is_standard_layout_v<SegmentRow> && sizeof(SegmentRow) == 32);
 
 using SegmentId = std::uint32_t;
 
-// Where everything lies. It follows from the arena's size and the segments'.
+// Says where everything lies in the file. It all follows from the size of the arena and the size of a segment.
 struct Geometry {
   std::size_t arena_bytes = 0;
   unsigned segment_shift = 0;
   unsigned offset_shift = 0;  // Entries start at multiples of 2^offset_shift, so that 32 bits reach past 4 GiB.
   std::uint32_t segment_count = 0;
-  SegmentId first_segment = 0;  // The first that the tables leave free.
+  SegmentId first_segment = 0;  // The pool starts with this segment, after the tables.
 
   Geometry() = default;
   Geometry(std::size_t bytes, unsigned shift) noexcept;
@@ -123,12 +127,12 @@ struct Geometry {
   [[nodiscard]] SegmentId segment_at(std::size_t position) const noexcept {
     return static_cast<SegmentId>(position >> segment_shift);
   }
-  // The bytes from `position` to the end of its segment's usable part; 0 outside the pool.
+  // Returns the number of bytes from `position` to the end of its segment's usable part, or 0 outside the pool.
   [[nodiscard]] std::size_t room_at(std::size_t position) const noexcept {
     if (position - pool_start_ >= pool_bytes_) return 0;
     return capacity_ - std::min(position & (segment_bytes() - 1), capacity_);
   }
-  // What an entry of this size takes in a segment.
+  // Returns how many bytes an entry of this size takes in a segment, with its padding.
   [[nodiscard]] std::uint32_t footprint(std::size_t entry_bytes) const noexcept {
     return static_cast<std::uint32_t>(round_up(entry_bytes, std::size_t{1} << offset_shift));
   }

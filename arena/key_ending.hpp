@@ -13,8 +13,8 @@ namespace larder::arena {
 
 [[nodiscard]] constexpr bool is_component_length(std::uint8_t byte) noexcept { return byte >= 1 && byte <= 63; }
 
-// A key that starts with a zero byte belongs to another key space, which its second byte names. Those two bytes stand
-// for its ending.
+// Returns the key's ending. A key that starts with a zero byte belongs to another key space, which its second byte
+// names, and those two bytes count as its ending.
 [[nodiscard]] inline Bytes key_ending(Bytes key) noexcept {
   if (!key.empty() && key[0] == 0) return key.first(std::min<std::size_t>(key.size(), 2));
   std::size_t path_bytes = 0;

@@ -1,11 +1,15 @@
-// The reader's side of the arena: no lock, no system call, no allocation and no store to the mapping.
+// This is the reader's side of the arena. It takes no lock, makes no system call, allocates nothing and never stores to
+// the mapping.
 //
 // The server may stop for good after any store, and a reader may sleep for any time after any load. Readers rely on:
 //  1. A slot changes by one atomic store, and only ever names an entry that is already whole.
 //  2. A segment's bytes are overwritten only after no slot names them and its sequence has been raised.
-//  3. A shard's bytes are overwritten only after its directory word has changed.
-// So a copy is good if the slot named it while the sequence and the directory word stood still. Until that is known,
-// everything read may be garbage, and is used only within bounds.
+//  3. A shard's bytes are overwritten only after its shard pointer has changed.
+// So a copy is good if the slot named it while the sequence and the shard pointer stood still. Until that is known,
+// everything read may be garbage, and is used only within bounds. The sequence has 64 bits and never wraps; index.hpp
+// says how far the shard pointer's check reaches.
+//
+// find() is the whole protocol. prefetcher.hpp spreads the same steps out in time, and falls back on find().
 #pragma once
 
 #include "arena/arena.hpp"
@@ -21,18 +25,18 @@ class EntryBuffer {
   EntryBuffer(const EntryBuffer&) = delete;
   EntryBuffer& operator=(const EntryBuffer&) = delete;
 
-  // Both are for after fill().
+  // These require that the last fill() returned true.
   [[nodiscard]] const Entry& entry() const noexcept { return entry_; }
   [[nodiscard]] Offset offset() const noexcept { return offset_; }
 
-  // Copies by aligned atomic loads, since a racing memcpy is undefined even if its result is discarded. False if what
-  // lies there does not fit in its segment.
+  // Copies the entry at `offset`, and returns false if it is larger than `room`. It uses aligned atomic loads, since a
+  // racing memcpy is undefined even if its result is discarded.
   [[nodiscard]] bool fill(const Arena& arena, Offset offset, std::size_t room) noexcept {
     const std::size_t position = arena.position_of(offset);
     offset_ = offset;
     const std::size_t skew = position % 8;
     const auto* from = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - skew));
-    // A segment's unused tail makes it safe to copy a whole stride too much.
+    // Each segment ends with unused bytes, so it is safe to copy up to one stride past the entry.
     copy_stride(from, 0);
     entry_ = Entry(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew);
     const std::size_t size = entry_.size();
@@ -42,7 +46,7 @@ class EntryBuffer {
   }
 
  private:
-  static constexpr std::array<std::uint8_t, kLongHeaderBytes> kNothing{};
+  static constexpr std::array<std::uint8_t, kLongHeaderBytes> kEmptyEntry{};
   static constexpr std::size_t kStrideWords = kSegmentTailBytes / 8;
 
   void copy_stride(const std::atomic<std::uint64_t>* from, std::size_t first) noexcept {
@@ -51,18 +55,18 @@ class EntryBuffer {
   }
 
   Offset offset_ = kNoOffset;
-  Entry entry_{kNothing.data()};
+  Entry entry_{kEmptyEntry.data()};
   alignas(kCacheLineBytes) std::array<std::uint64_t, (kMaxEntryBytes + kSlackBytes) / 8 + 2 * kStrideWords> words_;
 };
 
 enum class Copy {
   whole,
   empty,    // The slot names nothing.
-  moved,    // The server got in between; try again.
+  moved,    // The server changed the slot or reused the segment meanwhile, so try again.
   damaged,  // The slot names something that is not an entry.
 };
 
-// Asks for cache lines ahead of their use. The position is unchecked, since a prefetch cannot fault.
+// Prefetches cache lines. The position needs no bounds check, since a prefetch cannot fault.
 inline void prefetch_lines(const void* base, std::size_t position, std::size_t lines) noexcept {
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(base) + position;
 #pragma GCC unroll 8
@@ -73,7 +77,7 @@ inline void prefetch_lines(const void* base, std::size_t position, std::size_t l
   asm volatile("");
 }
 
-// Most entries lie within three lines. Asking for them together makes that one wait for memory.
+// Most entries lie within three cache lines. Prefetching them together costs one wait for memory instead of three.
 inline constexpr std::size_t kUsualEntryLines = 3;
 
 inline void prefetch_entry_at(const Arena& arena, Offset offset, std::size_t lines = kUsualEntryLines) noexcept {
@@ -99,18 +103,19 @@ inline void prefetch_entry_at(const Arena& arena, Offset offset, std::size_t lin
   return fits ? Copy::whole : Copy::damaged;
 }
 
-// Whether everything read from the shard since `pointer` was loaded really came from the shard.
+// Returns whether the shard has stayed in place since `pointer` was loaded. If not, what was read from it may be
+// garbage.
 [[nodiscard]] inline bool still_at(const Arena& arena, std::uint32_t shard, ShardPointer pointer) noexcept {
   std::atomic_thread_fence(std::memory_order_acquire);
   return arena.shard_table(shard).load(std::memory_order_relaxed) == pointer.word;
 }
 
-// Where a key's bucket lies in the file. With a garbage place, that may be anywhere.
+// Returns the position in the file of a key's bucket. If `pointer` is garbage, that may lie outside the file.
 [[nodiscard]] inline std::size_t bucket_position(ShardPointer pointer, KeyHash hash, unsigned probe) noexcept {
   return pointer.position() + hash.bucket(probe, pointer.bucket_count()) * sizeof(Bucket);
 }
 
-// Null outside the file.
+// Returns null if the position is outside the file.
 [[nodiscard]] inline const Bucket* bucket_at(const Arena& arena, std::size_t position) noexcept {
   return position < arena.geometry().arena_bytes ? reinterpret_cast<const Bucket*>(arena.at(position)) : nullptr;
 }

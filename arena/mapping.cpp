@@ -12,12 +12,14 @@
 
 #include "arena/page_size.hpp"
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/file_id.hpp"
 
 namespace larder::arena {
 namespace ipc = boost::interprocess;
 namespace {
 
-// Huge pages need an aligned address, and Boost takes whichever mmap gives.
+// Huge pages need an aligned address, and Boost takes whatever address mmap gives. So this reserves an aligned range
+// for Boost to map over.
 void* reserve_aligned(std::size_t bytes, std::size_t alignment, const std::string& path) {
   const std::size_t wanted = round_up(bytes, ipc::mapped_region::get_page_size());
   void* reserved = mmap(nullptr, wanted + alignment, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -47,7 +49,7 @@ struct Mapping::State {
 };
 
 Mapping::Mapping(const std::string& path, Access access) : state_(std::make_unique<State>()) {
-  // Checked first, since opening a FIFO would block.
+  // Check the file's type first, since opening a FIFO would block.
   if (lstat(path.c_str(), &state_->status) != 0) throw open_error(path, errno);
   if (!S_ISREG(state_->status.st_mode)) {
     throw Error("'" + path + "' is not a regular file, so not a larder arena; remove it, or choose another --dir");
@@ -72,7 +74,7 @@ Mapping::Mapping(const std::string& path, Access access) : state_(std::make_uniq
     munmap(address, bytes);
     throw os_error("cannot map '" + path + "'", error.get_native_error());
   }
-  // A core dump should not take minutes, nor hold everyone's queries.
+  // Leave the arena out of core dumps, which would otherwise take minutes and hold everyone's queries.
   madvise(address, bytes, MADV_DONTDUMP);
 }
 
@@ -89,9 +91,7 @@ int Mapping::fd() const noexcept { return state_->file.get_mapping_handle().hand
 std::size_t Mapping::huge_page_size() const noexcept { return state_->huge_page_size; }
 
 bool Mapping::is_at(const std::string& path) const noexcept {
-  struct stat status = {};
-  return lstat(path.c_str(), &status) == 0 && status.st_dev == state_->status.st_dev &&
-         status.st_ino == state_->status.st_ino;
+  return FileId::of(path) == FileId{state_->status.st_dev, state_->status.st_ino};
 }
 
 bool Mapping::is_deleted() const noexcept {

@@ -12,7 +12,7 @@ namespace larder::arena {
 
 enum class Access { read_only, read_write };
 
-// A whole file, mapped shared on a huge page boundary.
+// Maps a whole file, shared, at an address that is aligned for huge pages.
 class Mapping {
  public:
   // Throws if the file cannot be opened or mapped.
@@ -23,13 +23,14 @@ class Mapping {
 
   [[nodiscard]] MutableBytes memory() const noexcept;
   [[nodiscard]] int fd() const noexcept;
-  // The size of one huge page on the file's file system.
+  // Returns the size of one huge page on the file's file system.
   [[nodiscard]] std::size_t huge_page_size() const noexcept;
-  // Whether `path` still names the mapped file.
+  // Returns whether `path` still names the mapped file.
   [[nodiscard]] bool is_at(const std::string& path) const noexcept;
-  // Whether the file has no name left, in any directory.
+  // Returns whether the file has no name left, in any directory.
   [[nodiscard]] bool is_deleted() const noexcept;
-  // How much of it is on huge pages, by /proc/self/smaps. Touches each huge page first, as smaps shows only those.
+  // Returns how many bytes are on huge pages, according to /proc/self/smaps. It touches each huge page first, since
+  // smaps counts only pages that this process has touched.
   [[nodiscard]] std::size_t hugepage_bytes() const;
 
   // Closes fd(), and leaves the mapping out of the children that are forked from now on.
@@ -40,14 +41,14 @@ class Mapping {
   std::unique_ptr<State> state_;
 };
 
-// If not, its times mean nothing.
+// Times count from boot, so an arena for which this returns false cannot be used.
 [[nodiscard]] bool is_from_this_boot(const Mapping& file, const Superblock& superblock) noexcept;
 
 struct MappedArena {
   Mapping mapping;
   Arena arena;
 
-  // For reading. Throws, with the remedy, if there is no arena that this program can read.
+  // Maps the directory's arena for reading. Throws, with the remedy, if there is no arena that this program can read.
   [[nodiscard]] static MappedArena open(const CacheDir& directory);
 };
 

@@ -5,7 +5,7 @@
 
 namespace larder::arena {
 
-// The message for a file that is whole, but has a format version that this program does not read.
+// Returns the error message for a file that is whole, but has a format version that this program does not read.
 [[nodiscard]] inline std::string other_format(const std::string& path, const std::string& kind, std::uint32_t found,
                                               std::uint32_t ours) {
   const bool is_newer = found > ours;

@@ -12,7 +12,7 @@ namespace larder::arena {
 // `root` is put before /sys, and is empty outside tests.
 [[nodiscard]] std::size_t transparent_huge_page_size(const std::string& root = {});
 
-// The size of the huge pages that a file on this file system can have.
+// Returns the size of the huge pages that a file on this file system can have.
 [[nodiscard]] std::size_t huge_page_size(const struct statfs& filesystem, const std::string& root = {});
 
 }  // namespace larder::arena

@@ -1,17 +1,25 @@
-// The short way to most hits: a scout goes ahead of the lookup, asks for the memory that it will read, and leads it to
-// the slot.
+// Most hits take this way through the index. A lookup spends most of its time waiting for memory, so a LookupPrefetcher
+// splits it into steps, and each step prefetches what the next will read. The caller does other work in between.
+//
+// The steps fit the read protocol of lookup.hpp as follows:
+//  1. start() loads the shard pointer, as find() does first.
+//  2. The steps after it only guess which slot has the key. They check bounds and nothing else, so garbage costs a
+//     useless prefetch. Nothing that they read reaches the caller.
+//  3. fetch() loads that slot afresh and makes every check that find() makes. It compares the shard pointer with the
+//     one from step 1, so a shard that moved at any time in between makes it fail.
+// So a hit from fetch() is as good as one from find(), but only find() can report a miss.
 #pragma once
 
 #include "arena/lookup.hpp"
 
 namespace larder::arena {
 
-// The most cache lines of one entry to ask for. In a batch, each line that goes unused delays another lookup's.
+// These limit how many cache lines of one entry are prefetched. In a batch, each unused line delays another lookup.
 inline constexpr std::size_t kMaxLinesInBatch = 8;
 inline constexpr std::size_t kMaxLinesAlone = 12;
 
-// One key's way from its first bucket to its entry. Each step reads only what the one before asked for, and checks only
-// bounds: garbage costs a useless prefetch. Any step may be left out, and the arena may be another at the next.
+// Follows one key from its first bucket to its entry. The caller may leave out any step, and may pass another arena to
+// the next step, as happens after a resize.
 class LookupPrefetcher {
  public:
   LookupPrefetcher() = default;
@@ -27,7 +35,7 @@ class LookupPrefetcher {
     prefetch_lines(arena.at(0), bucket_position(pointer_, hash_, 1), 1);
   }
 
-  // Asks for the entry, or else for the next bucket.
+  // Prefetches the entry if a tag in the current bucket matches, or else the next bucket.
   void read_bucket(const Arena& arena, std::size_t entry_lines) noexcept {
     const Bucket* bucket = bucket_at(arena, bucket_);
     if (bucket == nullptr) return;
@@ -42,8 +50,8 @@ class LookupPrefetcher {
   }
   [[nodiscard]] bool has_entry() const noexcept { return entry_ != kNoOffset; }
 
-  // No CPU can guess an entry's size, so this has no branch on it: a short entry's last line is asked for again and
-  // again.
+  // Prefetches the lines of a long entry that read_bucket() left out. The CPU cannot predict an entry's size, so this
+  // does not branch on it: for a short entry it prefetches the last line repeatedly.
   void prefetch_rest_of_entry(const Arena& arena) const noexcept {
     const std::size_t position = arena.position_of(entry_);
     if (arena.geometry().room_at(position) == 0) return;
@@ -54,7 +62,7 @@ class LookupPrefetcher {
     }
   }
 
-  // Copies the entry in the slot that it found, with every check that find() makes. False proves nothing: ask find().
+  // Copies the entry in the slot that read_bucket() chose. False does not mean a miss, so call find() then.
   [[nodiscard]] bool fetch(const Arena& arena, Bytes key, EntryBuffer& out) const noexcept {
     const Bucket* bucket = bucket_at(arena, bucket_);
     return has_entry() && bucket != nullptr && copy_entry(arena, bucket->slots[slot_], out) == Copy::whole &&
@@ -64,7 +72,7 @@ class LookupPrefetcher {
  private:
   [[nodiscard]] static std::size_t unchecked_entry_size(const Arena& arena, std::size_t position) noexcept {
     const auto* words = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - position % 8));
-    // In registers, since a load that spans two recent stores would stall.
+    // The two words are joined in registers, since a load that spans two recent stores would stall.
     const auto unaligned_word = [words, shift = position % 8 * 8](std::size_t i) {
       const std::uint64_t low = words[i].load(std::memory_order_relaxed);
       const std::uint64_t high = words[i + 1].load(std::memory_order_relaxed);
@@ -89,8 +97,8 @@ class LookupPrefetcher {
 
 inline constexpr std::size_t kMaxPrefetchBatch = 32;
 
-// A prefetch that misses the TLB holds up the CPU until the page walk ends, and only those that lie close together in
-// the program walk at the same time. So each step is a tight loop over the whole batch.
+// A prefetch that misses the TLB holds up the CPU until the page walk ends. Page walks overlap only if their prefetches
+// are close together in the program, so each step is a tight loop over the whole batch.
 inline void prefetch_batch(const Arena& arena, std::span<LookupPrefetcher> prefetchers) noexcept {
   for (LookupPrefetcher& prefetcher : prefetchers) prefetcher.start(arena);
   for (LookupPrefetcher& prefetcher : prefetchers) prefetcher.read_bucket(arena, kUsualEntryLines);
@@ -101,7 +109,8 @@ inline void prefetch_batch(const Arena& arena, std::span<LookupPrefetcher> prefe
 
 enum class Expect : bool { short_entry, long_entry };
 
-// A lone lookup has no others to overlap its waits with, so it spends bandwidth on guesses instead.
+// Prefetches for one lookup, and calls `meanwhile` while the bucket loads. A single lookup cannot overlap its waits
+// with those of others, so it also prefetches lines that it may not need.
 template <typename Work>
 void prefetch_single(const Arena& arena, LookupPrefetcher& prefetcher, Expect expect, const Work& meanwhile) noexcept {
   const auto read_buckets = [&](std::size_t entry_lines) {

@@ -22,7 +22,7 @@ Fd Ring::create() {
 }
 
 Ring::Ring(int fd) {
-  // Anything else could raise SIGBUS: a file that shrinks, or a hole in one on hugetlbfs.
+  // Any other kind of file could raise SIGBUS, by shrinking or by having a hole on hugetlbfs.
   const int seals = fcntl(fd, F_GET_SEALS);
   struct stat status = {};
   struct statfs filesystem = {};
@@ -37,7 +37,8 @@ Ring::Ring(int fd) {
 
 void Ring::Unmap::operator()(std::uint8_t* memory) const noexcept { munmap(memory, kRingBytes); }
 
-// Both sides store and then load, in the default order, so one of them sees the other's store.
+// The client stores `waiting` and then reads `tail`, and the server does the reverse. All are sequentially consistent,
+// so at least one side sees the other's store and no wake-up is lost.
 void Ring::wait_for_tail(std::uint32_t seen, std::chrono::microseconds timeout) const noexcept {
   const timespec delay{timeout.count() / 1'000'000, timeout.count() % 1'000'000 * 1000};
   control().waiting.store(1);

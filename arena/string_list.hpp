@@ -1,6 +1,7 @@
-// Strings laid end to end, each after a 16-bit length. Control packets and the purge log hold lists in this form.
+// A list is strings laid end to end, each after a 16-bit length. Control packets and the purge log hold such lists.
 #pragma once
 
+#include <cassert>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,25 +11,26 @@
 
 namespace larder::arena {
 
-// Requires item.size() <= UINT16_MAX.
-inline void append_to_list(std::string& list, std::string_view item) {
-  list.append(as_text(object_bytes(static_cast<std::uint16_t>(item.size())))).append(item);
+// Requires text.size() <= UINT16_MAX.
+inline void append_to_list(std::string& list, std::string_view text) {
+  assert(text.size() <= UINT16_MAX);
+  list.append(as_text(object_bytes(static_cast<std::uint16_t>(text.size())))).append(text);
 }
 
 // The views point into `list`. Returns nothing if the list is cut short.
 [[nodiscard]] inline std::optional<std::vector<std::string_view>> parse_list(std::string_view list) {
-  std::vector<std::string_view> items;
+  std::vector<std::string_view> strings;
   while (list.size() >= sizeof(std::uint16_t)) {
     const std::size_t size = load_unaligned<std::uint16_t>(text_bytes(list).data());
     list.remove_prefix(sizeof(std::uint16_t));
     if (list.size() < size) return std::nullopt;
-    items.push_back(list.substr(0, size));
+    strings.push_back(list.substr(0, size));
     list.remove_prefix(size);
   }
-  return list.empty() ? std::optional(std::move(items)) : std::nullopt;
+  return list.empty() ? std::optional(std::move(strings)) : std::nullopt;
 }
 
-// Each range is two items: its begin and its end.
+// Each range becomes two strings of the list: its begin and its end.
 [[nodiscard]] inline std::string encode_ranges(std::span<const KeyRange> ranges) {
   std::string list;
   for (const KeyRange& range : ranges) {

@@ -7,7 +7,7 @@
 
 namespace larder::arena {
 
-// Ranges of keys, sorted and merged where they overlap, so that a key needs one search.
+// Holds ranges of keys, sorted and merged where they overlap, so that one binary search tells whether a key is in any.
 class RangeSet {
  public:
   explicit RangeSet(std::vector<KeyRange> ranges) {

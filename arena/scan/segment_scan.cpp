@@ -9,13 +9,14 @@
 namespace larder::arena {
 namespace {
 
-// One core cannot use all of the memory's bandwidth, and more than a few would take it from the resolvers.
+// One core cannot use all of the memory's bandwidth, but more than a few threads would take bandwidth from the
+// resolvers.
 constexpr unsigned kMaxScanThreads = 4;
 constexpr unsigned kMaxScanPasses = 100;
-// A chunk is copied out of the arena at once, and then read while it is in the CPU's first cache.
+// A chunk is copied out of the arena in one piece, and then parsed while it is in the CPU's L1 cache.
 constexpr std::size_t kScanChunkBytes = 8 * kKiB;
 
-// The entries in one segment that a pass has to read.
+// An extent is the part of one segment that a pass has to read.
 struct Extent {
   SegmentId segment = 0;
   std::uint64_t sequence = 0;
@@ -31,8 +32,8 @@ class SegmentScan {
 
   // Returns false if it cannot be sure that it saw every entry.
   bool run(const std::function<void(double)>& progress) {
-    // The server may move an entry to a place that a pass has left behind. So passes repeat, each over only the bytes
-    // that are new, until one has seen no move.
+    // The server may move an entry to a position that a pass has already read. So passes repeat, each over only the new
+    // bytes, until the server moves nothing during one.
     for (unsigned pass = 0; pass < kMaxScanPasses; ++pass) {
       const std::uint64_t moves_before = moves();
       if (!read_all(unread_extents(), pass == 0 ? progress : nullptr)) return false;
@@ -81,7 +82,7 @@ class SegmentScan {
     const std::size_t threads = std::min<std::size_t>(
         {kMaxScanThreads, std::thread::hardware_concurrency(), extents.size() / kExtentsPerThread});
     std::vector<std::future<bool>> helpers;
-    // With the default policy, a thread that cannot be started is no error: its share runs here.
+    // With the default launch policy, a thread that cannot be started is no error: its share runs on this thread.
     for (std::size_t i = 1; i < threads; ++i) helpers.push_back(std::async(work, false));
     bool whole = work(true);
     for (std::future<bool>& helper : helpers) whole &= helper.get();
@@ -98,19 +99,19 @@ class SegmentScan {
       const Bytes chunk = copy_chunk(position, std::min(chunk_bytes, end - position), buffer);
       // Pairs with the server's fence after it raises a sequence, as in copy_entry().
       std::atomic_thread_fence(std::memory_order_acquire);
-      // The segment was reused. Whatever survived was moved, so another pass follows.
+      // If the segment was reused, its surviving entries were counted as moved, so another pass will find them.
       if (arena_.sequence(extent.segment).load(std::memory_order_relaxed) != extent.sequence) return true;
 
       while (position < chunk_start + chunk.size()) {
         const Entry entry(&chunk[position - chunk_start]);
         if (position + entry.size() > chunk_start + chunk.size()) break;
         prefetch_lines(arena_.at(0), position + kScanChunkBytes, kUsualEntryLines);
-        // Recovery checks only live entries, and a damaged size in a dead one could lead past a live one.
+        // Recovery checks only live entries, so a dead one may have a damaged size that would skip a live one.
         if (entry.key().empty() || (extent.has_dead_entries && !entry.intact())) return false;
         visitor_(entry, arena_.offset_at(position));
         position += geometry.footprint(entry.size());
       }
-      // A chunk of the largest size holds any entry.
+      // A chunk of the largest size holds any entry, so an entry that does not fit in one is damaged.
       if (position == chunk_start && chunk_bytes == kMaxEntryBytes) return false;
       chunk_bytes = position == chunk_start ? kMaxEntryBytes : kScanChunkBytes;
     }
@@ -130,7 +131,7 @@ class SegmentScan {
 
   const Arena& arena_;
   const EntryVisitor& visitor_;
-  std::vector<Extent> last_read_;  // By segment.
+  std::vector<Extent> last_read_;  // This is indexed by segment.
 };
 
 }  // namespace

@@ -14,14 +14,14 @@ namespace {
 constexpr std::array<char, 8> kSnapshotMagic = {'L', 'A', 'R', 'D', 'E', 'R', '\0', 'S'};
 constexpr std::array<char, 8> kBlockMagic = {'L', 'A', 'R', 'D', 'E', 'R', '\0', 'B'};
 
-// Starts the file, and ends it once more with the number of entries filled in. Either copy serves.
+// A header starts the file, and a copy with the number of entries filled in ends it. Either one is enough to read it.
 struct SnapshotHeader {
   std::array<char, 8> magic;
   std::uint32_t version;
   Time written_at;
   std::int64_t written_at_unix;
   BootId boot_id;
-  std::uint64_t salt;  // Seeds the blocks' checksums, so that cached data cannot pass for a block.
+  std::uint64_t salt;  // It seeds the blocks' checksums, so that cached data cannot pass for a block.
   std::uint64_t entries;
   std::uint64_t checksum;
 
@@ -40,7 +40,7 @@ struct BlockHeader {
 };
 static_assert(sizeof(BlockHeader) == 24);
 
-// The key and the value follow.
+// In a block, each record is followed by its key and its value.
 struct SnapshotRecord {
   Seconds seconds_left;
   std::uint32_t value_bytes;
@@ -56,9 +56,9 @@ void append_to(std::vector<std::uint8_t>& buffer, Bytes bytes) {
   buffer.insert(buffer.end(), bytes.begin(), bytes.end());
 }
 
-void write_cover(AtomicFile& file, SnapshotHeader cover) {
-  cover.checksum = cover.expected_checksum();
-  file.append(object_bytes(cover));
+void write_header(AtomicFile& file, SnapshotHeader header) {
+  header.checksum = header.expected_checksum();
+  file.append(object_bytes(header));
 }
 
 void write_block(AtomicFile& file, std::vector<std::uint8_t>& payload, std::uint64_t salt) {
@@ -70,21 +70,21 @@ void write_block(AtomicFile& file, std::vector<std::uint8_t>& payload, std::uint
 
 class SnapshotReader {
  public:
-  // Non-blocking, so that a FIFO is an error and not a hang.
+  // The file is opened non-blocking, so that a FIFO gives an error and not a hang.
   explicit SnapshotReader(const std::string& path)
       : path_(path), fd_(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)) {
     struct stat status = {};
     if (!fd_ || fstat(fd_.get(), &status) != 0) throw os_error("cannot read '" + path + "'");
     if (!S_ISREG(status.st_mode)) throw Error("'" + path + "' is not a regular file, so not a larder snapshot");
     end_ = status.st_size;
-    read_covers();
+    read_headers();
   }
 
   SnapshotReport run(Instant now, const std::function<void(const EntryFields&)>& visitor, const Progress& progress) {
     if (end_ == 0) return {.warnings = {"it is empty, or damaged at both ends: all of it is lost"}};
     const std::int64_t elapsed = seconds_since_written(now);
     std::uint64_t lost_bytes = 0;
-    for (std::size_t position = sizeof cover_; position < end_;) {
+    for (std::size_t position = sizeof header_; position < end_;) {
       if (const std::optional<Bytes> payload = block_at(position)) {
         visit_block(*payload, now.time, elapsed, visitor);
         position += sizeof(BlockHeader) + payload->size();
@@ -100,44 +100,45 @@ class SnapshotReader {
   }
 
  private:
-  // Short at the end of the file, and where the disk cannot be read.
+  // Returns fewer bytes at the end of the file, and where the disk cannot be read.
   Bytes read_at(std::size_t position, std::size_t bytes) {
     buffer_.resize(bytes);
     const ssize_t count = pread(fd_.get(), buffer_.data(), bytes, static_cast<off_t>(position));
     return {buffer_.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))};
   }
 
-  SnapshotHeader cover_at(std::size_t position) {
-    SnapshotHeader cover{};
-    copy_bytes(reinterpret_cast<std::uint8_t*>(&cover), read_at(position, sizeof cover));
-    return cover;
+  SnapshotHeader header_at(std::size_t position) {
+    SnapshotHeader header{};
+    copy_bytes(reinterpret_cast<std::uint8_t*>(&header), read_at(position, sizeof header));
+    return header;
   }
 
-  void read_covers() {
-    const SnapshotHeader front = cover_at(0);
-    // A newer format may have its checksum elsewhere. A lower number with a bad checksum is damage.
+  void read_headers() {
+    const SnapshotHeader front = header_at(0);
+    // A newer format may keep its checksum elsewhere, so a higher version is believed without one. A lower version with
+    // a bad checksum is damage.
     if ((front.magic == kSnapshotMagic && front.version > kSnapshotVersion) || (front.intact() && !front.sound())) {
       throw Error(other_format(path_, "a snapshot", front.version, kSnapshotVersion));
     }
-    const SnapshotHeader back = end_ >= 2 * sizeof front ? cover_at(end_ - sizeof front) : SnapshotHeader{};
+    const SnapshotHeader back = end_ >= 2 * sizeof front ? header_at(end_ - sizeof front) : SnapshotHeader{};
     complete_ = back.sound();
     if (!front.sound() && !complete_) {
       if (front.magic != kSnapshotMagic && end_ != 0) throw Error("'" + path_ + "' is not a larder snapshot");
-      end_ = 0;  // Without a cover, neither the blocks' checksums nor their age can be known.
+      end_ = 0;  // Without a header, neither the blocks' checksums nor their age can be known.
       return;
     }
     if (!front.sound()) report_.warnings.emplace_back("its header is damaged; the spare copy was used");
-    cover_ = complete_ ? back : front;
-    if (complete_) end_ -= sizeof cover_;
+    header_ = complete_ ? back : front;
+    if (complete_) end_ -= sizeof header_;
   }
 
-  // Errs on the long side, so that no TTL grows.
+  // Returns the snapshot's age. When in doubt it returns too much, so that no TTL grows.
   std::int64_t seconds_since_written(Instant now) {
-    constexpr std::int64_t kRounding = 2;  // Each of the four readings was cut to whole seconds.
+    constexpr std::int64_t kRounding = 2;  // Each of the four clock readings was cut to whole seconds.
     constexpr std::int64_t kHostSkew = 60;
-    const std::int64_t by_wall = now.unix_seconds - std::clamp<std::int64_t>(cover_.written_at_unix, 0, INT64_MAX / 2);
-    if (cover_.boot_id != kUnknownBoot && cover_.boot_id == current_boot_id() && now.time >= cover_.written_at) {
-      return std::max<std::int64_t>(now.time - cover_.written_at, by_wall - kRounding);
+    const std::int64_t by_wall = now.unix_seconds - std::clamp<std::int64_t>(header_.written_at_unix, 0, INT64_MAX / 2);
+    if (header_.boot_id != kUnknownBoot && header_.boot_id == current_boot_id() && now.time >= header_.written_at) {
+      return std::max<std::int64_t>(now.time - header_.written_at, by_wall - kRounding);
     }
     if (by_wall >= -kHostSkew) return std::max<std::int64_t>(by_wall, 0) + kRounding;
     report_.warnings.push_back("the clock has gone back by " + std::to_string(-by_wall) +
@@ -151,7 +152,7 @@ class SnapshotReader {
     const auto header = load_unaligned<BlockHeader>(start.data());
     if (header.magic != kBlockMagic || header.payload_bytes > kMaxPayloadBytes) return std::nullopt;
     const Bytes payload = read_at(position + sizeof header, header.payload_bytes);
-    if (payload.size() != header.payload_bytes || hash_bytes(payload, cover_.salt) != header.checksum)
+    if (payload.size() != header.payload_bytes || hash_bytes(payload, header_.salt) != header.checksum)
       return std::nullopt;
     return payload;
   }
@@ -174,13 +175,13 @@ class SnapshotReader {
       const std::size_t size = std::size_t{record.key_bytes} + record.value_bytes;
       if (size > payload.size()) return;
       const std::int64_t discard_at = std::int64_t{now} + record.seconds_left - elapsed;
-      const EntryFields item{payload.first(record.key_bytes), payload.subspan(record.key_bytes, record.value_bytes),
-                             static_cast<Time>(std::clamp<std::int64_t>(discard_at, 0, kLastTime)),
-                             static_cast<Heat>(std::min<unsigned>(record.heat, kMaxHeat))};
+      const EntryFields fields{payload.first(record.key_bytes), payload.subspan(record.key_bytes, record.value_bytes),
+                               static_cast<Time>(std::clamp<std::int64_t>(discard_at, 0, kLastTime)),
+                               static_cast<Heat>(std::min<unsigned>(record.heat, kMaxHeat))};
       payload = payload.subspan(size);
-      if (!item.within_limits()) continue;
-      ++(item.discard_at > now ? report_.entries : report_.expired);
-      if (item.discard_at > now) visitor(item);
+      if (!fields.within_limits()) continue;
+      ++(fields.discard_at > now ? report_.entries : report_.expired);
+      if (fields.discard_at > now) visitor(fields);
     }
   }
 
@@ -190,17 +191,17 @@ class SnapshotReader {
       report_.warnings.push_back("it is cut short or damaged at its end: " + std::to_string(lost_bytes) +
                                  " bytes could not be read, and whatever followed " + std::to_string(seen) +
                                  " good entries is lost");
-    } else if (lost_bytes != 0 || seen < cover_.entries) {
+    } else if (lost_bytes != 0 || seen < header_.entries) {
       report_.warnings.push_back(std::to_string(lost_bytes) + " bytes are damaged: " +
-                                 std::to_string(cover_.entries - std::min(seen, cover_.entries)) + " of " +
-                                 std::to_string(cover_.entries) + " entries are lost");
+                                 std::to_string(header_.entries - std::min(seen, header_.entries)) + " of " +
+                                 std::to_string(header_.entries) + " entries are lost");
     }
   }
 
   std::string path_;
   Fd fd_;
-  std::size_t end_ = 0;  // Of the blocks.
-  SnapshotHeader cover_{};
+  std::size_t end_ = 0;  // The blocks end at this position.
+  SnapshotHeader header_{};
   bool complete_ = false;
   std::vector<std::uint8_t> buffer_;
   SnapshotReport report_;
@@ -210,29 +211,29 @@ class SnapshotReader {
 
 std::uint64_t write_snapshot(const Arena& arena, const std::string& path, Instant now, const Progress& progress) {
   AtomicFile file(path);
-  SnapshotHeader cover{kSnapshotMagic,    kSnapshotVersion, now.time, now.unix_seconds,
-                       current_boot_id(), random_seed(),    0,        0};
-  write_cover(file, cover);
+  SnapshotHeader header{kSnapshotMagic,    kSnapshotVersion, now.time, now.unix_seconds,
+                        current_boot_id(), random_seed(),    0,        0};
+  write_header(file, header);
 
   Walker walker(arena);
   std::vector<std::uint8_t> payload;
   const std::uint32_t shards = arena.geometry().shard_count();
   for (std::uint32_t shard = 0; shard < shards; ++shard) {
     for (const Walker::Visit& visit : walker.read(shard)) {
-      const EntryFields item = visit.entry.fields();
-      if (item.discard_at <= now.time || !visit.entry.intact()) continue;
-      const SnapshotRecord record{item.discard_at - now.time, static_cast<std::uint32_t>(item.value.size()),
-                                  static_cast<std::uint16_t>(item.key.size()), item.heat};
-      for (const Bytes part : {object_bytes(record), item.key, item.value}) append_to(payload, part);
-      ++cover.entries;
-      if (payload.size() >= kBlockTargetBytes) write_block(file, payload, cover.salt);
+      const EntryFields fields = visit.entry.fields();
+      if (fields.discard_at <= now.time || !visit.entry.intact()) continue;
+      const SnapshotRecord record{fields.discard_at - now.time, static_cast<std::uint32_t>(fields.value.size()),
+                                  static_cast<std::uint16_t>(fields.key.size()), fields.heat};
+      for (const Bytes part : {object_bytes(record), fields.key, fields.value}) append_to(payload, part);
+      ++header.entries;
+      if (payload.size() >= kBlockTargetBytes) write_block(file, payload, header.salt);
     }
     if (progress) progress(static_cast<double>(shard + 1) / shards);
   }
-  write_block(file, payload, cover.salt);
-  write_cover(file, cover);
+  write_block(file, payload, header.salt);
+  write_header(file, header);
   file.commit();
-  return cover.entries;
+  return header.entries;
 }
 
 SnapshotReport read_snapshot(const std::string& path, Instant now,

@@ -7,7 +7,7 @@ Usage measure_usage(const Arena& arena) noexcept {
   Usage usage;
   usage.table_bytes = geometry.start_of(geometry.first_segment);
   for (SegmentId segment = geometry.first_segment; segment < geometry.segment_count; ++segment) {
-    // The server may be in the middle of the row, so each figure is bounded by the one before.
+    // The server may be updating the row, so each figure is capped by the one before.
     const SegmentRow& row = arena.row(segment);
     const std::uint64_t filled = std::min<std::uint64_t>(row.filled_bytes.load(), geometry.segment_capacity());
     const std::uint64_t live = std::min<std::uint64_t>(row.live_bytes.load(), filled);

@@ -45,8 +45,9 @@ class Verifier {
     const std::span<const Walker::Visit> visits = walker_.read(shard);
     const ShardPointer pointer = walker_.pointer();
     const std::string where = "index shard " + std::to_string(shard);
-    if (pointer != ShardPointer::nowhere() && !arena_.is_labelled(shard, pointer) && still_at(arena_, shard, pointer)) {
-      report(where + " is not where the directory says");
+    if (pointer != ShardPointer::unallocated() && !arena_.is_labelled(shard, pointer) &&
+        still_at(arena_, shard, pointer)) {
+      report(where + " is not where the shard table says");
       return;
     }
     if (const std::size_t count = walker_.damaged_slots(); count != 0) {
@@ -81,7 +82,8 @@ class Verifier {
     return end > row.filled_bytes.load(std::memory_order_acquire) ? "lies past the fill mark" : nullptr;
   }
 
-  // If these did not change, no entry came, went or moved, but for one that a stopped server has in hand.
+  // If the rows are the same before and after the walk, no entry came, went or moved, except one that a stopped server
+  // was in the middle of changing.
   [[nodiscard]] std::vector<Row> read_rows() const {
     std::vector<Row> rows;
     for (SegmentId segment = 0; segment < arena_.geometry().segment_count; ++segment) {

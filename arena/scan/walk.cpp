@@ -5,7 +5,7 @@ namespace larder::arena {
 Walker::Walker(const Arena& arena) : arena_(arena), buffer_(std::make_unique_for_overwrite<EntryBuffer>()) {}
 
 std::span<const Walker::Visit> Walker::read(std::uint32_t shard) {
-  // Each retry needs the server to move this very shard again, which it does seldom.
+  // A retry happens only if the server moves this same shard again, which is rare.
   do {
     pointer_ = arena_.shard_pointer(shard);
     copy_shard();

@@ -7,15 +7,14 @@
 
 namespace larder::arena {
 
-// Reads an arena one shard at a time, live or not, as any reader would.
+// Reads an arena one shard at a time, as any reader would, whether or not a server is writing to it.
 //
-// It follows the index, because a walk of the segments would miss entries on the move: an entry that stays cached for
-// the whole walk is seen exactly once. Shards hold keys at random, so any few of them are a fair sample. Memory use is
-// about one segment.
+// It follows the index, so an entry that stays cached for the whole walk is seen exactly once, even if it moves. Keys
+// are spread over the shards at random, so any few shards are a fair sample. It uses about one segment of memory.
 class Walker {
  public:
   struct Visit {
-    Entry entry;  // Expired ones too. Not checked against its checksum.
+    Entry entry;  // It may have expired, and its checksum has not been checked.
     Offset offset;
     std::uint32_t bucket;
     std::uint32_t slot;
@@ -23,10 +22,10 @@ class Walker {
 
   explicit Walker(const Arena& arena);
 
-  // Copies of the shard's entries, good until the next call.
+  // Returns copies of the shard's entries, which are valid until the next call.
   [[nodiscard]] std::span<const Visit> read(std::uint32_t shard);
 
-  // About the shard that was read last.
+  // These describe the shard that was read last.
   [[nodiscard]] ShardPointer pointer() const noexcept { return pointer_; }
   [[nodiscard]] std::size_t damaged_slots() const noexcept { return damaged_slots_; }
 

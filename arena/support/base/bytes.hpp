@@ -1,3 +1,4 @@
+// These are the types for raw bytes, and the functions that load, copy and compare them.
 #pragma once
 
 #include <bit>
@@ -34,16 +35,17 @@ void store_unaligned(std::uint8_t* to, const T& value) noexcept {
   std::memcpy(to, &value, sizeof value);
 }
 
-// Returns the end of the copy. Unlike memcpy, it takes an empty span's null pointer.
+// Returns the end of the copy. Unlike memcpy, it accepts the null pointer of an empty span.
 inline std::uint8_t* copy_bytes(std::uint8_t* to, Bytes from) noexcept {
   std::size_t size = from.size();
-  // Knowing only a bound on the size, GCC would pick "rep movs", which is several times slower for short copies.
+  // This hides the size from GCC. If GCC knew a bound on it, it would use "rep movs", which is several times slower for
+  // short copies.
   if (!__builtin_constant_p(size)) asm("" : "+r"(size));
   if (size != 0) std::memcpy(to, from.data(), size);
   return to + from.size();
 }
 
-// The same, inline, for the short copies of the hit path, where a call to memcpy costs more than the copy.
+// Does what copy_bytes() does, but inline. On the hit path, a call to memcpy costs more than the short copy itself.
 inline std::uint8_t* copy_in_chunks(std::uint8_t* to, Bytes from) noexcept {
   const std::size_t size = from.size();
   const auto copy = [&]<std::size_t kChunk>(std::integral_constant<std::size_t, kChunk>) {
@@ -51,7 +53,7 @@ inline std::uint8_t* copy_in_chunks(std::uint8_t* to, Bytes from) noexcept {
     std::memcpy(to + size - kChunk, from.data() + size - kChunk, kChunk);
   };
   if (size >= 16 && size <= 48) {
-    // Three copies that overlap as needed: the commonest sizes take no loop, whose end the CPU would guess wrong.
+    // Three overlapping copies cover the commonest sizes without a loop, whose end the CPU would mispredict.
     std::memcpy(to, from.data(), 16);
     std::memcpy(to + size / 2 - 8, from.data() + size / 2 - 8, 16);
     std::memcpy(to + size - 16, from.data() + size - 16, 16);
@@ -83,7 +85,7 @@ template <typename T>
 
 [[nodiscard]] inline bool same_bytes(Bytes a, Bytes b) noexcept { return as_text(a) == as_text(b); }
 
-// The same, inline, for keys.
+// Does what same_bytes() does, but inline for the usual sizes of a key.
 [[nodiscard]] inline bool same_in_chunks(Bytes a, Bytes b) noexcept {
   const std::size_t size = a.size();
   if (size != b.size() || size < 16 || size > 48) return same_bytes(a, b);
@@ -94,7 +96,7 @@ template <typename T>
   return (differ(0) | differ(size / 2 - 8) | differ(size - 16)) == 0;
 }
 
-// `unit` is a power of two.
+// Requires that `unit` is a power of two.
 [[nodiscard]] constexpr std::size_t round_up(std::size_t value, std::size_t unit) noexcept {
   return (value + unit - 1) & ~(unit - 1);
 }

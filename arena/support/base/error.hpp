@@ -7,7 +7,7 @@
 
 namespace larder {
 
-// An expected failure off the hot path. Its text is one line for a person: the cause, then the remedy.
+// An Error is an expected failure off the hot path. Its text is one line for a person: the cause, then the remedy.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -15,7 +15,7 @@ class Error : public std::runtime_error {
 
 [[nodiscard]] inline std::string errno_text(int code = errno) { return std::generic_category().message(code); }
 
-// "`what`: No such file or directory"
+// Returns an error with a text such as "`what`: No such file or directory".
 [[nodiscard]] inline Error os_error(const std::string& what, int code = errno) {
   return Error{what + ": " + errno_text(code)};
 }

@@ -7,6 +7,7 @@
 
 namespace larder {
 
+// Returns the 64-bit XXH3 hash. The file formats use it for keys and checksums, so it must never change.
 [[nodiscard]] inline std::uint64_t hash_bytes(Bytes bytes, std::uint64_t seed = 0) noexcept {
   return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed);
 }

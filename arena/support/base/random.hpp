@@ -8,16 +8,17 @@
 
 namespace larder {
 
-// From the kernel: for seeds.
+// Returns random bits from the kernel.
 [[nodiscard]] inline std::uint64_t random_seed() noexcept {
   std::uint64_t seed = 0;
   while (getrandom(&seed, sizeof seed, 0) != sizeof seed) {
-    if (errno != EINTR) std::abort();  // Only a kernel before 3.17, or a filter that forbids the call.
+    if (errno != EINTR) std::abort();  // This fails only before Linux 3.17, or under a seccomp filter.
   }
   return seed;
 }
 
-// A 64-bit linear congruential generator (Knuth's constants), for sampling and rotation. Predictable: never for IDs.
+// This is a 64-bit linear congruential generator with Knuth's constants, for sampling and rotation. It is predictable,
+// so never use it for DNS message IDs.
 class FastRandom {
  public:
   explicit FastRandom(std::uint64_t seed = random_seed()) noexcept : state_(seed) {}

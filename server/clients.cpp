@@ -5,16 +5,18 @@
 #include <fstream>
 
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/unix_socket.hpp"
 #include "arena/support/daemon/log.hpp"
+#include "server/host/cache_lock.hpp"
 
 namespace larder::server {
 namespace {
 
 using arena::Command;
 
-// So that one process which leaks handles leaves room for the others.
+// This limit keeps one process that leaks handles from locking out the others.
 constexpr std::ptrdiff_t kMaxConnectionsPerProcess = 256;
-// Beyond the rings: for commands, and as many again for an administrator's.
+// This many connections are allowed beyond --max-clients, for commands. Root and the server's user get twice as many.
 constexpr std::size_t kSpareConnections = 32;
 
 Fd listen_for_clients(const arena::CacheDir& directory) {
@@ -24,21 +26,6 @@ Fd listen_for_clients(const arena::CacheDir& directory) {
   share_with_group(directory, directory.socket(), 0660);
   if (::listen(socket.get(), SOMAXCONN) != 0) throw os_error("cannot listen on '" + directory.socket() + "'");
   return socket;
-}
-
-// Returns as recv() does. Of the descriptors that came with the packet, the first is kept and the rest are closed.
-ssize_t receive_packet(int socket, MutableBytes packet, Fd& attached) {
-  iovec part{packet.data(), packet.size()};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  msghdr message{nullptr, 0, &part, 1, control.data(), control.size(), 0};
-  const ssize_t size = recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-  const cmsghdr* rights = size >= 0 ? CMSG_FIRSTHDR(&message) : nullptr;
-  if (rights == nullptr || rights->cmsg_level != SOL_SOCKET || rights->cmsg_type != SCM_RIGHTS) return size;
-  for (std::size_t at = 0; CMSG_LEN(at + sizeof(int)) <= rights->cmsg_len; at += sizeof(int)) {
-    Fd fd(load_unaligned<int>(CMSG_DATA(rights) + at));
-    if (!attached) attached = std::move(fd);
-  }
-  return size;
 }
 
 }  // namespace
@@ -78,7 +65,9 @@ Clients::Clients(program::EventLoop& loop, arena::CacheDir directory, Cache& cac
   listen();
 }
 
-bool Clients::is_reachable() const noexcept { return FileId::of(directory_.socket()) == listener_file_; }
+bool Clients::is_reachable() const noexcept {
+  return listener_file_ && FileId::of(directory_.socket()) == listener_file_;
+}
 
 void Clients::listen() {
   Fd listener = listen_for_clients(directory_);
@@ -135,7 +124,7 @@ void Clients::handle(Client& client, const arena::Request& request, const Fd& at
   } else if (std::exchange(client.awaits_reply, true)) {
     refuse(client, "it takes one request at a time");
   } else if (request.command == Command::status) {
-    reply(client.id, describe_all(request.number != 0));
+    reply(client.id, status_reply(request.number != 0));
   } else if (!arena::is_open_to_all(request.command) && !client.is_admin()) {
     reply(client.id, {false, 0, fmt::format("permission denied: only root and user {} may do that", geteuid())});
   } else {
@@ -163,52 +152,54 @@ void Clients::reply(ClientId id, const arena::Reply& reply) {
   const auto found = std::ranges::find_if(clients_, [&](const auto& client) { return client->id == id; });
   if (found == clients_.end()) return;
   (*found)->awaits_reply = false;
-  if (!arena::send_packet((*found)->socket.get(), encode(reply))) (*found)->finish();
+  if (!send_packet((*found)->socket.get(), text_bytes(encode(reply)))) (*found)->finish();
 }
 
 void Clients::refuse(Client& client, const std::string& reason) {
   cache_.store().count(arena::Counter::refused_clients);
-  if (const Time now = current_time(); std::exchange(complained_at_, now) != now) {
+  if (const Time now = current_time(); std::exchange(last_refusal_logged_at_, now) != now) {
     program::log("hung up on process {} of user {}: {}", client.peer.pid, client.peer.uid, reason);
   }
   reply(client.id, {false, 0, "larderd hung up: " + reason});
   client.finish();
 }
 
-Clients::Round Clients::drain(Time now) {
-  // Fewer reports than this can wait for the slow timer, with the ring far from half full.
+Clients::DrainResult Clients::drain(Time now) {
+  // Fewer hit reports than this can wait for the long timer, since they leave the ring far from half full.
   constexpr std::size_t kManyHits = 256;
-  Round round;
+  DrainResult drained;
   for (const auto& client : clients_) {
-    if (!client->ring || client->ring->queued_bytes() == 0 || take_turn(*client, now) == 0) continue;
+    if (!client->ring || client->ring->queued_bytes() == 0 || apply_batch(*client, now) == 0) continue;
     const auto is_change = [](const Message& message) { return message.kind != arena::MessageKind::hit; };
-    round.lively |= batch_.messages.size() >= kManyHits || std::ranges::any_of(batch_.messages, is_change);
-    round.backlog |= client->ring && client->ring->was_cut_short();
+    drained.expects_more |= batch_.messages.size() >= kManyHits || std::ranges::any_of(batch_.messages, is_change);
+    drained.has_backlog |= client->ring && client->ring->was_cut_short();
   }
   remove_finished(now);
-  return round;
+  return drained;
 }
 
-// Returns how many bytes it took.
-std::size_t Clients::take_turn(Client& client, Time now) {
+// Applies one batch of the client's messages, and returns its size in bytes. The tail advances only afterwards;
+// arena/ring.hpp says why a replay after a crash is safe.
+std::size_t Clients::apply_batch(Client& client, Time now) {
   const std::uint32_t before = client.ring->tail();
   const bool sound = client.ring->read(batch_);
   cache_.apply(batch_.messages, now);
   client.ring->acknowledge();
   if (sound) return client.ring->tail() - before;
-  client.ring->announce(arena::Attention::rejected);
+  client.ring->set_attention(arena::Attention::rejected);
   client.ring.reset();
   --ring_count_;
   refuse(client, "the client's ring holds noise");
   return 0;
 }
 
-// What a client queued before it went is still applied, but no more than a ring holds: its child may still be writing.
+// What a client queued before it left is still applied. That stops after one ring's worth, since a forked child may
+// still be writing.
 void Clients::remove_finished(Time now) {
   for (const auto& client : clients_) {
     if (!client->finished) continue;
     for (std::size_t taken = 0, turn = 1; client->ring && turn != 0 && taken < arena::kRingDataBytes; taken += turn) {
-      turn = take_turn(*client, now);
+      turn = apply_batch(*client, now);
     }
     collect_tallies(*client);
     if (client->ring) --ring_count_;
@@ -216,9 +207,9 @@ void Clients::remove_finished(Time now) {
   std::erase_if(clients_, [](const auto& client) { return client->finished; });
 }
 
-void Clients::announce(arena::Attention attention) const noexcept {
+void Clients::set_attention(arena::Attention attention) const noexcept {
   for (const auto& client : clients_) {
-    if (client->ring) client->ring->announce(attention);
+    if (client->ring) client->ring->set_attention(attention);
   }
 }
 
@@ -239,7 +230,7 @@ void Clients::collect_tallies(Client& client) noexcept {
   cache_.store().count(arena::Counter::dropped_inserts, dropped_inserts);
 }
 
-arena::Reply Clients::describe_all(bool with_announcements) {
+arena::Reply Clients::status_reply(bool with_announcements) {
   collect_tallies();
   std::string body;
   for (const auto& client : clients_) {

@@ -4,23 +4,24 @@
 #include <memory>
 
 #include "arena/control.hpp"
+#include "arena/support/base/file_id.hpp"
 #include "arena/support/daemon/event_loop.hpp"
-#include "server/host/cache_lock.hpp"
 #include "server/ring_reader.hpp"
 
 namespace larder::server {
 
 using ClientId = std::uint64_t;
 
-// The control socket, the connections on it, and their rings. Nothing that a client does or fails to do makes it wait.
+// Owns the control socket, the connections on it, and their rings. Nothing that a client does or fails to do blocks it.
 class Clients {
  public:
-  // Gets the requests about the cache itself, once their senders' rights are checked. Each must lead to one reply().
+  // The handler gets the requests about the cache itself, once their senders' rights are checked. Each request must
+  // lead to one reply().
   using Handler = std::function<void(ClientId, const arena::Request&)>;
 
-  struct Round {
-    bool lively = false;   // More is likely to come soon.
-    bool backlog = false;  // More is there already.
+  struct DrainResult {
+    bool expects_more = false;  // More messages are likely to come soon.
+    bool has_backlog = false;   // More messages are already queued.
   };
 
   Clients(program::EventLoop& loop, arena::CacheDir directory, Cache& cache, std::size_t max_rings, Handler handler);
@@ -28,18 +29,18 @@ class Clients {
   Clients& operator=(const Clients&) = delete;
   ~Clients();
 
-  // Whether DIR/control still leads to this server.
+  // Returns whether DIR/control still leads to this server.
   [[nodiscard]] bool is_reachable() const noexcept;
-  // Makes DIR/control anew. Throws if it cannot.
+  // Creates DIR/control, in place of any file of that name. Throws if it cannot.
   void listen();
 
-  // Gives each ring one turn.
-  Round drain(Time now);
-  void announce(arena::Attention attention) const noexcept;
+  // Applies one batch of messages from each ring.
+  DrainResult drain(Time now);
+  void set_attention(arena::Attention attention) const noexcept;
   [[nodiscard]] bool any_queued() const noexcept;
   // Adds what the clients have counted to the arena's counters.
   void collect_tallies() noexcept;
-  // The client may have gone.
+  // Does nothing if the client has gone.
   void reply(ClientId id, const arena::Reply& reply);
 
   [[nodiscard]] std::size_t ring_count() const noexcept { return ring_count_; }
@@ -52,11 +53,11 @@ class Clients {
   void receive(Client& client);
   void handle(Client& client, const arena::Request& request, const Fd& attached);
   void attach(Client& client, const Fd& ring, arena::Announcement announcement);
-  std::size_t take_turn(Client& client, Time now);
+  std::size_t apply_batch(Client& client, Time now);
   void collect_tallies(Client& client) noexcept;
   void refuse(Client& client, const std::string& reason);
   void remove_finished(Time now);
-  [[nodiscard]] arena::Reply describe_all(bool with_announcements);
+  [[nodiscard]] arena::Reply status_reply(bool with_announcements);
 
   program::EventLoop& loop_;
   arena::CacheDir directory_;
@@ -70,7 +71,7 @@ class Clients {
   std::vector<std::unique_ptr<Client>> clients_;
   ClientId next_id_ = 1;
   std::size_t ring_count_ = 0;
-  Time complained_at_ = 0;
+  Time last_refusal_logged_at_ = 0;
   Batch batch_;
 };
 

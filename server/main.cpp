@@ -25,7 +25,7 @@ gid_t parse_group(const std::string& name) {
   throw Error("there is no group '" + name + "'");
 }
 
-// A flag whose text goes to `apply`, which may throw an Error about it.
+// Adds a flag whose text goes to `apply`. An Error from `apply` becomes a usage error that names the flag.
 CLI::Option* add_flag(CLI::App& app, const std::string& name, const std::string& help,
                       const std::function<void(const std::string&)>& apply) {
   const auto checked = [name, apply](const std::string& text) {
@@ -79,7 +79,7 @@ int run(int argc, const char* const* argv) {
   if (const std::optional<int> code = program::parse_flags(app, argc, argv)) return *code;
 
   options.directory = arena::CacheDir(directory);
-  // There is nothing to reload, and a closed terminal is no reason to lose the last snapshot.
+  // SIGHUP is ignored: there is nothing to reload, and a closed terminal should not cost the last snapshot.
   std::signal(SIGHUP, SIG_IGN);
   program::raise_descriptor_limit();
   Server(std::move(options)).run();

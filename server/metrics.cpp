@@ -9,7 +9,7 @@
 namespace larder::server {
 namespace {
 
-// In the order of arena::Counter.
+// These are in the order of arena::Counter.
 constexpr std::array<std::string_view, arena::kCounterNames.size()> kCounterHelp = {
     "Lookups that were answered from the cache, by all clients.",
     "Lookups that were not.",
@@ -58,11 +58,11 @@ std::string render_metrics(const Cache& cache, const Clients& clients, const Sna
   gauge("larder_ring_bytes", "The memory of their rings, which comes on top of the arena.",
         clients.ring_count() * arena::kRingBytes);
   if (snapshotter != nullptr) {
-    const Snapshotter::Record& record = snapshotter->record();
+    const Snapshotter::Stats& stats = snapshotter->stats();
     gauge("larder_snapshot_last_success_timestamp_seconds",
-          "When this server last wrote its snapshot; 0 if it has not.", record.last_success_unix);
+          "When this server last wrote its snapshot; 0 if it has not.", stats.last_success_unix);
     page.family("larder_snapshot_failures_total", "counter", "Snapshots that could not be written.")
-        .sample(static_cast<double>(record.failures));
+        .sample(static_cast<double>(stats.failures));
   }
   return page.text();
 }

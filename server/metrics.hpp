@@ -7,7 +7,7 @@
 
 namespace larder::server {
 
-// The page that Prometheus scrapes. `snapshotter` may be null.
+// Returns the page that Prometheus scrapes. `snapshotter` may be null.
 [[nodiscard]] std::string render_metrics(const Cache& cache, const Clients& clients, const Snapshotter* snapshotter);
 
 }  // namespace larder::server

@@ -16,7 +16,7 @@ bool RingReader::read(Batch& batch) {
   if (queued == 0) return true;
   if (queued > arena::kRingDataBytes || (queued | tail_) % sizeof(MessageHeader) != 0) return false;
 
-  // One copy for many messages, since each line comes from another core's cache.
+  // Many messages are copied at once, since each cache line has to come from another core.
   const std::uint32_t available = std::min(queued, arena::Ring::bytes_to_end(tail_));
   const std::uint32_t first_size = load_unaligned<MessageHeader>(ring_.at(tail_)).size();
   const std::uint32_t copied = std::min({available, std::max(first_size, kBatchBytes), arena::kMaxMessageSize});
@@ -26,14 +26,14 @@ bool RingReader::read(Batch& batch) {
     const auto header = load_unaligned<MessageHeader>(&batch.bytes[done]);
     if (header.size() == 0 || header.size() > available - done) return false;
     if (header.size() > copied - done) return done != 0;
-    if (!take(Bytes(batch.bytes).subspan(done, header.size()), header, batch)) return false;
+    if (!parse_message(Bytes(batch.bytes).subspan(done, header.size()), header, batch)) return false;
     done += header.size();
     tail_ += header.size();
   }
   return true;
 }
 
-bool RingReader::take(Bytes message, const MessageHeader& header, Batch& batch) const {
+bool RingReader::parse_message(Bytes message, const MessageHeader& header, Batch& batch) const {
   if (header.kind == MessageKind::skip) return true;
   if (header.kind == MessageKind::hit) {
     batch.messages.push_back({header.kind, header.level, header.detail, {header.check}, nullptr});
@@ -49,13 +49,13 @@ bool RingReader::take(Bytes message, const MessageHeader& header, Batch& batch) 
   return true;
 }
 
-void RingReader::announce(arena::Attention attention) const noexcept {
+void RingReader::set_attention(arena::Attention attention) const noexcept {
   auto& word = ring_.control().attention;
   if (word.load(std::memory_order_relaxed) != attention) word.store(attention);
 }
 
 RingReader::Tallies RingReader::collect() noexcept {
-  // More than a thread can count between two collections, so it is noise.
+  // No thread can count this much between two collections, so such a gain means that the ring is corrupt.
   constexpr std::uint64_t kImplausible = std::uint64_t{1} << 40;
   Tallies gains{};
   for (std::size_t i = 0; i < gains.size(); ++i) {

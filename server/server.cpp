@@ -15,9 +15,10 @@
 namespace larder::server {
 namespace {
 
-// While inserts keep coming, the server dozes and takes them in batches, so that they need not wake it one by one.
-constexpr std::chrono::milliseconds kDoze(1);
-constexpr std::chrono::milliseconds kSleep(50);
+// While inserts keep coming, the server polls at the short interval and takes them in batches, so that they need not
+// wake it one by one.
+constexpr std::chrono::milliseconds kShortWait(1);
+constexpr std::chrono::milliseconds kLongWait(50);
 // After a slice of other work, the rings may take this many times as long to catch up.
 constexpr int kRingsShare = 3;
 
@@ -34,12 +35,12 @@ std::optional<Snapshotter> make_snapshotter(const Options& options) {
 
 }  // namespace
 
-// Whatever can be refused comes before the arena, which takes longest.
+// Opening the arena takes longest, so everything else that can fail comes first.
 Server::Server(Options options)
     : options_(std::move(options)),
       on_terminate_(loop_, SIGTERM, [this] { stopping_ = true; }),
       on_interrupt_(loop_, SIGINT, [this] { stopping_ = true; }),
-      alarm_(loop_, [] {}),
+      wake_timer_(loop_, [] {}),
       lock_(options_.directory, options_.group),
       metrics_listener_(options_.metrics ? program::listen_tcp(*options_.metrics) : Fd()),
       snapshotter_(make_snapshotter(options_)),
@@ -64,7 +65,7 @@ std::unique_ptr<Generation> Server::open_or_create() {
     auto recovered = std::make_unique<Generation>(std::move(file), current_time());
     if (const Damage& damage = recovered->store.damage_at_start(); damage.any()) {
       program::log("'{}' was damaged: {} entries are lost, and {} index shards{} were mended", directory.arena(),
-                   damage.lost_entries, damage.mended_shards, damage.mended_header ? " and the header" : "");
+                   damage.lost_entries, damage.repaired_shards, damage.repaired_header ? " and the header" : "");
     }
     program::log("recovered {} entries from '{}'", recovered->store.entries(), directory.arena());
     return recovered;
@@ -72,7 +73,8 @@ std::unique_ptr<Generation> Server::open_or_create() {
   const arena::Geometry geometry = options_.geometry.value_or(arena::Geometry::for_size(Options::kDefaultBytes));
   auto created = std::make_unique<Generation>(
       ArenaFile::create(directory, geometry, random_seed(), options_.huge_pages), current_time());
-  // Before it has its name: a crash in between then leaves no half-filled arena to be taken for the whole cache.
+  // The arena is filled before it gets its name, so a crash leaves no half-filled arena to be taken for the whole
+  // cache.
   if (snapshotter_) snapshotter_->restore(created->store);
   created->file->publish();
   return created;
@@ -83,7 +85,7 @@ void Server::resize_at_start() {
   try {
     ResizeJob job(cache_, options_.directory, *options_.geometry, options_.huge_pages);
     for (Job::State state{}; (state = job.step(current_time())) != Job::State::done;) {
-      if (state == Job::State::waiting) std::this_thread::sleep_for(kDoze);
+      if (state == Job::State::waiting) std::this_thread::sleep_for(kShortWait);
     }
   } catch (const Error& error) {
     program::log("keeping the old size, since a resize needs room for both arenas: {}", error.what());
@@ -102,55 +104,55 @@ void Server::run() {
   announce_ready();
   std::chrono::steady_clock::duration last_slice{};
   while (!stopping_) {
-    const Clients::Round round = drain_rings(kRingsShare * last_slice);
+    const Clients::DrainResult drained = drain_rings(kRingsShare * last_slice);
     const Time now = current_time();
     const auto slice_start = std::chrono::steady_clock::now();
-    const Job::State jobs = std::min(step_first_job(walks_, now), step_first_job(checkpoints_, now));
-    const bool tidying = housekeeping(now);
+    const Job::State jobs = std::min(step_first_job(index_jobs_, now), step_first_job(checkpoints_, now));
+    const bool compacting = housekeeping(now);
     last_slice = std::chrono::steady_clock::now() - slice_start;
-    if (round.backlog || jobs == Job::State::working || tidying) {
+    if (drained.has_backlog || jobs == Job::State::working || compacting) {
       loop_.run_ready();
     } else {
-      wait(round.lively || jobs == Job::State::waiting);
+      wait(drained.expects_more || jobs == Job::State::waiting);
     }
   }
   program::notify_service_manager("STOPPING=1");
-  walks_.clear();
+  index_jobs_.clear();
   metrics_.reset();
   clients_.reset();
-  // If another server has the directory now, the snapshot is its business.
+  // If another server holds the directory now, leave the snapshot to that server.
   if (snapshotter_ && (failure_.empty() || lock_.renew())) snapshotter_->write_last(cache_, current_time());
   if (!failure_.empty()) throw Error(failure_);
   program::log("stopped; the arena keeps serving its {} entries", cache_.store().entries());
 }
 
-// Gives the rings turns until none has a backlog or the budget is spent, and at least one turn.
-Clients::Round Server::drain_rings(std::chrono::steady_clock::duration budget) {
+// Drains the rings at least once, and then until none has a backlog or the time budget is spent.
+Clients::DrainResult Server::drain_rings(std::chrono::steady_clock::duration budget) {
   const auto deadline = std::chrono::steady_clock::now() + budget;
-  Clients::Round round;
+  Clients::DrainResult drained;
   do {
-    round = clients_->drain(current_time());
-  } while (round.backlog && std::chrono::steady_clock::now() < deadline);
-  return round;
+    drained = clients_->drain(current_time());
+  } while (drained.has_backlog && std::chrono::steady_clock::now() < deadline);
+  return drained;
 }
 
 void Server::wait(bool briefly) {
-  clients_->announce(briefly ? arena::Attention::dozing : arena::Attention::asleep);
-  // What came before the announcement woke no one.
-  const bool overlooked = clients_->any_queued();
-  alarm_.start(briefly || overlooked ? kDoze : kSleep);
+  clients_->set_attention(briefly ? arena::Attention::dozing : arena::Attention::asleep);
+  // A client that queued a message before that store may have sent no wake-up.
+  const bool has_queued = clients_->any_queued();
+  wake_timer_.start(briefly || has_queued ? kShortWait : kLongWait);
   loop_.run_once();
 }
 
-// Returns whether it has more to do.
+// Does the work that is due once a second, and compacts one segment. Returns whether there may be more to compact.
 bool Server::housekeeping(Time now) {
   if (std::exchange(last_housekeeping_, now) != now) {
     check_files();
     clients_->collect_tallies();
     if (snapshotter_) snapshotter_->poll(cache_, now);
-    untidy_ = true;
+    may_compact_ = true;
   }
-  return untidy_ = untidy_ && cache_.store().tidy(now);
+  return may_compact_ = may_compact_ && cache_.store().tidy(now);
 }
 
 // Puts back the lock and the control socket if they were removed, and stops if the cache is no longer this server's.
@@ -180,9 +182,9 @@ void Server::check_files() {
 void Server::handle_request(ClientId client, const arena::Request& request) {
   try {
     if (std::unique_ptr<Job> job = make_job(request)) {
-      (request.command == arena::Command::checkpoint ? checkpoints_ : walks_).push_back({client, std::move(job)});
+      (request.command == arena::Command::checkpoint ? checkpoints_ : index_jobs_).push_back({client, std::move(job)});
     } else {
-      clients_->reply(client, answer_at_once(request));
+      clients_->reply(client, reply_at_once(request));
     }
   } catch (const Error& error) {
     clients_->reply(client, {false, 0, error.what()});
@@ -203,7 +205,7 @@ std::unique_ptr<Job> Server::make_job(const arena::Request& request) {
   }
 }
 
-arena::Reply Server::answer_at_once(const arena::Request& request) {
+arena::Reply Server::reply_at_once(const arena::Request& request) {
   if (request.command == arena::Command::key_endings) {
     const EndingCounts& endings = cache_.store().endings();
     return {true, endings.unlisted_keys(), endings.list()};
@@ -213,7 +215,7 @@ arena::Reply Server::answer_at_once(const arena::Request& request) {
   return {};
 }
 
-// Steps the first. Returns `done` only when none is left.
+// Runs one step of the first job. Returns `done` only when no job is left.
 Job::State Server::step_first_job(PendingJobs& jobs, Time now) {
   if (jobs.empty()) return Job::State::done;
   arena::Reply reply;

@@ -1,7 +1,6 @@
 #include "server/host/arena_file.hpp"
 
 #include <fcntl.h>
-#include <sys/stat.h>
 
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/fd.hpp"
@@ -14,6 +13,7 @@ namespace {
 
 constexpr mode_t kArenaMode = 0640;
 
+// A new arena is built under this name, as a draft, and then renamed.
 std::string draft_path(const arena::CacheDir& directory) { return directory.arena() + ".new"; }
 
 std::unique_ptr<ArenaFile> create_draft(const arena::CacheDir& directory, const arena::Superblock& superblock,
@@ -34,16 +34,16 @@ std::unique_ptr<ArenaFile> create_draft(const arena::CacheDir& directory, const 
 
 void format_arena(const arena::Arena& arena) noexcept {
   arena.header().superblock = arena.spare_superblock() = arena.superblock();
-  // Far from any other arena's, so that no ticket of another is taken for one of this.
+  // Each arena starts at a random purge epoch, so that an insert with another arena's epoch is refused.
   arena.header().purge_epoch.store(static_cast<arena::Epoch>(arena.superblock().hash_seed) >> 1 | 1U << 30);
   for (std::uint32_t shard = 0; shard < arena.geometry().shard_count(); ++shard) {
-    arena.shard_table(shard).store(arena::ShardPointer::nowhere().word);
+    arena.shard_table(shard).store(arena::ShardPointer::unallocated().word);
   }
 }
 
 std::unique_ptr<ArenaFile> ArenaFile::open(const arena::CacheDir& directory, HugePages policy) {
   const std::string path = directory.arena();
-  if (struct stat status{}; lstat(path.c_str(), &status) != 0 && errno == ENOENT) {
+  if (!FileId::of(path) && errno == ENOENT) {
     unlink(draft_path(directory).c_str());
     return nullptr;
   }
@@ -54,7 +54,7 @@ std::unique_ptr<ArenaFile> ArenaFile::open(const arena::CacheDir& directory, Hug
   unlink(draft_path(directory).c_str());
   const arena::Superblock superblock = arena::read_superblock(mapping.memory(), path);
   if (!arena::is_from_this_boot(mapping, superblock)) {
-    // Its times mean nothing now, and the disk may have any mix of its old and new pages.
+    // Its times count from another boot, and the disk may have any mix of its old and new pages.
     program::log("'{}' is from before the last boot, and is replaced; --snapshot keeps a cache across boots", path);
     unlink(path.c_str());
     return nullptr;

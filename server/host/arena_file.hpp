@@ -10,13 +10,14 @@ namespace larder::server {
 // Makes zeroed memory an empty arena.
 void format_arena(const arena::Arena& arena) noexcept;
 
-// An arena's file, mapped for writing, with all its memory reserved.
+// Owns an arena's file, which is mapped for writing and has all its memory reserved.
 class ArenaFile {
  public:
-  // The directory's arena. Null if there is none that this boot can use. Throws if the file is foreign, truncated or of
-  // a newer format, and leaves it as it is.
+  // Opens the directory's arena. Returns null if there is none that this boot can use. Throws, and leaves the file as
+  // it is, if it is not an arena, is truncated, has another format or has another writer.
   [[nodiscard]] static std::unique_ptr<ArenaFile> open(const arena::CacheDir& directory, HugePages policy);
-  // An empty arena that no reader can see until publish(). If that never comes, the file goes with this object.
+  // Creates an empty arena that no reader can see until publish(). If that is never called, the destructor removes the
+  // file.
   [[nodiscard]] static std::unique_ptr<ArenaFile> create(const arena::CacheDir& directory,
                                                          const arena::Geometry& geometry, std::uint64_t hash_seed,
                                                          HugePages policy);
@@ -26,6 +27,7 @@ class ArenaFile {
   ArenaFile& operator=(const ArenaFile&) = delete;
   ~ArenaFile();
 
+  // Renames the file to DIR/arena, in place of any earlier arena. Throws on failure.
   void publish();
   [[nodiscard]] bool is_published() const noexcept { return mapping_.is_at(directory_.arena()); }
 

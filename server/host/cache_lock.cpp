@@ -55,7 +55,8 @@ std::string holder_of(int fd) {
   return known ? " (process " + std::to_string(probe.l_pid) + ")" : "";
 }
 
-// A server that was just killed keeps its locks and files until the kernel has taken down its mappings.
+// Polls `condition` for up to a second. A server that was just killed keeps its locks and files until the kernel has
+// removed its mappings.
 template <typename Condition>
 bool holds_within_a_second(const Condition& condition) {
   constexpr int kAttempts = 100;
@@ -72,11 +73,6 @@ Error arena_in_use(const arena::CacheDir& directory) {
 }
 
 }  // namespace
-
-std::optional<FileId> FileId::of(const std::string& path) noexcept {
-  struct stat status = {};
-  return lstat(path.c_str(), &status) == 0 ? std::optional(FileId{status.st_dev, status.st_ino}) : std::nullopt;
-}
 
 CacheLock::CacheLock(arena::CacheDir directory, std::optional<gid_t> group) : directory_(std::move(directory)) {
   take_directory(directory_, group);
@@ -128,7 +124,7 @@ void share_with_group(const arena::CacheDir& directory, const std::string& path,
   if (stat(directory.path().c_str(), &parent) != 0 || chmod(path.c_str(), mode) != 0) {
     throw os_error("cannot set the mode of '" + path + "'");
   }
-  // It fails if the directory has a group that we are not in. Then the file keeps ours, which grants no more.
+  // This fails if we are not in the directory's group. The file then keeps our group, which lets in no one else.
   [[maybe_unused]] const int changed = chown(path.c_str(), static_cast<uid_t>(-1), parent.st_gid);
 }
 

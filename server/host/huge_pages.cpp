@@ -12,9 +12,9 @@
 namespace larder::server {
 namespace {
 
-// Older C libraries lack the names.
-constexpr int kMadvisePopulateWrite = 23;  // Linux 5.14.
-constexpr int kMadviseCollapse = 25;       // Linux 6.1.
+// Older C libraries do not define these constants.
+constexpr int kMadvisePopulateWrite = 23;  // Linux has it from 5.14.
+constexpr int kMadviseCollapse = 25;       // Linux has it from 6.1.
 
 int allocate(int fd, std::size_t position, std::size_t bytes) noexcept {
   int code = EINTR;
@@ -22,7 +22,8 @@ int allocate(int fd, std::size_t position, std::size_t bytes) noexcept {
   return code;
 }
 
-// On tmpfs this works whatever shmem_enabled says, short of "deny". Returns the last errno, or 0.
+// Asks the kernel to put each part of the file on a huge page. On tmpfs this works unless shmem_enabled is "deny".
+// Returns the last errno, or 0.
 int collapse_to_huge_pages(const arena::Mapping& mapping) noexcept {
   constexpr unsigned kAttempts = 3;
   constexpr unsigned kMaxFailures = 32;
@@ -31,7 +32,7 @@ int collapse_to_huge_pages(const arena::Mapping& mapping) noexcept {
   unsigned failures_in_a_row = 0;
   const std::size_t page = mapping.huge_page_size();
   for (std::size_t at = 0; at + page <= memory.size() && failures_in_a_row < kMaxFailures; at += page) {
-    // The kernel wants one small page to start from. More would only be copied.
+    // MADV_COLLAPSE needs one small page to start from. Any more would only have to be copied.
     if (const int code = allocate(mapping.fd(), at, 1); code != 0) return code;
     int code = EAGAIN;
     for (unsigned attempt = 0; attempt < kAttempts && code == EAGAIN; ++attempt) {

@@ -8,7 +8,7 @@
 
 namespace larder::server {
 
-// Long work, done in slices between the rings' turns.
+// A job is long work that the server does in short steps, so that it can serve the rings in between.
 class Job {
  public:
   enum class State { working, waiting, done };
@@ -18,22 +18,23 @@ class Job {
   Job& operator=(const Job&) = delete;
   virtual ~Job() = default;
 
-  // Throws if the job has failed.
+  // Does one step. Throws if the job has failed.
   virtual State step(Time now) = 0;
-  // The number that goes in the reply.
+  // Returns the number that goes in the reply.
   [[nodiscard]] virtual std::uint64_t result() const noexcept { return 0; }
 };
 
-// Whether a background thread has ended, so that its result can be taken without waiting.
+// Returns whether a background thread has ended, so that its result can be taken without waiting.
 template <typename Result>
 [[nodiscard]] bool is_ready(const std::future<Result>& result) {
   return result.valid() && result.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
-// Takes a job through the index, a slice at a time. A shard is never split between slices, so it may move in between.
+// Takes a job through the index, a few shards at each step. A shard is never split between steps, so it does no harm if
+// shards move in between.
 class ShardCursor {
  public:
-  // Calls `visitor(shard)` for about a millisecond. True once every shard is done.
+  // Calls `visitor(shard)` for about a millisecond. Returns true once every shard is done.
   template <typename Visitor>
   bool advance(std::uint32_t shard_count, const Visitor& visitor) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);

@@ -6,11 +6,11 @@
 
 namespace larder::server {
 
-// Keeps the snapshot from restoring some ranges of keys. It ends once that is on disk.
+// Adds ranges of keys to the purge log, so that the snapshot cannot restore them. The job ends once the log is on disk.
 class LogPurgeJob : public Job {
  public:
-  // `snapshotter` may be null. The ranges' entries must be gone from the arena before the first step, so that any
-  // snapshot that starts after it is free of them.
+  // `snapshotter` may be null. Requires that the ranges' entries are gone from the arena before the first step, so that
+  // no later snapshot has them.
   LogPurgeJob(Snapshotter* snapshotter, std::vector<arena::KeyRange> ranges)
       : snapshotter_(snapshotter), ranges_(std::move(ranges)) {}
 
@@ -22,7 +22,8 @@ class LogPurgeJob : public Job {
   bool is_logged_ = false;
 };
 
-// Erases a range of keys in one walk, and sees that neither an insert in flight nor the snapshot brings them back.
+// Erases a range of keys in one walk of the index, and makes sure that neither an insert in flight nor the snapshot
+// brings them back.
 class PurgeJob : public Job {
  public:
   // `snapshotter` may be null.

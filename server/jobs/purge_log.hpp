@@ -8,10 +8,11 @@
 
 namespace larder::server {
 
-// The ranges that were purged since the snapshot began, kept in a file beside it. Each save replaces the whole file, so
-// a crash cannot tear it. If it is damaged all the same, it reads as a purge of everything.
+// Keeps the ranges that were purged since the snapshot began, in a file beside the snapshot. Each save replaces the
+// whole file, so a crash cannot tear it. If the file is damaged all the same, it reads as a purge of everything.
 //
-// A thread does the saving, so that a slow disk holds up no insert.
+// A thread does the saving, so that a slow disk holds up no insert. The thread gets its own copy of the ranges, and
+// only one runs at a time, so saves reach the disk in order.
 class PurgeLog {
  public:
   // Throws if the file cannot be read, or is of another format.
@@ -26,7 +27,8 @@ class PurgeLog {
   void add(std::span<const arena::KeyRange> ranges);
   void forget_first(std::size_t count);
 
-  // Starts a save if there are changes, and takes in one that has ended. Returns true once every change is on disk.
+  // Collects the result of a finished save, and starts one if there are changes. Returns true once every change is on
+  // disk.
   // Throws if a save has failed; the next call tries again.
   [[nodiscard]] bool poll();
   // Waits until every change is on disk. Throws if a save fails.
@@ -41,7 +43,7 @@ class PurgeLog {
   bool was_damaged_ = false;
   std::uint64_t changes_ = 0;
   std::uint64_t saved_changes_ = 0;
-  std::future<std::uint64_t> saving_;  // Gives the number of changes that it saved.
+  std::future<std::uint64_t> saving_;  // Its result is the value of `changes_` that it saved.
 };
 
 }  // namespace larder::server

@@ -23,7 +23,8 @@ Job::State ResizeJob::step(Time now) {
   const std::uint64_t entries_before = cache_.store().entries();
   std::unique_ptr<Generation> old = cache_.switch_to_successor(expired_);
   has_successor_ = false;
-  // Freeing gigabytes takes longer than a ring takes to fill, so a thread does it.
+  // Freeing gigabytes takes longer than a ring takes to fill, so a thread does it. The reply waits for that thread,
+  // which arena::release_in_background() would not allow.
   freeing_ = std::async(std::launch::async, [old = std::move(old)]() mutable { old.reset(); });
   program::log("resized from {} to {}, keeping {} of {} entries", program::format_size(old_bytes),
                program::format_size(geometry_.arena_bytes), result(), entries_before);
@@ -32,7 +33,7 @@ Job::State ResizeJob::step(Time now) {
   return State::waiting;
 }
 
-// Reserving the memory takes about a second a gigabyte, so a thread does it.
+// Returns true once the new arena exists. Reserving its memory takes about a second a gigabyte, so a thread does it.
 bool ResizeJob::make_successor(Time now) {
   if (!file_.valid()) {
     const std::uint64_t hash_seed = cache_.store().arena().superblock().hash_seed;
@@ -47,7 +48,7 @@ double ResizeJob::cost_of(const arena::Entry& entry) const noexcept {
   return geometry_.footprint(entry.size()) + IndexWriter::kBytesPerEntry;
 }
 
-// Shares out the smaller arena, from the hottest entries down.
+// Decides how many bytes of the smaller arena each heat gets, hottest first. Returns true once that is done.
 bool ResizeJob::plan(Time now) {
   const Store& store = cache_.store();
   const bool done = planning_.advance(store.arena().geometry().shard_count(), [&](std::uint32_t shard) {

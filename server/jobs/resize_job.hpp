@@ -7,8 +7,8 @@
 
 namespace larder::server {
 
-// Builds an arena of another size beside the one in use, copies the entries (the hottest, if not all fit), and puts it
-// in that one's place. If it fails or is destroyed early, the old arena serves on.
+// Builds an arena of another size beside the one in use, copies the entries (the hottest, if not all fit), and then
+// switches to it. If the job fails or is destroyed early, the old arena stays in use.
 class ResizeJob : public Job {
  public:
   ResizeJob(Cache& cache, arena::CacheDir directory, const arena::Geometry& geometry, HugePages policy);
@@ -34,7 +34,8 @@ class ResizeJob : public Job {
   ShardCursor planning_;
   ShardCursor copying_;
   std::uint64_t expired_ = 0;
-  // While planning, the bytes that each heat takes. Then, those that it may take.
+  // During planning, this sums the bytes of the entries at each heat. During copying, it holds the bytes that each heat
+  // may still take.
   std::array<double, arena::kMaxHeat + 1> bytes_by_heat_{};
   arena::Heat coldest_kept_whole_ = 0;
 };

@@ -8,7 +8,7 @@
 namespace larder::server {
 namespace {
 
-// Each purge rewrites the log, so a long one is cut by an early snapshot.
+// Each purge rewrites the whole log, so a log of this many ranges triggers an early snapshot, which empties it.
 constexpr std::size_t kLongPurgeLog = 1000;
 
 bool file_exists(const std::string& path) noexcept { return access(path.c_str(), F_OK) == 0; }
@@ -28,7 +28,7 @@ class Snapshotter::Checkpoint : public Job {
       throw Error("the snapshot may bring purged entries back: " + owner_.last_failure_);
     return State::done;
   }
-  [[nodiscard]] std::uint64_t result() const noexcept override { return owner_.record_.last_entries; }
+  [[nodiscard]] std::uint64_t result() const noexcept override { return owner_.stats_.last_entries; }
 
  private:
   Snapshotter& owner_;
@@ -56,11 +56,11 @@ void Snapshotter::restore(Store& store) const {
   const arena::RangeSet purged = purges_.purged();
   const Instant now = Instant::now();
   std::uint64_t left_out = 0;
-  const arena::SnapshotReport report = arena::read_snapshot(path_, now, [&](const arena::EntryFields& item) {
-    if (purged.contains(item.key)) {
+  const arena::SnapshotReport report = arena::read_snapshot(path_, now, [&](const arena::EntryFields& fields) {
+    if (purged.contains(fields.key)) {
       ++left_out;
     } else {
-      store.put(item, now.time);
+      store.put(fields, now.time);
     }
   });
   for (const std::string& warning : report.warnings) program::log("snapshot '{}': {}", path_, warning);
@@ -92,7 +92,7 @@ void Snapshotter::write_last(const Cache& cache, Time now) {
   finish();
   if (!last_failure_.empty()) throw Error("stopped without a new snapshot");
   purges_.flush();
-  program::log("wrote {} entries to '{}'", record_.last_entries, path_);
+  program::log("wrote {} entries to '{}'", stats_.last_entries, path_);
 }
 
 std::unique_ptr<Job> Snapshotter::checkpoint(const Cache& cache) { return std::make_unique<Checkpoint>(*this, cache); }
@@ -111,8 +111,8 @@ void Snapshotter::start(const Cache& cache, Time now) {
 void Snapshotter::finish() {
   finished_ = started_;
   try {
-    record_.last_entries = writing_.get();
-    record_.last_success_unix = Instant::now().unix_seconds;
+    stats_.last_entries = writing_.get();
+    stats_.last_success_unix = Instant::now().unix_seconds;
     purges_.forget_first(purges_at_start_);
     trimming_ = true;
     last_failure_.clear();
@@ -123,7 +123,7 @@ void Snapshotter::finish() {
 
 void Snapshotter::record_failure(const std::exception& error) {
   last_failure_ = error.what();
-  ++record_.failures;
+  ++stats_.failures;
   program::log("snapshot failed: {}", last_failure_);
 }
 

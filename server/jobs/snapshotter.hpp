@@ -9,34 +9,35 @@
 
 namespace larder::server {
 
-// Keeps the --snapshot file. A thread writes it, reading the arena as any client would, so neither a slow disk nor a
-// large arena holds up inserts.
+// Writes and restores the --snapshot file. A thread writes it, reading the arena as any client would, so neither a slow
+// disk nor a large arena holds up inserts.
 class Snapshotter {
  public:
-  struct Record {
+  struct Stats {
     std::int64_t last_success_unix = 0;
     std::uint64_t last_entries = 0;
     std::uint64_t failures = 0;
   };
 
-  // With an interval of 0 it writes only when asked. Throws if the file cannot be written, or is one that must not be
-  // overwritten: foreign, or of a newer format.
+  // With an interval of 0 it writes only when asked. Throws if the file cannot be written, or must not be overwritten
+  // because it is not a snapshot of this format.
   Snapshotter(std::string path, Seconds interval, Time now);
 
-  // Fills an empty store, leaving out what was purged since.
+  // Fills an empty store from the snapshot, leaving out the ranges in the purge log.
   void restore(Store& store) const;
-  // Keeps the snapshot from restoring these ranges. That holds once purges_are_saved(), which throws on a failure.
+  // Keeps the snapshot from restoring these ranges. That holds once purges_are_saved() returns true; it throws if the
+  // log cannot be saved.
   void log_purge(std::span<const arena::KeyRange> ranges);
   [[nodiscard]] bool purges_are_saved() { return purges_.poll(); }
 
-  // Starts a snapshot if one is due, and takes in one that has ended.
+  // Collects the result of a finished snapshot, and starts one if it is due.
   void poll(const Cache& cache, Time now);
-  // Waits for a snapshot of the arena as it is now. Throws if that fails.
+  // Writes a snapshot of the arena as it is now, and waits for it. Throws if that fails.
   void write_last(const Cache& cache, Time now);
-  // Ends once a snapshot that starts after now has.
+  // Returns a job that ends once a snapshot that starts after this call is written.
   [[nodiscard]] std::unique_ptr<Job> checkpoint(const Cache& cache);
 
-  [[nodiscard]] const Record& record() const noexcept { return record_; }
+  [[nodiscard]] const Stats& stats() const noexcept { return stats_; }
 
  private:
   class Checkpoint;
@@ -49,14 +50,14 @@ class Snapshotter {
   Seconds interval_;
   PurgeLog purges_;
   Time started_at_;
-  // Snapshots are numbered from 1.
+  // Snapshots are numbered from 1. These are the latest that was started, finished and asked for.
   std::uint64_t started_ = 0;
   std::uint64_t finished_ = 0;
   std::uint64_t wanted_ = 0;
   std::size_t purges_at_start_ = 0;
-  std::string last_failure_;  // Empty if the last one was written.
-  bool trimming_ = false;     // The purge log has lost ranges that its file still has.
-  Record record_;
+  std::string last_failure_;  // This is empty if the last snapshot was written.
+  bool trimming_ = false;     // The purge log has dropped ranges that its file still has.
+  Stats stats_;
   std::future<std::uint64_t> writing_;
 };
 

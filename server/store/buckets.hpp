@@ -1,5 +1,5 @@
-// The writer's side of one shard's buckets. Each change is a few single stores, ordered so that after any of them the
-// hints still lead a reader to every slot that names an entry.
+// This is the writer's side of one shard's buckets. Each change is a few single stores, ordered so that after any of
+// them the hints still lead a reader to every slot that names an entry.
 #pragma once
 
 #include <optional>
@@ -17,7 +17,8 @@ inline void set_tag(arena::BucketHints& hints, unsigned slot, std::uint8_t tag) 
   word = (word & ~(std::uint64_t{0xff} << shift)) | std::uint64_t{tag} << shift;
 }
 
-// A saturated count has lost track, and stays so until the shard is rebuilt.
+// Changes an overflow count. A count that has reached its maximum stays there until the shard is rebuilt, since its
+// true value is unknown.
 inline void add_overflow(arena::BucketHints& hints, unsigned lane, int change) noexcept {
   const unsigned count = hints.overflow(lane);
   if (count == arena::BucketHints::kSaturated || (count == 0 && change < 0)) return;
@@ -29,7 +30,7 @@ inline void store_hints(arena::Bucket& bucket, const arena::BucketHints& hints) 
   bucket.hint_words[1].store(hints.high, std::memory_order_release);
 }
 
-// The seal comes last, so a sealed label means whole buckets.
+// The checksum is stored last, so a label with a valid checksum means that the buckets are whole.
 inline void write_label(const arena::Arena& arena, std::uint32_t shard, arena::ShardPointer pointer) noexcept {
   arena::ShardLabel& label = arena.label(pointer);
   label.pointer.store(pointer.word, std::memory_order_relaxed);
@@ -37,7 +38,8 @@ inline void write_label(const arena::Arena& arena, std::uint32_t shard, arena::S
   label.checksum.store(arena.label_checksum(shard, pointer), std::memory_order_release);
 }
 
-// The entry at an offset, read in place, which only the server may do. Empty if damage put it out of bounds.
+// Returns the entry at an offset, read in place, which only the server may do. Returns nothing if damage has put it out
+// of bounds.
 [[nodiscard]] inline std::optional<arena::Entry> entry_at(const arena::Arena& arena, Offset offset) noexcept {
   const std::size_t position = arena.position_of(offset);
   const std::size_t room = arena.geometry().room_at(position);
@@ -47,11 +49,11 @@ inline void write_label(const arena::Arena& arena, std::uint32_t shard, arena::S
 struct SlotRef {
   arena::Bucket* bucket = nullptr;
   unsigned slot = 0;
-  unsigned probe = 0;  // How many full buckets its key passed.
+  unsigned probe = 0;  // The key passed this many full buckets before this one.
 
   explicit operator bool() const noexcept { return bucket != nullptr; }
   [[nodiscard]] Offset offset() const noexcept { return bucket->slots[slot].load(std::memory_order_relaxed); }
-  // The one store that publishes, replaces, moves or unlinks an entry.
+  // This is the one store that publishes, replaces, moves or unlinks an entry.
   void commit(Offset offset) const noexcept { bucket->slots[slot].store(offset, std::memory_order_release); }
 };
 
@@ -62,7 +64,7 @@ class Buckets {
   void prefetch(KeyHash hash) const noexcept {
     if (!buckets_.empty()) arena::prefetch_lines(&at(hash, 0), 0, 1);
   }
-  // Once the first bucket has come: the next two, if a search or a link may go on to them.
+  // Prefetches the next two buckets, if a search or a link may go on to them. Call it some time after prefetch().
   void prefetch_further(KeyHash hash) const noexcept {
     if (buckets_.empty()) return;
     const arena::BucketHints hints = at(hash, 0).hints();
@@ -70,7 +72,7 @@ class Buckets {
     for (const unsigned probe : {1U, 2U}) arena::prefetch_lines(&at(hash, probe), 0, 1);
   }
 
-  // The slot with this hash's tag whose offset satisfies `is_wanted`.
+  // Returns the slot with this hash's tag whose offset satisfies `is_wanted`.
   template <typename Predicate>
   [[nodiscard]] SlotRef find(KeyHash hash, const Predicate& is_wanted) const noexcept {
     for (unsigned probe = 0; probe < arena::kMaxProbes && !buckets_.empty(); ++probe) {
@@ -85,7 +87,7 @@ class Buckets {
     return {};
   }
 
-  // False if every bucket on the way is full.
+  // Puts the offset in the first free slot of the key's probe sequence. Returns false if there is none.
   [[nodiscard]] bool link(KeyHash hash, Offset offset) const noexcept {
     for (unsigned probe = 0; probe < arena::kMaxProbes && !buckets_.empty(); ++probe) {
       arena::Bucket& bucket = at(hash, probe);
@@ -106,7 +108,7 @@ class Buckets {
     count_overflow(hash, ref.probe, -1);
   }
 
-  // Which probe of this hash reaches the bucket first.
+  // Returns the first probe of this hash that reaches the bucket.
   [[nodiscard]] std::optional<unsigned> probe_of(KeyHash hash, const arena::Bucket& bucket) const noexcept {
     for (unsigned probe = 0; probe < arena::kMaxProbes; ++probe) {
       if (&at(hash, probe) == &bucket) return probe;
@@ -125,7 +127,7 @@ class Buckets {
     }
   }
 
-  // The same, for a visitor that reads the entries.
+  // Does what for_each_slot() does, and prefetches the entries for a visitor that reads them.
   template <typename Visitor>
   void for_each(const arena::Arena& arena, const Visitor& visitor) const {
     constexpr std::ptrdiff_t kBucketsAhead = 3;

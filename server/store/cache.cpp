@@ -33,12 +33,13 @@ void Cache::apply(const Message& message, Time now) {
   const arena::Entry entry(message.entry);
   if (message.kind == MessageKind::erase) {
     erase(entry.key(), message.hash);
-  } else if (!recent_purges_.admit(entry.key(), message.detail)) {
+  } else if (!recent_purges_.admits(entry.key(), message.detail)) {
     store().count(arena::Counter::refused_inserts);
   } else {
     const auto if_present = message.kind == MessageKind::insert ? Store::IfPresent::replace : Store::IfPresent::keep;
     store().put(entry, message.hash, if_present, now);
-    // The successor takes what the arena now holds, which has the old entry's heat, or is the old entry.
+    // The successor copies what the arena now holds, and not the message: the arena may have kept the old entry, or its
+    // heat.
     if (const auto held = successor_ ? store().get(entry.key(), message.hash) : std::nullopt) {
       successor_->store.put(*held, message.hash, Store::IfPresent::replace, now);
     }
@@ -55,7 +56,7 @@ void Cache::erase(Bytes key, KeyHash hash) {
 }
 
 void Cache::begin_purge(arena::KeyRange range) {
-  recent_purges_.raise(std::move(range));
+  recent_purges_.add(std::move(range));
   store().arena().header().purge_epoch.store(recent_purges_.epoch());
 }
 
@@ -70,8 +71,8 @@ std::unique_ptr<Generation> Cache::switch_to_successor(std::uint64_t expired) {
   successor_->store.count(arena::Counter::expirations, expired);
   successor_->store.count(arena::Counter::evictions, left_behind - expired);
 
-  // Before the rename: a crash in between then costs readers a stat() for each lookup, where the other order would
-  // leave them on the old arena for good.
+  // The mark is set before the rename. A crash in between then costs readers a stat() for each lookup, whereas the
+  // other order would leave them on the old arena for good.
   old_header.retired.store(1);
   try {
     successor_->file->publish();

@@ -9,15 +9,16 @@
 
 namespace larder::server {
 
+// Holds one message from a ring, after it has been checked.
 struct Message {
   arena::MessageKind kind;
   arena::Heat level;
-  std::uint32_t detail;       // As in the header.
-  arena::KeyHash hash;        // Known here only for a hit.
-  const std::uint8_t* entry;  // Checked. Null for a hit.
+  std::uint32_t detail;       // See arena::MessageHeader.
+  arena::KeyHash hash;        // A hit brings its hash. For other kinds, Cache::apply() fills it in.
+  const std::uint8_t* entry;  // This is null for a hit.
 };
 
-// An arena's file and its writer.
+// A generation is an arena's file and its writer. Each resize makes a new one.
 struct Generation {
   Generation(std::shared_ptr<ArenaFile> arena_file, Time now)
       : file(std::move(arena_file)), store(file->arena(), now) {}
@@ -26,7 +27,7 @@ struct Generation {
   Store store;
 };
 
-// What clients' messages change: the arena that they read and, during a resize, its successor too.
+// Applies clients' messages to the arena that they read and, during a resize, to its successor too.
 class Cache {
  public:
   explicit Cache(std::unique_ptr<Generation> current);
@@ -39,11 +40,11 @@ class Cache {
   // From now on, refuses inserts in the range whose miss came earlier.
   void begin_purge(arena::KeyRange range);
 
-  // The successor has the same hash seed. It gets every insert and erase until it takes over or is dropped.
+  // Requires a successor with the same hash seed. It gets every insert and erase until it takes over or is dropped.
   void set_successor(std::unique_ptr<Generation> successor) noexcept { successor_ = std::move(successor); }
   [[nodiscard]] Store* successor() const noexcept { return successor_ ? &successor_->store : nullptr; }
-  // Of the entries that the successor lacks, `expired` had expired. The rest count as evicted. Returns the old
-  // arena, since freeing it takes long.
+  // Publishes the successor, and returns the old generation, which takes long to free. Of the entries that the
+  // successor lacks, `expired` count as expired and the rest as evicted.
   [[nodiscard]] std::unique_ptr<Generation> switch_to_successor(std::uint64_t expired);
 
  private:

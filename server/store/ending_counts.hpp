@@ -9,12 +9,14 @@
 
 namespace larder::server {
 
-// How many of the arena's keys have each ending, in bounded memory. See arena/key_ending.hpp.
+// Counts how many of the arena's keys have each ending, in bounded memory. See arena/key_ending.hpp.
 //
-// A key whose ending finds no room counts as unlisted. While no key is unlisted, the list has every ending in use.
+// If the table has no room for a key's ending, the key counts as unlisted. While no key is unlisted, the list has every
+// ending in use. Keys with the same ending are interchangeable here, so removing an unlisted key may lower a listed
+// count; the key that was listed then counts as the unlisted one.
 class EndingCounts {
  public:
-  // The longest list fits in one control reply.
+  // With these limits, the longest list fits in one control reply.
   static constexpr std::size_t kMaxLongEndings = 1000;
   static constexpr std::size_t kMaxEndingBytes = 100;
 
@@ -44,7 +46,7 @@ class EndingCounts {
 
   [[nodiscard]] std::uint64_t unlisted_keys() const noexcept { return unlisted_; }
 
-  // In the form of arena/string_list.hpp.
+  // Returns the endings in use, encoded as in arena/string_list.hpp.
   [[nodiscard]] std::string list() const {
     std::string list;
     for (std::size_t byte = 0; byte < by_byte_.size(); ++byte) {

@@ -9,8 +9,9 @@
 
 namespace larder::server {
 
-// How many of a segment's live bytes have expired, known without reading the segment. Bins are a second wide at first
-// and then four to a doubling, so bytes are counted late by at most a quarter of their lifetime, and never early.
+// Tells how many of a segment's live bytes have expired, without reading the segment. The first bins are a second wide,
+// and after those there are four bins for each doubling of the lifetime. So bytes count as expired late by at most a
+// quarter of their lifetime, and never early.
 class ExpiryHistogram {
  public:
   ExpiryHistogram() = default;
@@ -29,7 +30,7 @@ class ExpiryHistogram {
   [[nodiscard]] std::uint32_t expired_bytes() const noexcept { return expired_bytes_; }
 
  private:
-  static constexpr unsigned kBins = 88;  // The last starts after three months, and never closes.
+  static constexpr unsigned kBins = 88;  // The last bin starts after three months, and never counts as expired.
 
   [[nodiscard]] unsigned bin_of(Time time) const noexcept {
     const Seconds age = time - std::min(time, start_);

@@ -17,7 +17,7 @@ std::uint32_t buckets_for(double entries) noexcept {
 IndexWriter::IndexWriter(const arena::Arena& arena, Segments& segments, std::vector<Shard> shards)
     : arena_(arena), segments_(segments), shards_(std::move(shards)) {}
 
-// If the arena filled up with entries like those that it has.
+// Returns how many buckets a shard would need if the arena filled up with entries of today's average size.
 std::uint32_t IndexWriter::buckets_when_arena_is_full() const noexcept {
   if (segments_.entries() == 0) return UINT32_MAX;
   const double entry_bytes = static_cast<double>(segments_.entry_bytes()) / static_cast<double>(segments_.entries());
@@ -29,7 +29,8 @@ bool IndexWriter::grow(std::uint32_t shard, Time now) {
   const auto most = static_cast<std::uint32_t>(arena_.geometry().segment_bytes() / 2 / sizeof(arena::Bucket));
   const std::uint32_t count = shards_[shard].pointer.bucket_count();
   if (count >= most) return false;
-  // Doubling is cheap, and harmless up to the size that the shard will need anyway. Past that, each step costs entries.
+  // Doubling is cheap, and wastes nothing up to the size that the shard will need anyway. Past that size, buckets take
+  // room from entries, so the shard grows in small steps.
   const std::uint32_t small_step = count + count / 12 + 1;
   rebuild(shard, std::min(std::max(std::min(buckets_when_arena_is_full(), 2 * count), small_step), most), now);
   return true;
@@ -50,17 +51,16 @@ bool IndexWriter::shrink_one(Time now) {
 }
 
 void IndexWriter::rebuild(std::uint32_t shard, std::uint32_t bucket_count, Time now) {
-  members_.clear();
+  keys_.clear();
   buckets(shard).for_each(arena_, [&](arena::Bucket&, unsigned, Offset offset) {
     if (const std::optional<arena::Entry> entry = entry_at(arena_, offset))
-      members_.push_back({arena_.hash(entry->key()), offset});
+      keys_.push_back({arena_.hash(entry->key()), offset});
   });
   for (;; ++bucket_count) {
-    std::vector<arena::Bucket> copy(1 + bucket_count);  // The first stands for the label.
+    std::vector<arena::Bucket> copy(1 + bucket_count);  // The first element leaves room for the label.
     const Buckets fresh({&copy[1], bucket_count});
-    if (!std::ranges::all_of(members_, [&](const Member& member) { return fresh.link(member.hash, member.offset); }))
-      continue;
-    shards_[shard].entries = static_cast<std::uint32_t>(members_.size());
+    if (!std::ranges::all_of(keys_, [&](const IndexedKey& key) { return fresh.link(key.hash, key.offset); })) continue;
+    shards_[shard].entries = static_cast<std::uint32_t>(keys_.size());
     install(shard, {reinterpret_cast<const std::uint8_t*>(copy.data()), shard_bytes(bucket_count)}, now);
     return;
   }
@@ -74,7 +74,7 @@ void IndexWriter::evacuate(SegmentId segment, bool keep, Time now) {
     if (keep && segments_.can_append(SegmentState::index, bytes.size())) {
       install(shard, bytes, now);
     } else {
-      swap_pointer(shard, arena::ShardPointer::nowhere());
+      swap_pointer(shard, arena::ShardPointer::unallocated());
       shards_[shard].entries = 0;
     }
   }
@@ -93,9 +93,9 @@ void IndexWriter::install(std::uint32_t shard, Bytes label_and_buckets, Time now
 void IndexWriter::swap_pointer(std::uint32_t shard, arena::ShardPointer pointer) noexcept {
   const arena::ShardPointer old_pointer = std::exchange(shards_[shard].pointer, pointer);
   arena_.shard_table(shard).store(pointer.word, std::memory_order_release);
-  // Pairs with the fence in still_at(): a reader that sees the old buckets overwritten sees the new word too.
+  // Pairs with the fence in still_at(): a reader that sees the old buckets overwritten sees the new pointer too.
   std::atomic_thread_fence(std::memory_order_release);
-  if (old_pointer == arena::ShardPointer::nowhere()) return;
+  if (old_pointer == arena::ShardPointer::unallocated()) return;
   arena_.label(old_pointer).checksum.store(0, std::memory_order_release);
   segments_.remove_shard(old_pointer);
 }

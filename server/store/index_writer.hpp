@@ -7,14 +7,14 @@
 
 namespace larder::server {
 
-// The server's own record of a shard.
+// This is the server's private record of a shard.
 struct Shard {
-  arena::ShardPointer pointer = arena::ShardPointer::nowhere();
+  arena::ShardPointer pointer = arena::ShardPointer::unallocated();
   std::uint32_t entries = 0;
 };
 
-// Keeps each shard as large as its keys need and no larger. A shard is resized or moved by writing a whole copy and
-// then swapping its directory word. Whatever writes a copy needs Segments::can_append() for it.
+// Keeps each shard as large as its keys need and no larger. It resizes or moves a shard by writing a whole copy and
+// then swapping the shard pointer. Growing and shrinking require a free segment for that copy.
 class IndexWriter {
  public:
   IndexWriter(const arena::Arena& arena, Segments& segments, std::vector<Shard> shards);
@@ -30,28 +30,28 @@ class IndexWriter {
     return true;
   }
   void unlink(KeyHash hash, SlotRef ref) noexcept { unlink(arena_.shard_of(hash), hash, ref); }
-  // With no key to hash, the overflow counts stay too high.
+  // A damaged entry has no key to hash, so the overflow counts that it raised stay too high.
   void unlink_damaged(std::uint32_t shard, SlotRef ref) noexcept { unlink(shard, {}, {ref.bucket, ref.slot, 0}); }
 
   [[nodiscard]] bool is_full(std::uint32_t shard) const noexcept {
     return shards_[shard].entries * 100 >=
            shards_[shard].pointer.bucket_count() * arena::kSlotsPerBucket * kMaxLoadPercent;
   }
-  // False if it is as large as a shard can be.
+  // Returns false if the shard is already as large as a shard can be.
   bool grow(std::uint32_t shard, Time now);
-  // Shrinks one shard that is mostly empty. False if there is none.
+  // Shrinks one shard that is mostly empty. Returns false if there is none.
   bool shrink_one(Time now);
-  // Moves every shard out of a closed segment, or with `keep` false gives them up.
+  // Moves every shard out of a closed segment. If `keep` is false, it drops those shards and so loses their entries.
   void evacuate(SegmentId segment, bool keep, Time now);
 
-  // What an entry costs in the index, at the load that it aims for.
+  // An entry takes this many bytes of the index, at the load that the index aims for.
   static constexpr double kBytesPerEntry = 6.5;
 
  private:
-  // Past this, misses read ever more buckets once the table has seen churn.
+  // Past this load, misses read ever more buckets as keys come and go.
   static constexpr std::uint32_t kMaxLoadPercent = 87;
 
-  struct Member {
+  struct IndexedKey {
     KeyHash hash;
     Offset offset;
   };
@@ -70,7 +70,7 @@ class IndexWriter {
   Segments& segments_;
   std::vector<Shard> shards_;
   std::uint32_t next_to_shrink_ = 0;
-  std::vector<Member> members_;
+  std::vector<IndexedKey> keys_;
 };
 
 }  // namespace larder::server

@@ -8,22 +8,24 @@
 
 namespace larder::server {
 
-// The ranges of the latest purges, to refuse the answers that were in flight during them.
+// Remembers the ranges of the latest purges, so that the server can refuse an insert whose miss came before a purge of
+// its key.
 class RecentPurges {
  public:
   explicit RecentPurges(arena::Epoch epoch) noexcept : epoch_(epoch) {}
 
   [[nodiscard]] arena::Epoch epoch() const noexcept { return epoch_; }
 
-  void raise(arena::KeyRange range) {
+  void add(arena::KeyRange range) {
     ranges_.push_back(std::move(range));
     if (ranges_.size() > kRemembered) ranges_.pop_front();
     ++epoch_;
   }
 
-  // A ticket from before the oldest purge that is remembered may have been overtaken by anything.
-  [[nodiscard]] bool admit(Bytes key, arena::Epoch ticket) const noexcept {
-    const arena::Epoch purges_since = epoch_ - ticket;
+  // Returns whether no purge of the key has begun since `miss_epoch`. If some of the purges since then are forgotten,
+  // any of them may have covered the key, so it returns false.
+  [[nodiscard]] bool admits(Bytes key, arena::Epoch miss_epoch) const noexcept {
+    const arena::Epoch purges_since = epoch_ - miss_epoch;
     if (purges_since == 0) return true;
     return purges_since <= ranges_.size() && std::none_of(ranges_.end() - purges_since, ranges_.end(),
                                                           [&](const auto& range) { return range.contains(key); });

@@ -1,4 +1,4 @@
-// How a Store makes room: by compacting where that frees enough, and otherwise by evicting.
+// This is how a Store makes room: it compacts where that frees enough, and otherwise evicts.
 #include "server/store/store.hpp"
 
 namespace larder::server {
@@ -6,9 +6,11 @@ namespace {
 
 using arena::Counter;
 
-// Compaction copies what is alive, so it pays only above some share of waste. Shards are moved by one memcpy each.
+// Compaction copies what is alive, so it pays only if at least 1/divisor of a segment is waste. A shard is moved by one
+// memcpy, so index segments are worth it sooner.
 constexpr std::size_t kEntryWasteDivisor = 6;
 constexpr std::size_t kIndexWasteDivisor = 16;
+// Eviction takes from probation while that has more than 1/divisor of the segments with entries.
 constexpr std::size_t kProbationDivisor = 10;
 // Emptying a segment of hot entries frees nothing. These bound the pause that a long run of such segments causes.
 constexpr unsigned kRoundsBeforeNewest = 32;
@@ -19,7 +21,7 @@ constexpr unsigned kRoundsBeforeHotEntries = 64;
 void Store::reclaim(Time now) {
   advance(now);
   free_spare_segments(now);
-  // Only a full arena has a use for an index's slack.
+  // Shards are shrunk only here, since only a full arena needs the bytes that they waste.
   if (index_.shrink_one(now)) free_spare_segments(now);
 }
 
@@ -42,7 +44,7 @@ std::optional<SegmentId> Store::worth_compacting() const noexcept {
     for (const SegmentId id : segments_.queue(state)) {
       const std::size_t waste = segments_[id].reclaimable_bytes();
       if (waste < least || waste <= most || segments_.is_open(id)) continue;
-      // No segment is free only if the last server died while it emptied one, whose rest is then sure to fit.
+      // No segment is free only if the last server died while emptying one. What is left in that one is sure to fit.
       if (!segments_.can_append(state, segments_[id].live_bytes)) continue;
       best = id;
       most = waste;
@@ -91,35 +93,36 @@ void Store::empty_segment(SegmentId id, Keep keep, Time now) {
     index_.evacuate(id, keep != Keep::none, now);
   } else if (segments_[id].entries != 0) {
     move_out_entries(id, keep, now);
-    if (segments_[id].entries != 0) move_out_stragglers(id, keep, now);
+    if (segments_[id].entries != 0) move_out_by_index(id, keep, now);
   }
   segments_.release(id);
 }
 
-// An entry is alive if the index names it, which takes a cache miss to learn, so that is asked well ahead.
+// An entry is alive if the index names it. Finding that out takes a cache miss, so buckets are prefetched well ahead.
 void Store::move_out_entries(SegmentId id, Keep keep, Time now) {
   constexpr std::size_t kAhead = 16;
   const arena::Geometry& geometry = arena_.geometry();
   const std::size_t end = geometry.start_of(id) + segments_[id].filled_bytes;
-  std::array<std::optional<Resident>, kAhead> pending;
+  std::array<std::optional<LocatedEntry>, kAhead> pending;
   std::size_t turn = 0;
   for (std::size_t position = geometry.start_of(id); position < end; ++turn) {
     const std::optional<arena::Entry> entry = arena::Entry::within({arena_.at(position), end - position});
     if (!entry) break;
-    std::optional<Resident>& resident = pending[turn % kAhead];
-    if (resident) move_out(*resident, keep, now);
-    resident.emplace(Resident{*entry, arena_.hash(entry->key()), arena_.offset_at(position)});
-    prefetch(resident->hash);
-    if (const std::optional<Resident>& halfway = pending[(turn + kAhead / 2) % kAhead]) prefetch_further(halfway->hash);
+    std::optional<LocatedEntry>& located = pending[turn % kAhead];
+    if (located) move_out(*located, keep, now);
+    located.emplace(LocatedEntry{*entry, arena_.hash(entry->key()), arena_.offset_at(position)});
+    prefetch(located->hash);
+    if (const std::optional<LocatedEntry>& halfway = pending[(turn + kAhead / 2) % kAhead])
+      prefetch_further(halfway->hash);
     position += geometry.footprint(entry->size());
   }
   for (std::size_t i = 0; i < kAhead; ++i) {
-    if (const std::optional<Resident>& resident = pending[(turn + i) % kAhead]) move_out(*resident, keep, now);
+    if (const std::optional<LocatedEntry>& located = pending[(turn + i) % kAhead]) move_out(*located, keep, now);
   }
 }
 
-void Store::move_out(const Resident& resident, Keep keep, Time now) noexcept {
-  const auto& [entry, hash, offset] = resident;
+void Store::move_out(const LocatedEntry& located, Keep keep, Time now) noexcept {
+  const auto& [entry, hash, offset] = located;
   const SlotRef ref = find(hash, offset);
   if (!ref) return;
   const SegmentState from = segments_[arena_.segment_of(offset)].state;
@@ -136,8 +139,9 @@ void Store::move_out(const Resident& resident, Keep keep, Time now) noexcept {
   }
 }
 
-// Damage broke the chain of lengths, so the rest of the segment's entries can be found only from the index.
-void Store::move_out_stragglers(SegmentId id, Keep keep, Time now) {
+// Entries are found by their sizes, one after another. If damage has broken that chain, this finds the rest of the
+// segment's entries by searching the whole index.
+void Store::move_out_by_index(SegmentId id, Keep keep, Time now) {
   for (std::uint32_t shard = 0; shard < arena_.geometry().shard_count(); ++shard) {
     index_.buckets(shard).for_each_slot([&](arena::Bucket& bucket, unsigned slot, Offset offset) {
       if (arena_.segment_of(offset) != id) return;

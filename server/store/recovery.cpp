@@ -16,7 +16,7 @@ class Recovery {
   }
 
   Recovered run() {
-    mend_header();
+    repair_header();
     find_shards();
     for (std::uint32_t shard = 0; shard < geometry_.shard_count(); ++shard) check_shard(shard);
     count_vanished_entries();
@@ -24,13 +24,13 @@ class Recovery {
   }
 
  private:
-  void mend_header() noexcept {
+  void repair_header() noexcept {
     for (arena::Superblock* copy : {&arena_.header().superblock, &arena_.spare_superblock()}) {
       if (same_bytes(object_bytes(*copy), object_bytes(arena_.superblock()))) continue;
       *copy = arena_.superblock();
-      result_.damage.mended_header = true;
+      result_.damage.repaired_header = true;
     }
-    // It still has the arena's name, so its successor was never published.
+    // The file still has the arena's name, so no successor was published.
     arena_.header().retired.store(0, std::memory_order_release);
   }
 
@@ -38,33 +38,33 @@ class Recovery {
     std::vector<ShardPointer> labelled;
     for (std::uint32_t shard = 0; shard < geometry_.shard_count(); ++shard) {
       ShardPointer pointer = arena_.shard_pointer(shard);
-      if (pointer == ShardPointer::nowhere()) continue;
+      if (pointer == ShardPointer::unallocated()) continue;
       if (!arena_.is_labelled(shard, pointer) || !is_vacant(pointer)) {
         if (labelled.empty()) labelled = search_for_labels();
-        if (labelled[shard] != ShardPointer::nowhere() || !holds_keys_of(shard, pointer)) pointer = labelled[shard];
-        if (pointer != ShardPointer::nowhere() && !is_vacant(pointer)) pointer = ShardPointer::nowhere();
-        if (pointer != ShardPointer::nowhere()) write_label(arena_, shard, pointer);
+        if (labelled[shard] != ShardPointer::unallocated() || !holds_keys_of(shard, pointer)) pointer = labelled[shard];
+        if (pointer != ShardPointer::unallocated() && !is_vacant(pointer)) pointer = ShardPointer::unallocated();
+        if (pointer != ShardPointer::unallocated()) write_label(arena_, shard, pointer);
         arena_.shard_table(shard).store(pointer.word, std::memory_order_release);
-        ++result_.damage.mended_shards;
+        ++result_.damage.repaired_shards;
       }
       result_.shards[shard].pointer = pointer;
-      if (pointer == ShardPointer::nowhere()) continue;
+      if (pointer == ShardPointer::unallocated()) continue;
       const std::size_t start = pointer.position() - sizeof(arena::ShardLabel);
       claim(start, shard_bytes(pointer.bucket_count()), SegmentState::index);
       shard_starts_[start + shard_bytes(pointer.bucket_count())] = start;
     }
   }
 
-  // Whether no shard found so far has any of these bytes.
+  // Returns whether these buckets overlap none of the shards that were found so far.
   [[nodiscard]] bool is_vacant(ShardPointer pointer) const {
     const std::size_t start = pointer.position() - sizeof(arena::ShardLabel);
     const auto next = shard_starts_.upper_bound(start);
     return next == shard_starts_.end() || next->second >= start + shard_bytes(pointer.bucket_count());
   }
 
-  // Reads the whole pool, so it is only for damage.
+  // Returns each shard's pointer according to the labels. It reads the whole pool, so it runs only after damage.
   [[nodiscard]] std::vector<ShardPointer> search_for_labels() const {
-    std::vector<ShardPointer> pointers(geometry_.shard_count(), ShardPointer::nowhere());
+    std::vector<ShardPointer> pointers(geometry_.shard_count(), ShardPointer::unallocated());
     const std::size_t end = geometry_.arena_bytes;
     for (std::size_t at = geometry_.start_of(geometry_.first_segment); at < end; at += sizeof(arena::ShardLabel)) {
       const auto& label = *reinterpret_cast<const arena::ShardLabel*>(arena_.at(at));
@@ -73,13 +73,14 @@ class Recovery {
       if (pointer.position() != at + sizeof label || shard >= pointers.size() || !arena_.is_labelled(shard, pointer))
         continue;
       // A server that died while it moved a shard left two labels.
-      if (pointers[shard] == ShardPointer::nowhere() || pointer.epoch() > pointers[shard].epoch())
+      if (pointers[shard] == ShardPointer::unallocated() || pointer.epoch() > pointers[shard].epoch())
         pointers[shard] = pointer;
     }
     return pointers;
   }
 
-  // Whether the directory word is right though no label confirms it: most keys lie just where it would put them.
+  // Returns whether a pointer that no label confirms is right all the same. It is if most of the keys there belong to
+  // this shard and lie in their first bucket.
   [[nodiscard]] bool holds_keys_of(std::uint32_t shard, ShardPointer pointer) const {
     const std::span<arena::Bucket> buckets = arena_.buckets(pointer);
     std::size_t at_home = 0;
@@ -152,13 +153,13 @@ class Recovery {
     segment.expiry.add(entry.discard_at(), bytes);
   }
 
-  // Notes live bytes. A segment that nothing claims is free.
+  // Counts bytes as live in their segment. A segment with no live bytes stays free.
   Segment& claim(std::size_t position, std::uint32_t bytes, SegmentState state) noexcept {
     const SegmentId id = geometry_.segment_at(position);
     Segment& segment = result_.segments[id];
     if (segment.state == SegmentState::free) {
       const arena::SegmentRow& row = arena_.row(id);
-      // The old mark stands: a reader may still be copying a dead entry that lies above every live one.
+      // The old fill mark is kept, since a reader may still be copying a dead entry that lies above every live one.
       const std::size_t unit = state == SegmentState::index ? sizeof(arena::Bucket) : geometry_.footprint(1);
       const std::size_t filled = std::min(round_up(row.filled_bytes.load(), unit), geometry_.segment_capacity());
       segment = {.state = state,
@@ -173,8 +174,8 @@ class Recovery {
     return segment;
   }
 
-  // Wiped slots leave no trace in the index, and noise looks like more slots than there were, so the rows say best how
-  // many entries went. A row that makes no sense was damaged itself.
+  // Counts the lost entries from the segment table, since the index misleads: a wiped slot leaves no trace, and garbage
+  // looks like more slots than there were. A row with impossible figures is damaged itself, and is skipped.
   void count_vanished_entries() noexcept {
     std::uint64_t vanished = 0;
     for (SegmentId id = geometry_.first_segment; id < geometry_.segment_count; ++id) {
@@ -191,8 +192,8 @@ class Recovery {
   const arena::Geometry& geometry_;
   Time now_;
   Recovered result_;
-  std::map<std::size_t, std::size_t> shard_starts_;  // By their ends.
-  // Of the shard in hand, as far as it is checked.
+  std::map<std::size_t, std::size_t> shard_starts_;  // This maps the end of each shard to its start.
+  // These describe the slots that have been checked so far in the current shard.
   std::vector<arena::BucketHints> hints_;
   std::vector<std::array<std::uint64_t, arena::kSlotsPerBucket>> hashes_;
   std::uint64_t unlinked_ = 0;

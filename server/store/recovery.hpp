@@ -9,10 +9,10 @@ namespace larder::server {
 
 struct Damage {
   std::uint64_t lost_entries = 0;
-  std::uint32_t mended_shards = 0;  // Their directory word or label was wrong.
-  bool mended_header = false;
+  std::uint32_t repaired_shards = 0;  // Their shard pointer or label was wrong.
+  bool repaired_header = false;
 
-  [[nodiscard]] bool any() const noexcept { return lost_entries != 0 || mended_shards != 0 || mended_header; }
+  [[nodiscard]] bool any() const noexcept { return lost_entries != 0 || repaired_shards != 0 || repaired_header; }
 };
 
 struct Recovered {
@@ -22,8 +22,9 @@ struct Recovered {
   Damage damage;
 };
 
-// Works out the server's records from the index, wherever the last server stopped and whatever the bytes have suffered.
-// It checks every entry and unlinks the damaged ones. Readers may run meanwhile, and it may itself stop at any store.
+// Rebuilds the server's private records from the index, wherever the last server stopped and however the bytes are
+// damaged. It checks every entry and unlinks the damaged ones. Readers may run meanwhile, and recovery may itself be
+// killed after any store.
 [[nodiscard]] Recovered recover(const arena::Arena& arena, Time now);
 
 }  // namespace larder::server

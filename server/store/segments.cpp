@@ -1,5 +1,7 @@
 #include "server/store/segments.hpp"
 
+#include <cassert>
+
 namespace larder::server {
 
 Segments::Segments(const arena::Arena& arena, std::vector<Segment> segments)
@@ -9,20 +11,21 @@ Segments::Segments(const arena::Arena& arena, std::vector<Segment> segments)
     if (segment.state == SegmentState::free) {
       free_.push_back(id);
     } else if (segment.state != SegmentState::tables) {
-      lane(segment.state).queue.push_back(id);
+      queue_of(segment.state).ids.push_back(id);
     }
     next_serial_ = std::max(next_serial_, segment.serial + 1);
     entries_ += segment.entries;
     if (segment.state != SegmentState::index) entry_bytes_ += segment.live_bytes;
     publish_row(id);
   }
-  for (Lane& lane : lanes_) {
-    std::ranges::sort(lane.queue, {}, [&](SegmentId id) { return segments_[id].serial; });
-    if (!lane.queue.empty()) lane.open = lane.queue.back();
+  for (StateQueue& each : queues_) {
+    std::ranges::sort(each.ids, {}, [&](SegmentId id) { return segments_[id].serial; });
+    if (!each.ids.empty()) each.open = each.ids.back();
   }
 }
 
 void Segments::open(SegmentState state, Time now) noexcept {
+  assert(!free_.empty());
   const SegmentId id = free_.back();
   free_.pop_back();
   auto& sequence = arena_.sequence(id);
@@ -32,20 +35,21 @@ void Segments::open(SegmentState state, Time now) noexcept {
 
   segments_[id] = {.state = state, .serial = next_serial_++, .opened_at = now, .expiry = ExpiryHistogram(now)};
   publish_row(id);
-  lane(state).queue.push_back(id);
-  lane(state).open = id;
+  queue_of(state).ids.push_back(id);
+  queue_of(state).open = id;
 }
 
 void Segments::close(SegmentId id) noexcept {
-  if (is_open(id)) lane(segments_[id].state).open = kNone;
+  if (is_open(id)) queue_of(segments_[id].state).open = kNone;
 }
 
 void Segments::release(SegmentId id) noexcept {
+  assert(!is_open(id));
   Segment& segment = segments_[id];
-  // Both are 0 by now, unless damage hid some of its entries.
+  // The segment's counts are 0 by now, unless damage hid some of its entries.
   entries_ -= segment.entries;
   entry_bytes_ -= segment.state != SegmentState::index ? segment.live_bytes : 0;
-  std::deque<SegmentId>& queue = lane(segment.state).queue;
+  std::deque<SegmentId>& queue = queue_of(segment.state).ids;
   queue.erase(std::ranges::find(queue, id));
   segment = Segment{};
   publish_row(id);

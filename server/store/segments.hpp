@@ -11,7 +11,7 @@ namespace larder::server {
 using arena::SegmentId;
 using arena::SegmentState;
 
-// The server's own record of a segment. The row in the arena is a copy, for those who look on.
+// This is the server's private record of a segment. The row in the arena is a copy for other processes to read.
 struct Segment {
   SegmentState state = SegmentState::free;
   std::uint32_t filled_bytes = 0;
@@ -26,8 +26,8 @@ struct Segment {
   }
 };
 
-// The pool of segments: which are free, the order of the rest, and what is alive in each. The newest segment of each
-// state is open, and is filled by bumping its mark.
+// Manages the pool of segments: which are free, the order of the rest, and what is alive in each. The newest segment of
+// each state is open, which means that appends go to it.
 class Segments {
  public:
   Segments(const arena::Arena& arena, std::vector<Segment> segments);
@@ -35,20 +35,21 @@ class Segments {
   [[nodiscard]] const Segment& operator[](SegmentId id) const noexcept { return segments_[id]; }
   [[nodiscard]] std::size_t pool_size() const noexcept { return segments_.size() - arena_.geometry().first_segment; }
   [[nodiscard]] std::size_t free_count() const noexcept { return free_.size(); }
-  // Oldest first.
-  [[nodiscard]] const std::deque<SegmentId>& queue(SegmentState state) const noexcept { return lane(state).queue; }
-  [[nodiscard]] bool is_open(SegmentId id) const noexcept { return lane(segments_[id].state).open == id; }
+  // Returns the segments in this state, oldest first.
+  [[nodiscard]] const std::deque<SegmentId>& queue(SegmentState state) const noexcept { return queue_of(state).ids; }
+  [[nodiscard]] bool is_open(SegmentId id) const noexcept { return queue_of(segments_[id].state).open == id; }
   [[nodiscard]] bool can_append(SegmentState state, std::size_t bytes) const noexcept {
     return !free_.empty() || bytes <= room(state);
   }
   [[nodiscard]] std::uint64_t entries() const noexcept { return entries_; }
   [[nodiscard]] std::uint64_t entry_bytes() const noexcept { return entry_bytes_; }
 
-  // Copies the bytes in, then advances the fill mark. Returns their position. They count as dead until added below.
+  // Copies the bytes in, advances the fill mark, and returns their position. They count as dead until add_entry() or
+  // add_shard(). Requires can_append().
   std::size_t append(SegmentState state, Bytes bytes, Time now) noexcept {
     const std::uint32_t footprint = arena_.geometry().footprint(bytes.size());
     if (footprint > room(state)) open(state, now);
-    const SegmentId id = lane(state).open;
+    const SegmentId id = queue_of(state).open;
     const std::size_t position = arena_.geometry().start_of(id) + segments_[id].filled_bytes;
     copy_bytes(arena_.at(position), bytes);
     arena_.row(id).filled_bytes.store(segments_[id].filled_bytes += footprint, std::memory_order_release);
@@ -61,24 +62,27 @@ class Segments {
   void add_shard(arena::ShardPointer pointer) noexcept;
   void remove_shard(arena::ShardPointer pointer) noexcept;
 
-  // Takes no more appends, so that it can be emptied.
+  // Stops appends to the segment, so that it can be emptied.
   void close(SegmentId id) noexcept;
-  // Nothing names its bytes any longer.
+  // Makes the segment free. Requires that it is closed, and that no slot or shard pointer points into it.
   void release(SegmentId id) noexcept;
+  // Updates each segment's count of expired bytes.
   void advance(Time now) noexcept;
 
  private:
-  static constexpr SegmentId kNone = 0;  // The header's.
+  static constexpr SegmentId kNone = 0;  // Segment 0 holds the header, so it is never open.
 
-  struct Lane {
-    std::deque<SegmentId> queue;
+  struct StateQueue {
+    std::deque<SegmentId> ids;
     SegmentId open = kNone;
   };
 
-  [[nodiscard]] Lane& lane(SegmentState state) noexcept { return lanes_[static_cast<std::size_t>(state)]; }
-  [[nodiscard]] const Lane& lane(SegmentState state) const noexcept { return lanes_[static_cast<std::size_t>(state)]; }
+  [[nodiscard]] StateQueue& queue_of(SegmentState state) noexcept { return queues_[static_cast<std::size_t>(state)]; }
+  [[nodiscard]] const StateQueue& queue_of(SegmentState state) const noexcept {
+    return queues_[static_cast<std::size_t>(state)];
+  }
   [[nodiscard]] std::size_t room(SegmentState state) const noexcept {
-    const SegmentId id = lane(state).open;
+    const SegmentId id = queue_of(state).open;
     return id == kNone ? 0 : arena_.geometry().segment_capacity() - segments_[id].filled_bytes;
   }
   void open(SegmentState state, Time now) noexcept;
@@ -88,13 +92,13 @@ class Segments {
   const arena::Arena& arena_;
   std::vector<Segment> segments_;
   std::vector<SegmentId> free_;
-  std::array<Lane, static_cast<std::size_t>(SegmentState::tables) + 1> lanes_;
+  std::array<StateQueue, static_cast<std::size_t>(SegmentState::tables) + 1> queues_;
   std::uint64_t next_serial_ = 1;
   std::uint64_t entries_ = 0;
   std::uint64_t entry_bytes_ = 0;
 };
 
-// A shard's size in its segment, label included.
+// Returns how many bytes a shard takes in its segment, with its label.
 [[nodiscard]] inline std::uint32_t shard_bytes(std::uint32_t bucket_count) noexcept {
   return static_cast<std::uint32_t>(sizeof(arena::ShardLabel) + bucket_count * sizeof(arena::Bucket));
 }

@@ -14,11 +14,11 @@ Store::Store(const arena::Arena& arena, Recovered recovered, Time now)
   advance(now);
 }
 
-bool Store::put(const arena::EntryFields& item, Time now) {
-  if (!item.within_limits()) return false;
-  scratch_.resize(std::max(scratch_.size(), arena::entry_size(item) + arena::kLongHeaderBytes));
-  arena::write_entry(item, scratch_.data());
-  return put(arena::Entry(scratch_.data()), arena_.hash(item.key), IfPresent::replace, now);
+bool Store::put(const arena::EntryFields& fields, Time now) {
+  if (!fields.within_limits()) return false;
+  scratch_.resize(std::max(scratch_.size(), arena::entry_size(fields) + arena::kLongHeaderBytes));
+  arena::write_entry(fields, scratch_.data());
+  return put(arena::Entry(scratch_.data()), arena_.hash(fields.key), IfPresent::replace, now);
 }
 
 bool Store::put(const arena::Entry& entry, KeyHash hash, IfPresent if_present, Time now) {
@@ -26,7 +26,7 @@ bool Store::put(const arena::Entry& entry, KeyHash hash, IfPresent if_present, T
     count(Counter::refused_inserts);
     return false;
   }
-  // Room comes first, since making it may move or evict this very key.
+  // Make room before looking for the key, since making room may move or evict its entry.
   make_room(now);
   if (const std::uint32_t shard = arena_.shard_of(hash); index_.is_full(shard) && index_.grow(shard, now))
     make_room(now);
@@ -61,7 +61,8 @@ bool Store::erase(Bytes key, KeyHash hash) noexcept {
 
 void Store::warm(KeyHash hash, Offset offset, arena::Heat level) noexcept {
   const std::optional<arena::Entry> entry = find(hash, offset) ? entry_at(arena_, offset) : std::nullopt;
-  // The heat may have risen since the reader drew its level. Judging by today's keeps the odds at one in 2^heat.
+  // The heat may have risen since the reader drew its random level. Comparing with the current heat keeps the chance of
+  // a step at one in 2^heat.
   if (entry && entry->heat() <= level && entry->heat() < arena::kMaxHeat) set_heat(offset, entry->heat() + 1);
 }
 

@@ -4,7 +4,7 @@
 
 namespace larder::server {
 
-// The one writer of an arena. It knows keys, values and times, and makes no system call.
+// A Store is the one writer of an arena. It knows keys, values and times, and makes no system call.
 //
 // It may stop for good after any store to the arena. Then readers still find every entry that it had published, and a
 // new Store carries on. See arena/lookup.hpp for what readers rely on.
@@ -29,20 +29,21 @@ class Store {
   void prefetch(KeyHash hash) const noexcept { index_.buckets(hash).prefetch(hash); }
   void prefetch_further(KeyHash hash) const noexcept { index_.buckets(hash).prefetch_further(hash); }
 
-  // In place, and so good until the next change.
+  // Returns the entry in place, so it is valid only until the next change to the store.
   [[nodiscard]] std::optional<arena::Entry> get(Bytes key, KeyHash hash) const noexcept {
     const SlotRef ref = find(key, hash);
     return ref ? entry_at(arena_, ref.offset()) : std::nullopt;
   }
 
-  // False if the entry has expired, or is larger than a segment. A replaced entry passes on its heat.
+  // Returns false if the entry has expired, is larger than a segment or finds no free slot. An entry that replaces
+  // another inherits its heat.
   bool put(const arena::Entry& entry, KeyHash hash, IfPresent if_present, Time now);
-  bool put(const arena::EntryFields& item, Time now);
+  bool put(const arena::EntryFields& fields, Time now);
   bool erase(Bytes key, KeyHash hash) noexcept;
-  // Applies a reader's report, if the entry is still where the reader saw it.
+  // Applies a reader's report of a hit, if the entry is still where the reader saw it.
   void warm(KeyHash hash, Offset offset, arena::Heat level) noexcept;
 
-  // Returns how many unexpired entries went.
+  // Erases the shard's keys that are in the range. Returns how many of them had not expired.
   std::uint64_t erase_range(std::uint32_t shard, const arena::KeyRange& range, Time now) noexcept;
 
   // Calls `visitor(entry)` for each of the shard's entries, in place.
@@ -53,7 +54,7 @@ class Store {
     });
   }
 
-  // For idle moments: frees one segment that is mostly dead or expired. False if there is none.
+  // Frees one segment that is mostly dead or expired, and returns false if there is none. Call it when idle.
   bool tidy(Time now);
 
   void count(arena::Counter counter, std::uint64_t amount = 1) const noexcept {
@@ -62,13 +63,13 @@ class Store {
   }
 
  private:
-  // One for a segment's survivors, and one for the insert.
+  // One free segment takes the survivors of an emptied segment, and the other takes the insert.
   static constexpr std::size_t kSpareSegments = 2;
 
-  // Which of a segment's unexpired entries are copied forward.
+  // Says which of a segment's unexpired entries are copied to another segment when it is emptied.
   enum class Keep { all, hot, none };
 
-  struct Resident {
+  struct LocatedEntry {
     arena::Entry entry;
     KeyHash hash;
     Offset offset;
@@ -85,7 +86,7 @@ class Store {
   void unlink(KeyHash hash, SlotRef ref, const arena::Entry& entry, arena::Counter reason) noexcept;
   void set_heat(Offset offset, arena::Heat heat) const noexcept;
 
-  // In reclaim.cpp.
+  // The functions that make room are defined in reclaim.cpp.
   void make_room(Time now) {
     if (segments_.free_count() < kSpareSegments) [[unlikely]] {
       reclaim(now);
@@ -97,8 +98,8 @@ class Store {
   void evict_one(unsigned fruitless_rounds, Time now);
   void empty_segment(SegmentId id, Keep keep, Time now);
   void move_out_entries(SegmentId id, Keep keep, Time now);
-  void move_out(const Resident& resident, Keep keep, Time now) noexcept;
-  void move_out_stragglers(SegmentId id, Keep keep, Time now);
+  void move_out(const LocatedEntry& located, Keep keep, Time now) noexcept;
+  void move_out_by_index(SegmentId id, Keep keep, Time now);
   void advance(Time now) noexcept;
 
   arena::Arena arena_;

@@ -9,7 +9,7 @@
 namespace larder::arena {
 namespace {
 
-TEST_CASE("the bytes of a blob and the parts of a hash are those of format 1") {
+TEST_CASE("the bytes of an entry and the parts of a hash are those of format 1") {
   REQUIRE(kFormatVersion == 1);
   std::vector<std::uint8_t> bytes(16);
   write_entry({text_bytes("key"), text_bytes("value"), 0x1234567, 5}, bytes.data());
@@ -23,16 +23,16 @@ TEST_CASE("the bytes of a blob and the parts of a hash are those of format 1") {
   CHECK(hash.bucket(0, 100) == 25);
 }
 
-TEST_CASE("a blob of any size reads back, and any changed bit but its heat's fails the checksum") {
+TEST_CASE("an entry of any size reads back, and any changed bit but its heat's fails the checksum") {
   for (const std::size_t key_bytes : {1UL, 63UL, 64UL, kMaxKeyBytes}) {
     for (const std::size_t value_bytes : {0UL, 255UL, 256UL, kMaxValueBytes}) {
       const std::string key(key_bytes, 'k');
       const std::string value(value_bytes, 'v');
-      const EntryFields item{text_bytes(key), text_bytes(value), kLastTime, kMaxHeat};
-      std::vector<std::uint8_t> bytes(entry_size(item) + kLongHeaderBytes);
-      write_entry(item, bytes.data());
+      const EntryFields fields{text_bytes(key), text_bytes(value), kLastTime, kMaxHeat};
+      std::vector<std::uint8_t> bytes(entry_size(fields) + kLongHeaderBytes);
+      write_entry(fields, bytes.data());
       const Entry entry(bytes.data());
-      CHECK(entry.size() == entry_size(item));
+      CHECK(entry.size() == entry_size(fields));
       CHECK(as_text(entry.key()) == key);
       CHECK(as_text(entry.value()) == value);
       CHECK(entry.discard_at() == kLastTime);
@@ -50,7 +50,7 @@ TEST_CASE("a blob of any size reads back, and any changed bit but its heat's fai
   }
 }
 
-TEST_CASE("every size of arena has offsets that reach its end and segments that hold any blob") {
+TEST_CASE("every size of arena has offsets that reach its end and segments that hold any entry") {
   for (const std::size_t bytes : {8 * kMiB, 64 * kMiB, 1001 * kMiB, 4 * kGiB, 4 * kGiB + 2 * kMiB, 64 * kGiB}) {
     const Geometry geometry = Geometry::for_size(bytes);
     CHECK(geometry.arena_bytes == bytes / (2 * kMiB) * (2 * kMiB));

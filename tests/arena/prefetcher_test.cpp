@@ -34,20 +34,20 @@ class PrefetchedKey {
   std::unique_ptr<EntryBuffer> buffer_ = std::make_unique<EntryBuffer>();
 };
 
-TEST_CASE_FIXTURE(PrefetchedKey, "a scout fetches what its slot names now, not what it saw there") {
+TEST_CASE_FIXTURE(PrefetchedKey, "a prefetcher fetches what its slot names now, not what it saw there") {
   REQUIRE(cache.put("key", "new"));
   CHECK(fetch_from(cache.arena()) == "new");
   cache.store().erase(text_bytes("key"), cache.arena().hash(text_bytes("key")));
   CHECK_FALSE(fetch_from(cache.arena()));
 }
 
-TEST_CASE_FIXTURE(PrefetchedKey, "a scout fetches nothing from a bucket that its shard has left behind") {
+TEST_CASE_FIXTURE(PrefetchedKey, "a prefetcher fetches nothing from a bucket that its shard has left behind") {
   move_its_shard(cache);
   REQUIRE(cache.put("key", "new"));
   CHECK_FALSE(fetch_from(cache.arena()));
 }
 
-TEST_CASE_FIXTURE(PrefetchedKey, "a scout reads and checks the arena that it is given, not the one that it saw") {
+TEST_CASE_FIXTURE(PrefetchedKey, "a prefetcher reads and checks the arena that it is given, not the one that it saw") {
   // With the same size and seed, the key has the same slot in both.
   test::MemoryArena replacement(cache.arena().geometry());
   REQUIRE(replacement.put("key", "new"));
@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(PrefetchedKey, "a scout reads and checks the arena that it is 
   CHECK_FALSE(fetch_from(replacement.arena()));
 }
 
-TEST_CASE("a scout reads nothing beyond the end of a smaller arena that has replaced the one that it saw") {
+TEST_CASE("a prefetcher reads nothing beyond the end of a smaller arena that has replaced the one that it saw") {
   const Geometry small = Geometry::for_size(8 * kMiB);
   test::MemoryArena large(Geometry::for_size(32 * kMiB));
   const KeyHash hash = large.arena().hash(text_bytes("key"));

@@ -1,4 +1,4 @@
-// An arena that has seen use, and then any damage, with or without a server at work on it. Readers must stay within
+// Fuzzes a used arena with any damage, with or without a server at work on it. Readers must stay within
 // bounds, and recovery must leave an arena that is sound and goes on working.
 #include "arena/prefetcher.hpp"
 #include "arena/scan/verify.hpp"
@@ -76,8 +76,8 @@ void damage(Memory& memory, fuzz::Script& script) {
       break;
     case 6: {
       const std::string key = specimens::key(script.byte());
-      const arena::EntryFields item{text_bytes(key), script.bytes(size), kNow + 50};
-      if (arena::entry_size(item) <= to.size()) arena::write_entry(item, to.data());
+      const arena::EntryFields fields{text_bytes(key), script.bytes(size), kNow + 50};
+      if (fields.within_limits() && arena::entry_size(fields) <= to.size()) arena::write_entry(fields, to.data());
       break;
     }
     default:
@@ -94,7 +94,7 @@ bool holds(const arena::Arena& arena, std::uint32_t id) {
   arena::prefetch_batch(arena, {&prefetcher, 1});
   const bool fetched = prefetcher.fetch(arena, text_bytes(key), buffer);
   const bool found = arena::find(arena, text_bytes(key), prefetcher.hash(), buffer);
-  insist(found || !fetched, "a scout finds nothing that a search does not");
+  insist(found || !fetched, "a prefetcher finds nothing that a search does not");
   return found;
 }
 

@@ -1,4 +1,4 @@
-// A key and a value out of the arena, where any client may have put any bytes.
+// Fuzzes a key and a value from the arena, where any client may have put any bytes.
 #include <vector>
 
 #include "client/cachedb/format/unbound_entry.hpp"

@@ -14,7 +14,7 @@ inline void insist(bool holds, const char* promise) {
   std::abort();
 }
 
-// A fuzzer's input, read as a script. Past its end, numbers are 0.
+// Reads a fuzzer's input as a script. Past its end, numbers are 0.
 class Script {
  public:
   explicit Script(Bytes input) noexcept : rest_(input) {}
@@ -27,7 +27,7 @@ class Script {
     rest_ = rest_.subspan(taken.size());
     return taken;
   }
-  // Up to 255 bytes, after their number.
+  // Reads a length byte, and then that many bytes.
   Bytes piece() noexcept { return bytes(byte()); }
 
   template <typename T>

@@ -1,4 +1,4 @@
-// A DNS message, as a client's query and as an upstream's response.
+// Fuzzes a DNS message, as a client's query and as an upstream's response.
 #include <vector>
 
 #include "client/lib/dns/encoder.hpp"

@@ -1,4 +1,4 @@
-// What a client hands the server: a control packet, and a ring that it fills properly, then scribbles on.
+// Fuzzes what a client hands the server: a control packet, and a ring that it fills properly, then scribbles on.
 #include <set>
 
 #include "arena/control.hpp"
@@ -24,7 +24,7 @@ void check_packet(Bytes packet) {
 class RingTrial {
  public:
   RingTrial(const arena::Ring& ring, int fd, fuzz::Script& script) : ring_(ring), script_(script) {
-    // Just before the end of the ring, where positions wrap too.
+    // Start just before the end of the ring, where the 32-bit positions wrap too.
     head_ = start_ = 0U - 16U * script.byte();
     std::memset(static_cast<void*>(&ring.control()), 0, arena::kRingBytes);
     ring.control().head = ring.control().tail = head_;
@@ -72,11 +72,11 @@ class RingTrial {
 
   void send(std::size_t value_bytes) {
     const std::vector<std::uint8_t> value(value_bytes, 'v');
-    const arena::EntryFields item{script_.piece(), value, kBootTime};
-    if (item.within_limits()) seal(arena::write_entry(item, make_room(entry_size(item))), entry_size(item));
+    const arena::EntryFields fields{script_.piece(), value, kBootTime};
+    if (fields.within_limits()) seal(arena::write_entry(fields, make_room(entry_size(fields))), entry_size(fields));
   }
 
-  // Any bytes, with both checksums made right.
+  // Writes any bytes as an entry, and makes both checksums right.
   void send_sealed_noise(Bytes noise) {
     scribbled_ = true;
     std::uint8_t* to = make_room(noise.size() + arena::kLongHeaderBytes);

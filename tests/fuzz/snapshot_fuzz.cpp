@@ -1,4 +1,4 @@
-// A snapshot and a purge log: the input as it is, and built into a file whose checksums are right.
+// Fuzzes a snapshot and a purge log, with the input as it is, and also built into a file whose checksums are right.
 #include <sys/mman.h>
 
 #include "arena/scan/snapshot.hpp"
@@ -23,7 +23,7 @@ std::string raw(T number) {
 
 std::string sealed(const std::string& bytes) { return bytes + raw(hash_bytes(text_bytes(bytes))); }
 
-// Returns its path.
+// Writes the bytes to a file, and returns its path.
 const std::string& file_holding(std::string_view bytes) {
   static const Fd fd(memfd_create("fuzz", 0));
   static const std::string path = "/proc/self/fd/" + std::to_string(fd.get());
@@ -32,7 +32,7 @@ const std::string& file_holding(std::string_view bytes) {
   return path;
 }
 
-std::string cover(fuzz::Script& script) {
+std::string snapshot_header(fuzz::Script& script) {
   static const BootId this_boot = current_boot_id();
   std::string bytes = "LARDER\0S"s + raw(arena::kSnapshotVersion);
   bytes += raw(kNow.time - script.number<Time>());
@@ -42,7 +42,7 @@ std::string cover(fuzz::Script& script) {
 }
 
 std::string build_snapshot(fuzz::Script script) {
-  std::string file = cover(script);
+  std::string file = snapshot_header(script);
   std::string payload;
   while (!script.done()) {
     switch (script.byte() % 7) {
@@ -59,7 +59,7 @@ std::string build_snapshot(fuzz::Script script) {
         file += "LARDER\0B"s + raw(payload.size()) + raw(hash_bytes(text_bytes(payload), kSalt));
         file += std::exchange(payload, {});
         break;
-      case 3: file += cover(script); break;
+      case 3: file += snapshot_header(script); break;
       case 4: file += as_text(script.piece()); break;
       case 5: file.append(std::size_t{script.byte()} * 17, '\0'); break;
       default: ++file[script.number<std::uint16_t>() % file.size()]; break;
@@ -73,10 +73,10 @@ void check_snapshot(std::string_view file) {
   std::size_t bytes = 0;
   try {
     const arena::SnapshotReport report =
-        arena::read_snapshot(file_holding(file), kNow, [&](const arena::EntryFields& item) {
-          insist(item.within_limits() && item.heat <= arena::kMaxHeat, "an item is one that a store takes");
-          insist(item.discard_at > kNow.time && item.discard_at <= kLastTime, "an item has time left");
-          bytes += (std::string(as_text(item.key)) += as_text(item.value)).size();
+        arena::read_snapshot(file_holding(file), kNow, [&](const arena::EntryFields& fields) {
+          insist(fields.within_limits() && fields.heat <= arena::kMaxHeat, "an entry is one that a store takes");
+          insist(fields.discard_at > kNow.time && fields.discard_at <= kLastTime, "an entry has time left");
+          bytes += (std::string(as_text(fields.key)) += as_text(fields.value)).size();
           ++visited;
         });
     insist(report.entries == visited && bytes <= file.size(), "the report counts what the file held");

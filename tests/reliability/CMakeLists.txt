@@ -1,19 +1,19 @@
 larder_test(reliability_test
-  SOURCES crash_test.cpp damage_test.cpp fixture_test.cpp race_test.cpp snapshot_test.cpp tripwire.cpp
+  SOURCES crash_test.cpp damage_test.cpp fixture_test.cpp race_test.cpp tripwire.cpp ../arena/scan/snapshot_test.cpp
   USES larder_answers larder_server)
 larder_optimize_under_sanitizers(reliability_test)
 file(ARCHIVE_EXTRACT INPUT ${PROJECT_SOURCE_DIR}/tests/fixtures/format-1.tar.xz
      DESTINATION ${CMAKE_CURRENT_BINARY_DIR}/format-1)
 target_compile_definitions(reliability_test PRIVATE LARDER_FIXTURES="${CMAKE_CURRENT_BINARY_DIR}")
 
-# The client of the system tests that need more load than Python gives.
+# This is the client of the system tests that need more load than Python gives.
 add_executable(specimen_client specimen_client.cpp)
 set_target_properties(specimen_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_include_directories(specimen_client PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(specimen_client PRIVATE larder_answers)
 larder_optimize_under_sanitizers(specimen_client)
 
-# The reader's tests, built from the edited headers that tests/soak/mutants puts in mutant/.
+# These are the reader's tests, built from the edited headers that tests/soak/mutants puts in mutant/.
 add_executable(mutant_test EXCLUDE_FROM_ALL race_test.cpp tripwire.cpp ../arena/prefetcher_test.cpp ../../arena/scan/walk.cpp)
 set_target_properties(mutant_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin
                                              EXPORT_COMPILE_COMMANDS OFF)

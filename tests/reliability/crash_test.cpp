@@ -1,4 +1,4 @@
-// The server's own code, stopped after every store that it makes to the arena.
+// These tests stop the server's own code after every store that it makes to the arena.
 #include <map>
 
 #include "reliability/tiny_arena.hpp"
@@ -9,7 +9,7 @@ namespace {
 
 using arena::Counter;
 
-// Every state that the arena passes through, from the one before `work` to the one after.
+// Returns every state that the arena passes through, from the one before `work` to the one after.
 std::vector<Image> states_during(const TinyArena& tiny, const std::function<void()>& work) {
   std::vector<Image> states{tiny.image()};
   const auto note = [&] {
@@ -21,7 +21,7 @@ std::vector<Image> states_during(const TinyArena& tiny, const std::function<void
   return states;
 }
 
-using Reached = std::map<std::string, std::size_t>;  // The number of stops, by the work that was under way.
+using Reached = std::map<std::string, std::size_t>;  // It counts the stops in each kind of work.
 
 class CrashTrial {
  public:
@@ -87,7 +87,7 @@ class CrashTrial {
     REQUIRE(!successor.damage_at_start().any());
     REQUIRE(wreck_.contents() == published);
     REQUIRE(successor.entries() == count_of(published));
-    // Its records must be right too, which only further work shows.
+    // The recovered store's private records must be right too, which only further work shows.
     const unsigned inserts = random_.next() % 64 == 0 ? 300 : 1;
     for (unsigned i = 0; i < inserts; ++i)
       REQUIRE(specimens::put(successor, random_.next() % TinyArena::kIds, i, now_));

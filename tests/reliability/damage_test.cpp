@@ -1,4 +1,4 @@
-// Damage to each kind of byte in an arena, and what recovery makes of it.
+// These tests damage each kind of byte in an arena, and check what recovery makes of it.
 #include "arena/scan/walk.hpp"
 #include "arena/support/base/error.hpp"
 #include "reliability/tiny_arena.hpp"
@@ -25,7 +25,7 @@ class DamageTrial {
     REQUIRE(count_of(published_) > 50);
   }
 
-  // An entry's own bytes are its entry and its slot.
+  // Damage may cost an entry only if it hits the entry or its slot.
   void check(std::size_t position, std::size_t size, const std::function<std::uint8_t(std::uint8_t)>& change) {
     CAPTURE(position);
     tiny_.load(whole_);
@@ -60,7 +60,7 @@ TEST_CASE("a flipped bit costs at most the entry that it is in") {
   DamageTrial trial;
   const std::size_t stride = soak_factor() > 1 ? 1 : 13;
   for (std::size_t position = 0; position < TinyArena::kBytes; position += stride) {
-    // A higher version number has to be taken at its word.
+    // A higher version number cannot be told from a newer format.
     if (position / 4 == offsetof(arena::Superblock, version) / 4) continue;
     trial.check(position, 1, [&](std::uint8_t byte) { return byte ^ 1 << position / 3 % 8; });
   }

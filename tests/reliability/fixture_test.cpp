@@ -1,4 +1,5 @@
-// Files that earlier versions wrote, from tests/fixtures/. If these tests fail, a change has broken its users' caches.
+// These tests open the files in tests/fixtures/, which earlier versions wrote. A failure means that a change would
+// break users' caches.
 #include <fstream>
 
 #include "arena/scan/snapshot.hpp"
@@ -25,10 +26,10 @@ std::string fixture(const std::string& name) {
   return bytes;
 }
 
-// Both clocks as they stood when the files were made, from the snapshot's cover.
+// Returns both clocks as they stood when the files were made, from the snapshot's header.
 Instant fixture_instant() {
-  const std::string cover = fixture("snapshot");
-  return {load_unaligned<Time>(&text_bytes(cover)[12]), load_unaligned<std::int64_t>(&text_bytes(cover)[16])};
+  const std::string header = fixture("snapshot");
+  return {load_unaligned<Time>(&text_bytes(header)[12]), load_unaligned<std::int64_t>(&text_bytes(header)[16])};
 }
 
 std::string whole_response(Bytes key, const dns::Answer& entry) {
@@ -62,7 +63,7 @@ void check_fixture_contents(const arena::Arena& arena) {
   static arena::EntryBuffer buffer;
   const arena::Findings findings = arena::verify(arena);
   CHECK(findings.faults == 0);
-  CHECK(findings.entries == kFixtureSpecimens + kFixtureResponses + 1);  // And one list of subnets.
+  CHECK(findings.entries == kFixtureSpecimens + kFixtureResponses + 1);  // The extra one is a list of subnets.
   for (std::uint32_t id = 0; id < kFixtureSpecimens; ++id) {
     const std::string key = specimens::key(id);
     REQUIRE(arena::find(arena, text_bytes(key), arena.hash(text_bytes(key)), buffer));
@@ -90,8 +91,8 @@ TEST_CASE("a snapshot and a purge log of format 1 are restored whole") {
   const Instant now = fixture_instant();
   const server::PurgeLog purges(fixture_path("snapshot.purges"));
   test::MemoryArena restored(arena::Geometry(kMiB, 14));
-  const arena::SnapshotReport report = arena::read_snapshot(fixture_path("snapshot"), now, [&](const auto& item) {
-    if (!purges.purged().contains(item.key)) restored.store().put(item, now.time);
+  const arena::SnapshotReport report = arena::read_snapshot(fixture_path("snapshot"), now, [&](const auto& fields) {
+    if (!purges.purged().contains(fields.key)) restored.store().put(fields, now.time);
   });
   CHECK(report.warnings.empty());
   CHECK(report.entries == restored.store().entries() + 1);

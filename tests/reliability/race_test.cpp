@@ -1,5 +1,5 @@
-// A reader, put to sleep before each of its loads while the server works. Each test fails without one of the reader's
-// three checks: the second load of the slot, of the sequence, or of the directory word.
+// These tests pause a reader before each of its loads while the server works. Each test fails without one of the
+// reader's three checks: the second load of the slot, of the sequence, or of the shard pointer.
 #include "arena/prefetcher.hpp"
 #include "arena/scan/walk.hpp"
 #include "reliability/tiny_arena.hpp"
@@ -85,7 +85,7 @@ TEST_SUITE("a sleeping reader" * doctest::skip(!Tripwire::kSupported)) {
     interleave(rewrite_everything, look_up);
   }
   TEST_CASE("a lookup hits, and whole, whenever its shard moves") { interleave(crowd_the_index, look_up); }
-  TEST_CASE("so does one with a scout") {
+  TEST_CASE("a prefetched lookup hits, and whole, whenever its entry or its shard moves") {
     interleave(rewrite_everything, look_up_with_prefetcher);
     interleave(crowd_the_index, look_up_with_prefetcher);
   }

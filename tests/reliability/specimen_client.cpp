@@ -1,4 +1,4 @@
-// A client for the system tests. It exits with 1, and says why, as soon as it sees a promise broken.
+// This is a client for the system tests. It exits with 1, and says why, as soon as it sees a promise broken.
 //
 //   fill FIRST COUNT              stores those specimens
 //   count FIRST COUNT             prints how many of them are cached
@@ -140,7 +140,7 @@ class Flood {
  public:
   void run(unsigned arenas) {
     cache::Handle& handle = cache_.handle();
-    // As many as pass the arena's size, which is more than it holds.
+    // Store entries until their sizes add up to more than the arena's.
     const std::size_t arena_full = handle.arena()->geometry().arena_bytes / store_new_name();
     const std::size_t hot_names = arena_full / 4;
     for (unsigned pass = 0; pass < 2; ++pass) {

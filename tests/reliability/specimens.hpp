@@ -1,5 +1,5 @@
-// Entries that prove themselves: a value is a function of its key and of the version that it starts with, so any
-// reader can tell a whole answer from a mix, with no record of what was stored.
+// A specimen is a test entry whose value is a function of its key and of the version that the value starts with. So any
+// reader can tell a whole value from a torn one, with no record of what was stored.
 #pragma once
 
 #include <array>
@@ -34,12 +34,13 @@ using ValueBuffer = std::array<std::uint8_t, 300>;
   return std::string(as_text(write_value(text_bytes(key), version, buffer)));
 }
 
-// Empty unless the item is a specimen, whole.
-[[nodiscard]] inline std::optional<std::uint32_t> version_of(const arena::EntryFields& item) {
-  if (item.value.size() < sizeof(std::uint32_t)) return std::nullopt;
-  const auto version = load_unaligned<std::uint32_t>(item.value.data());
+// Returns nothing unless the entry is a whole specimen.
+[[nodiscard]] inline std::optional<std::uint32_t> version_of(const arena::EntryFields& fields) {
+  if (fields.value.size() < sizeof(std::uint32_t)) return std::nullopt;
+  const auto version = load_unaligned<std::uint32_t>(fields.value.data());
   ValueBuffer buffer;
-  return as_text(item.value) == as_text(write_value(item.key, version, buffer)) ? std::optional(version) : std::nullopt;
+  return as_text(fields.value) == as_text(write_value(fields.key, version, buffer)) ? std::optional(version)
+                                                                                    : std::nullopt;
 }
 
 // Puts a specimen into a server::Store.

@@ -16,7 +16,7 @@ namespace larder::reliability {
 
 inline constexpr Time kStart = kBootTime + 100;
 
-// How many times longer than in CI the seeded tests run.
+// Returns how many times longer than in CI the seeded tests run.
 [[nodiscard]] inline unsigned soak_factor() {
   const char* factor = std::getenv("LARDER_SOAK_FACTOR");
   return factor != nullptr ? std::max(std::stoi(factor), 1) : 1;
@@ -24,14 +24,15 @@ inline constexpr Time kStart = kBootTime + 100;
 
 using Image = std::vector<std::uint8_t>;
 
-// The version that readers find of each specimen, by its id.
+// Maps each specimen's id to the version that readers find.
 using Contents = std::vector<std::optional<std::uint32_t>>;
 
-// An arena of 1 KiB segments, which a few hundred inserts turn over. It is mapped twice, as by a server and a reader.
+// This arena has 1 KiB segments, so a few hundred inserts reuse them all. It is mapped twice, as by a server and a
+// reader.
 class TinyArena {
  public:
   static constexpr std::size_t kBytes = 24 * kKiB;
-  static constexpr std::uint32_t kIds = 400;  // About three times what it holds.
+  static constexpr std::uint32_t kIds = 400;  // The arena holds about a third of these.
 
   explicit TinyArena(std::uint64_t seed) : superblock_(arena::make_superblock({kBytes, 10}, seed, {})) {
     const Fd fd(memfd_create("tiny-arena", MFD_CLOEXEC));
@@ -57,7 +58,7 @@ class TinyArena {
   [[nodiscard]] Image image() const { return {memory_.data(), memory_.data() + kBytes}; }
   void load(const Image& image) const { copy_bytes(memory_.data(), image); }
 
-  // Fails the test if an answer is not whole.
+  // Fails the test if an entry is not whole.
   [[nodiscard]] Contents contents() const {
     static arena::EntryBuffer buffer;
     static std::vector<std::string> keys;

@@ -41,7 +41,7 @@ void Tripwire::on_signal(int number, siginfo_t* info, void* context) {
   const MutableBytes pages = wire.pages_;
   const bool tripped = number == SIGSEGV;
   if (tripped && (info->si_addr < pages.data() || info->si_addr >= pages.data() + pages.size())) {
-    sigaction(SIGSEGV, &wire.old_fault_action_, nullptr);  // A real fault, which now happens again.
+    sigaction(SIGSEGV, &wire.old_fault_action_, nullptr);  // Let a real fault happen again.
     return;
   }
   if (tripped) wire.function_();

@@ -9,7 +9,7 @@ namespace larder::reliability {
 
 // Calls a function just before each instruction that stores to some memory, or that touches it at all, so that
 // unchanged product code can be stopped anywhere. The memory is protected; on a fault the function runs, and then the
-// instruction is single-stepped with the protection off. One at a time, on one thread.
+// instruction is single-stepped with the protection off. Use one at a time, on one thread.
 class Tripwire {
  public:
 #if defined(__x86_64__)
@@ -20,7 +20,7 @@ class Tripwire {
 
   enum class On { store, access };
 
-  // `pages` are whole pages. The function must not do to them what would trip the wire.
+  // Requires that `pages` are whole pages, and that the function makes no access to them that would call it again.
   Tripwire(MutableBytes pages, On on, std::function<void()> function);
   Tripwire(const Tripwire&) = delete;
   Tripwire& operator=(const Tripwire&) = delete;

@@ -1,2 +1,4 @@
-larder_test(server_test SOURCES ending_counts_test.cpp eviction_test.cpp model_test.cpp USES larder_test_support)
+larder_test(server_test
+  SOURCES host/huge_pages_test.cpp store/ending_counts_test.cpp store/eviction_test.cpp store/model_test.cpp
+  USES larder_test_support)
 larder_optimize_under_sanitizers(server_test)

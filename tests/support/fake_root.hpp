@@ -9,7 +9,7 @@
 
 namespace larder::test {
 
-// A temporary folder that stands in for a host's /proc, /sys and /etc.
+// This temporary folder stands in for a host's /proc, /sys and /etc.
 class FakeRoot {
  public:
   FakeRoot() {

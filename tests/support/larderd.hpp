@@ -11,10 +11,10 @@
 
 namespace larder::test {
 
-// Long enough for a loaded machine. Nothing waits this long unless the test is failing.
+// This is long enough for a loaded machine. Nothing waits this long unless the test is failing.
 inline constexpr std::chrono::seconds kTimeout(30);
 
-// A child process, which is killed with this object or this process.
+// Runs a child process, which is killed with this object or this process.
 class Child {
  public:
   // The child exits with what `body` returns.
@@ -23,7 +23,7 @@ class Child {
   Child& operator=(const Child&) = delete;
   ~Child();
 
-  // The exit code, or minus the signal.
+  // Returns the exit code, or minus the signal.
   int wait();
   void pause() const;
   void resume() const;
@@ -32,7 +32,7 @@ class Child {
   pid_t pid_;
 };
 
-// A real larderd, in a directory of its own.
+// Runs a real larderd in a directory of its own.
 class Larderd {
  public:
   enum class Start { now, later };
@@ -42,7 +42,7 @@ class Larderd {
   Larderd& operator=(const Larderd&) = delete;
   ~Larderd();
 
-  // Returns once it answers.
+  // Returns once larderd replies.
   void start();
   void kill() { process_.reset(); }
   [[nodiscard]] Child& process() { return *process_; }

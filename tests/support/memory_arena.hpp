@@ -13,7 +13,7 @@ namespace larder::test {
 
 inline constexpr Time kStart = kBootTime + 1000;
 
-// An arena and its writer in this process's own memory, for tests that set the time.
+// Holds an arena and its writer in this process's own memory, for tests that set the time.
 class MemoryArena {
  public:
   explicit MemoryArena(const arena::Geometry& geometry, std::uint64_t hash_seed = 1)
@@ -29,12 +29,12 @@ class MemoryArena {
   bool put(const std::string& key, const std::string& value, Time discard_at = kLastTime, Time now = kStart) {
     return store_->put({text_bytes(key), text_bytes(value), discard_at}, now);
   }
-  // As a reader sees it, expired or not.
+  // Looks the key up as a reader would, expired or not.
   [[nodiscard]] std::optional<arena::Entry> find(const std::string& key) {
     if (!arena::find(arena_, text_bytes(key), arena_.hash(text_bytes(key)), *buffer_)) return std::nullopt;
     return buffer_->entry();
   }
-  // A hit that the reader is sure to report.
+  // Applies a hit that the reader is sure to report.
   bool hit(const std::string& key) {
     if (!find(key)) return false;
     store_->warm(arena_.hash(text_bytes(key)), buffer_->offset(), arena::kMaxHeat);
@@ -46,7 +46,7 @@ class MemoryArena {
   [[nodiscard]] std::uint64_t count(arena::Counter counter) const { return arena_.header().count(counter); }
 
  private:
-  std::vector<arena::Bucket> memory_;  // For its alignment.
+  std::vector<arena::Bucket> memory_;  // Buckets give it the right alignment.
   arena::Arena arena_;
   std::optional<server::Store> store_;
   std::unique_ptr<arena::EntryBuffer> buffer_ = std::make_unique<arena::EntryBuffer>();

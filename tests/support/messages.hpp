@@ -1,4 +1,4 @@
-// DNS messages to and from text by way of ldns, which shares no code with larder.
+// Converts DNS messages to and from text with ldns, which shares no code with larder.
 #pragma once
 
 #include <cstdint>
@@ -20,7 +20,7 @@ struct Message {
   Lines additional;
   unsigned rcode = 0;
   std::string flags;               // Any of "aa tc rd ra ad cd do", in that order. QR is implied by the function.
-  std::uint16_t udp_bytes = 1232;  // 0 for no OPT record.
+  std::uint16_t udp_bytes = 1232;  // 0 leaves out the OPT record.
   Wire options;
   std::uint16_t id = 0x1234;
 };
@@ -30,7 +30,7 @@ struct Message {
 // Throws if ldns cannot read it.
 [[nodiscard]] Message parse(Bytes wire);
 
-// The record sets of a zone file, each as the answer to its own question.
+// Returns the record sets of a zone file, each as the answer to its own question.
 [[nodiscard]] std::vector<Message> record_sets_of(const std::string& zone_text);
 
 [[nodiscard]] Lines sorted(Lines lines);

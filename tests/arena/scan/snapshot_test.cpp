@@ -1,4 +1,4 @@
-// A snapshot's times under every kind of clock, and its blocks under every kind of loss.
+// These tests check a snapshot's times under every kind of clock, and its blocks under every kind of loss.
 #include "arena/scan/snapshot.hpp"
 
 #include <fstream>
@@ -13,7 +13,7 @@ namespace {
 
 constexpr Instant kWritten{kBootTime + 5000, 1'800'000'000};
 constexpr Seconds kSnapshotTtl = 1000;
-constexpr std::size_t kCoverBytes = 64;
+constexpr std::size_t kSnapshotHeaderBytes = 64;
 
 class SnapshotFile {
  public:
@@ -31,9 +31,9 @@ class SnapshotFile {
   ~SnapshotFile() { unlink(path_.c_str()); }
 
   void pretend_another_boot() {
-    for (const std::size_t cover : {std::size_t{0}, bytes.size() - kCoverBytes}) {
-      bytes[cover + 24] ^= 1;
-      bytes.replace(cover + 56, 8, as_text(object_bytes(hash_bytes(text_bytes(bytes).subspan(cover, 56)))));
+    for (const std::size_t header : {std::size_t{0}, bytes.size() - kSnapshotHeaderBytes}) {
+      bytes[header + 24] ^= 1;
+      bytes.replace(header + 56, 8, as_text(object_bytes(hash_bytes(text_bytes(bytes).subspan(header, 56)))));
     }
   }
 
@@ -41,10 +41,10 @@ class SnapshotFile {
   arena::SnapshotReport read(std::string_view content, Instant now = kWritten) {
     std::ofstream(path_, std::ios::binary) << content;
     seconds_left = 0;
-    return arena::read_snapshot(path_, now, [&](const arena::EntryFields& item) {
-      const std::optional<std::uint32_t> version = specimens::version_of(item);
-      if (!version || item.heat != *version % 32) FAIL("a snapshot gave a wrong entry");
-      seconds_left = item.discard_at - now.time;
+    return arena::read_snapshot(path_, now, [&](const arena::EntryFields& fields) {
+      const std::optional<std::uint32_t> version = specimens::version_of(fields);
+      if (!version || fields.heat != *version % 32) FAIL("a snapshot gave a wrong entry");
+      seconds_left = fields.discard_at - now.time;
     });
   }
 
@@ -77,7 +77,7 @@ TEST_CASE("across boots, TTLs age by the wall clock, or by the uptime if that cl
   file.pretend_another_boot();
   CHECK(file.left_after(kBootTime + 20, 300) == 698);
   CHECK(file.left_after(kBootTime + 20, 86400) == 0);
-  CHECK(file.left_after(kBootTime + 86400, -30) == 998);  // Another host, whose clock is a little ahead.
+  CHECK(file.left_after(kBootTime + 86400, -30) == 998);  // The writer's clock was a little ahead.
   CHECK(!file.warned);
   CHECK(file.left_after(kBootTime + 20, -86400) == 978);
   CHECK(file.warned);
@@ -101,15 +101,16 @@ TEST_CASE("a cut snapshot gives the blocks before the cut, and says so") {
 TEST_CASE("a damaged byte costs at most its block, and the loss is counted") {
   SnapshotFile file(kManyEntries);
   const std::size_t size = file.bytes.size();
-  for (const std::size_t position : {std::size_t{0}, kCoverBytes - 1, kCoverBytes, kCoverBytes + 9, kCoverBytes + 16,
-                                     size / 2, size - kCoverBytes - 1, size - 1}) {
+  for (const std::size_t position :
+       {std::size_t{0}, kSnapshotHeaderBytes - 1, kSnapshotHeaderBytes, kSnapshotHeaderBytes + 9,
+        kSnapshotHeaderBytes + 16, size / 2, size - kSnapshotHeaderBytes - 1, size - 1}) {
     CAPTURE(position);
     std::string damaged = file.bytes;
     damaged[position] ^= 0x10;
     const arena::SnapshotReport report = file.read(damaged);
     REQUIRE(report.warnings.size() == 1);
     const std::uint64_t lost = kManyEntries - report.entries;
-    if (position < kCoverBytes || position >= size - kCoverBytes) {
+    if (position < kSnapshotHeaderBytes || position >= size - kSnapshotHeaderBytes) {
       CHECK(lost == 0);
     } else {
       CHECK((lost > 0 && lost <= kMostInBlock));

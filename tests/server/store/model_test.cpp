@@ -9,7 +9,7 @@
 namespace larder::server {
 namespace {
 
-// Random operations, applied to the cache and to a map. The cache may lack an entry only if it has counted an eviction.
+// Applies random operations to the cache and to a map. The cache may lack an entry only if it has counted an eviction.
 class ModelRun {
  public:
   ModelRun(unsigned seed, unsigned key_count) : random_(seed), key_count_(key_count), cache_({256 * kKiB, 12}, seed) {}

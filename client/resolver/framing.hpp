@@ -1,4 +1,4 @@
-// Messages end to end, each after its length in two bytes, as on TCP.
+// DNS over TCP puts each message's length, in two bytes, before it. The length and the message make a frame.
 #pragma once
 
 #include <vector>
@@ -15,7 +15,8 @@ inline void append_frame(std::vector<std::uint8_t>& frames, Bytes message) {
   frames.insert(frames.end(), message.begin(), message.end());
 }
 
-// Calls `visitor(message)` for each whole message, until it returns false. Returns how many bytes those took.
+// Calls `visitor(message)` for each whole frame, until it returns false. Returns the size of the frames that it
+// visited.
 template <typename Visitor>
 std::size_t for_each_frame(Bytes frames, const Visitor& visitor) {
   std::size_t used = 0;

@@ -4,10 +4,10 @@
 namespace larder::resolver {
 namespace {
 
-// A flag that sets the key of the same name in the file.
+// A command-line flag. It sets the config key of the same name.
 struct Flag {
   const char* name;
-  const char* value;  // Null for a switch.
+  const char* value;  // This names the value in --help. It is null if the flag takes none.
   bool repeats;
   const char* help;
 };

@@ -10,10 +10,11 @@
 
 namespace larder::resolver {
 
-// From the supervisor to a worker that has a successor.
+// The supervisor sends this to a worker once its replacement is serving.
 inline constexpr int kRetireSignal = SIGUSR1;
 
-// The signals that we act on stay blocked and are read from a descriptor, so none is lost or mishandled around a fork.
+// Delivers signals through the event loop. They stay blocked and are read from a descriptor, so that none is lost or
+// mishandled around a fork.
 class Signals {
  public:
   static sigset_t block() noexcept {
@@ -21,7 +22,7 @@ class Signals {
     ::sigemptyset(&set);
     for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGCHLD, kRetireSignal}) ::sigaddset(&set, signal);
     ::sigprocmask(SIG_BLOCK, &set, nullptr);
-    std::signal(SIGCHLD, SIG_DFL);  // If our parent ignored it, children would vanish unreported.
+    std::signal(SIGCHLD, SIG_DFL);  // If it were left ignored, waitpid() would not report dead workers.
     return set;
   }
 

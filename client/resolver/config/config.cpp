@@ -9,26 +9,26 @@
 #include <set>
 
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/text_file.hpp"
 #include "arena/support/daemon/units.hpp"
 #include "client/lib/dns/name.hpp"
-#include "client/resolver/config/text_file.hpp"
 #include "client/resolver/config/toml_file.hpp"
+#include "client/resolver/config/word_lines.hpp"
 
 namespace larder::resolver {
 namespace {
 
 constexpr std::uint16_t kDnsPort = 53;
-constexpr std::uint16_t kDnsOverTlsPort = 853;
 constexpr unsigned kMaxWorkers = 256;
 constexpr unsigned kMaxDefaultWorkers = 8;
 
-// One value of a setting, and the ways to read it.
+// One value of a setting, with the parsers for each type of value.
 struct Value {
   std::string text;
   std::string_view zone;
-  std::string_view folder;  // What a relative path starts from, with its slash.
+  std::string_view folder;  // Relative paths start from this folder. It ends in a slash, or is empty.
 
-  [[nodiscard]] bool truth() const {
+  [[nodiscard]] bool boolean() const {
     const std::string word = lower_case(text);
     if (word == "true" || word == "yes" || word == "on") return true;
     if (word == "false" || word == "no" || word == "off") return false;
@@ -88,6 +88,7 @@ struct Setting {
 constexpr auto kOne = Setting::Takes::one;
 constexpr auto kMany = Setting::Takes::many;
 
+// Every key of the config file has a row here, which parses its value into the Config.
 constexpr auto kSettings = std::to_array<Setting>({
     {"listen", kMany, add_listener},
     {"workers", kOne, [](auto& c, auto& v) { c.startup.workers = v.count(kMaxWorkers); }},
@@ -95,12 +96,12 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"metrics", kOne, [](auto& c, auto& v) { c.startup.metrics = Address::parse(v.text); }},
     {"dir", kOne, [](auto& c, auto& v) { c.directory = v.path(); }},
     {"tag", kOne, set_tag},
-    {"ecs", kOne, [](auto& c, auto& v) { c.cache.subnets = v.truth(); }},
+    {"ecs", kOne, [](auto& c, auto& v) { c.cache.subnets = v.boolean(); }},
     {"serve_stale", kOne, [](auto& c, auto& v) { c.cache.policy.stale_seconds = v.seconds(0, dns::kMaxStaleSeconds); }},
     {"min_ttl", kOne, [](auto& c, auto& v) { c.cache.policy.min_ttl = v.seconds(0, dns::kMaxTtl); }},
     {"max_ttl", kOne, [](auto& c, auto& v) { c.cache.policy.max_ttl = v.seconds(1, dns::kMaxTtl); }},
     {"max_negative_ttl", kOne, [](auto& c, auto& v) { c.cache.policy.max_negative_ttl = v.seconds(0, dns::kMaxTtl); }},
-    {"prefetch", kOne, [](auto& c, auto& v) { c.prefetch = v.truth(); }},
+    {"prefetch", kOne, [](auto& c, auto& v) { c.prefetch = v.boolean(); }},
     {"upstream", kMany, [](auto& c, auto& v) { add_upstream(c, ".", v); }},
     {"forward", kMany, [](auto& c, auto& v) { add_upstream(c, v.zone, v); }},
     {"tls_ca_file", kOne, [](auto& c, auto& v) { c.tls_ca_file = v.path(); }},
@@ -109,9 +110,10 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"valkey_ca_file", kOne, [](auto& c, auto& v) { c.valkey.ca_file = v.path(); }},
     {"valkey_cert_file", kOne, [](auto& c, auto& v) { c.valkey.cert_file = v.path(); }},
     {"valkey_timeout_ms", kOne,
-     [](auto& c, auto& v) { c.valkey.timeout = Milliseconds(v.count(fleet::Settings::kMaxTimeout.count())); }},
+     [](auto& c,
+        auto& v) { c.valkey.timeout = std::chrono::milliseconds(v.count(fleet::Settings::kMaxTimeout.count())); }},
     {"allow", kMany, [](auto& c, auto& v) { c.allow.add(v.text); }},
-    {"allow_private", kOne, [](auto& c, auto& v) { c.allow_private = v.truth(); }},
+    {"allow_private", kOne, [](auto& c, auto& v) { c.allow_private = v.boolean(); }},
     {"tcp_connections", kOne, [](auto& c, auto& v) { c.tcp_connections = v.count(100'000); }},
     {"tcp_idle", kOne, [](auto& c, auto& v) { c.tcp_idle = v.seconds(1, 3600); }},
     {"hosts", kMany, [](auto& c, auto& v) { c.hosts.push_back(v.path()); }},
@@ -144,7 +146,7 @@ const Setting& setting_for(const Assignment& assignment) {
   return nearest;
 }
 
-// The usual slip is a setting added at the end of the file, where TOML puts it in the last table.
+// A common mistake is to add a setting at the end of the file, where TOML makes it a zone of the [forward] table.
 void check_zone(const Assignment& assignment) {
   if (assignment.zone.empty()) throw Error("write a [forward] line, and below it \"ZONE\" = [\"ADDR\"]");
   if (std::ranges::count(kSettings, lower_case(assignment.zone), &Setting::key) != 0) {
@@ -192,19 +194,19 @@ unsigned default_workers() {
   return std::min<unsigned>(CPU_COUNT(&cpus), kMaxDefaultWorkers);
 }
 
-// Loops through other servers are found as they happen.
+// Rejects an upstream that is this resolver. Loops through other servers are found at run time, by Routes.
 void check_not_own_upstream(const Config& config, const Endpoint& endpoint) {
   const Address& upstream = endpoint.address;
   for (const Address& own : config.startup.listen) {
     const bool covers = is_wildcard(own) && own.family() == upstream.family() && own.port() == upstream.port();
-    if (own == upstream || (covers && Networks::loopback().contains(upstream))) {
+    if (own == upstream || (covers && Networks(kLoopbackRanges).contains(upstream))) {
       throw Error(fmt::format("upstream {} is this resolver itself, which is a forwarding loop; name another server",
                               endpoint.text()));
     }
   }
 }
 
-void check_together(const Config& config) {
+void check_consistency(const Config& config) {
   if (config.forward.empty()) throw Error("no upstream; give --upstream ADDR, or set upstream in the --config file");
   for (const auto& [zone, endpoints] : config.forward) {
     for (const Endpoint& endpoint : endpoints) check_not_own_upstream(config, endpoint);
@@ -217,43 +219,15 @@ void check_together(const Config& config) {
 
 }  // namespace
 
-Endpoint Endpoint::parse(std::string_view text) {
-  Endpoint endpoint;
-  std::string_view rest = text;
-  if (const std::size_t end = rest.find("://"); end != std::string_view::npos) {
-    const std::string scheme = lower_case(rest.substr(0, end));
-    if (scheme != "udp" && scheme != "tcp" && scheme != "tls") {
-      throw Error(fmt::format("'{}' has an unknown protocol; write ADDR, tcp://ADDR or tls://ADDR#NAME", text));
-    }
-    endpoint.protocol = scheme == "tls" ? Protocol::tls : scheme == "tcp" ? Protocol::tcp : Protocol::udp;
-    rest.remove_prefix(end + 3);
-  }
-  const bool is_tls = endpoint.protocol == Protocol::tls;
-  if (const std::size_t hash = rest.find('#'); hash != std::string_view::npos) {
-    if (!is_tls) throw Error(fmt::format("'{}' has a #NAME, which only TLS checks; start it with tls://", text));
-    endpoint.tls_name = lower_case(dns::name_text(text_bytes(dns::parse_name(rest.substr(hash + 1)))));
-    endpoint.tls_name.pop_back();
-    rest = rest.substr(0, hash);
-  }
-  endpoint.address = Address::parse(rest, is_tls ? kDnsOverTlsPort : kDnsPort);
-  if (is_wildcard(endpoint.address)) {
-    throw Error(fmt::format("'{}' is no server's address; give one like 192.0.2.53 or [2001:db8::53]:5353", text));
-  }
-  return endpoint;
-}
-
-std::string Endpoint::text() const {
-  const char* scheme = protocol == Protocol::tls ? "tls://" : protocol == Protocol::tcp ? "tcp://" : "";
-  return scheme + address.text() + (tls_name.empty() ? "" : "#" + tls_name);
-}
-
 Config load_config(const ConfigSource& source) {
   Config config;
   if (!source.file.empty()) apply_file(source, config);
   for (const Assignment& flag : source.flags) apply(flag, "", config);
   if (config.startup.listen.empty()) config.startup.listen.push_back(Address::parse("127.0.0.1", kDnsPort));
   if (config.startup.workers == 0) config.startup.workers = default_workers();
-  check_together(config);
+  for (const std::string_view range : config.allow_private ? kNonPublicRanges : kLoopbackRanges)
+    config.allow.add(range);
+  check_consistency(config);
   return config;
 }
 

@@ -5,26 +5,16 @@
 #include <string>
 #include <vector>
 
+#include "client/common/net/endpoint.hpp"
 #include "client/common/valkey/config.hpp"
 #include "client/lib/answers/answer_cache.hpp"
 #include "client/resolver/config/networks.hpp"
 
 namespace larder::resolver {
 
-// Where an upstream is, and how to speak to it.
-struct Endpoint {
-  enum class Protocol : std::uint8_t { udp, tcp, tls };
+using net::Endpoint;
 
-  Protocol protocol = Protocol::udp;
-  Address address;
-  std::string tls_name;  // What its certificate must say. If empty, the address.
-
-  // "ADDR[:PORT]", "tcp://ADDR[:PORT]" or "tls://ADDR[:PORT][#NAME]". Throws, quoting the text.
-  [[nodiscard]] static Endpoint parse(std::string_view text);
-  [[nodiscard]] std::string text() const;
-};
-
-// What a reload cannot change, since it may take root to set up.
+// The settings that a reload cannot change, because applying them may need root.
 struct StartupConfig {
   std::vector<Address> listen;
   unsigned workers = 0;
@@ -34,18 +24,19 @@ struct StartupConfig {
   bool operator==(const StartupConfig&) const = default;
 };
 
-// Every setting, checked. docs/configuration.md describes them.
+// All of the resolver's settings, after they have been checked. docs/configuration.md describes them.
 struct Config {
   StartupConfig startup;
   std::string directory;
   dns::Settings cache{.policy = {.max_ttl = 24 * 3600, .max_negative_ttl = 3600}};
   bool prefetch = true;
 
-  std::map<std::string, std::vector<Endpoint>> forward;  // By zone, in wire form and lower case.
+  // This maps each zone's name, in wire form and lower case, to its upstreams.
+  std::map<std::string, std::vector<Endpoint>> forward;
   std::string tls_ca_file;
   fleet::Settings valkey;  // With no servers, this host is in no fleet.
 
-  Networks allow;
+  Networks allow;  // These may ask. load_config() adds loopback, and with `allow_private` the private ranges.
   bool allow_private = true;
   unsigned tcp_connections = 1000;
   Seconds tcp_idle = 10;
@@ -55,21 +46,21 @@ struct Config {
   std::string query_log;
 };
 
-// One setting as somebody typed it.
+// One setting as it was typed, in the file or on the command line, before it is checked.
 struct Assignment {
   std::string key;
-  std::string zone;  // For "forward".
+  std::string zone;  // Only the key "forward" has a zone.
   std::vector<std::string> values;
-  std::string origin;  // "FILE:LINE" or "--flag", for messages.
+  std::string origin;  // Error messages quote this: "FILE:LINE" or "--flag".
 };
 
-// All that is needed to work out the settings again on a reload.
+// Where the settings come from. The supervisor keeps this, and reads them again on a reload.
 struct ConfigSource {
-  std::string file;  // May be empty.
+  std::string file;  // This is empty without --config.
   std::vector<Assignment> flags;
 };
 
-// Flags win over the file. Throws one line that says where the fault is.
+// Reads and checks the settings. Flags win over the file. Throws a one-line error that says where the fault is.
 [[nodiscard]] Config load_config(const ConfigSource& source);
 
 }  // namespace larder::resolver

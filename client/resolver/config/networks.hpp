@@ -1,29 +1,34 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include <array>
 #include <string_view>
 #include <vector>
 
-#include "client/resolver/basics.hpp"
+#include "arena/support/daemon/address.hpp"
 
 namespace larder::resolver {
 
-// The 4 or 16 bytes of a bare address. Any "%eth0" is ignored.
-[[nodiscard]] std::optional<std::string> parse_ip(std::string_view text);
+using program::Address;
 
+// The ranges that are not routed on the Internet. The first two are loopback.
+inline constexpr auto kNonPublicRanges =
+    std::to_array<std::string_view>({"127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16",
+                                     "100.64.0.0/10", "169.254.0.0/16", "fc00::/7", "fe80::/10"});
+inline constexpr std::span<const std::string_view> kLoopbackRanges(kNonPublicRanges.data(), 2);
+
+// Returns true for 0.0.0.0 and ::.
 [[nodiscard]] bool is_wildcard(const Address& address) noexcept;
 
 // A set of address ranges.
 class Networks {
  public:
-  [[nodiscard]] static Networks loopback();
-  // Loopback, and the ranges that are not routed on the Internet.
-  [[nodiscard]] static Networks non_public();
+  Networks() = default;
+  explicit Networks(std::span<const std::string_view> ranges) {
+    for (const std::string_view range : ranges) add(range);
+  }
 
-  // "192.0.2.0/24", "2001:db8::/32" or one address. Throws, quoting the text.
+  // Adds "192.0.2.0/24", "2001:db8::/32" or a single address. Throws an error that quotes any other text.
   void add(std::string_view text);
-  void add(const Networks& others);
 
   [[nodiscard]] bool contains(const Address& address) const noexcept {
     const Bits bits = bits_of(address.ip());

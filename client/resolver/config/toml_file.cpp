@@ -6,7 +6,8 @@
 #include <algorithm>
 
 #include "arena/support/base/error.hpp"
-#include "client/resolver/config/text_file.hpp"
+#include "arena/support/base/text_file.hpp"
+#include "client/resolver/config/word_lines.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -57,7 +58,7 @@ class TomlReader {
     }
   }
 
-  // To TOML, a zone without quotes is a table for each label.
+  // TOML reads an unquoted zone such as corp.example as nested tables, so the labels are joined again here.
   void read_zones(const toml::table& table, const std::string& prefix) {
     for (const auto& [label, node] : table) {
       const std::string zone = prefix + std::string(label.str());

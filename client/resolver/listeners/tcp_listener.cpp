@@ -8,7 +8,7 @@ namespace larder::resolver {
 namespace {
 
 constexpr std::size_t kReadBytes = 4 * kKiB;
-// Replies to queries that were taken in earlier can pile up past kMaxUnsentBytes, but not past this.
+// Replies to queries that were read earlier can pile up past kMaxUnsentBytes. Past this, the connection is closed.
 constexpr std::size_t kMaxBacklogBytes = kMiB;
 constexpr Milliseconds kHandoverRetry(10);
 
@@ -20,31 +20,37 @@ void drop_front(std::vector<std::uint8_t>& bytes, std::size_t count) {
 }  // namespace
 
 struct TcpListener::Connection {
-  Connection(TcpListener& listener, Fd fd, const Client& peer)
-      : socket(std::move(fd)),
-        client(peer),
+  Connection(TcpListener& listener, Fd fd, const Address& peer)
+      : id(++listener.sequence_),
+        socket(std::move(fd)),
+        client{.address = peer, .listener = &listener, .transport_name = "tcp", .size_limit = dns::Transport::tcp},
         readable(listener.loop_, socket.get(), program::Watch::For::reading, [&] { listener.read(*this); }),
-        writable(listener.loop_, socket.get(), program::Watch::For::writing, [&] { listener.touch(*this); }) {}
+        writable(listener.loop_, socket.get(), program::Watch::For::writing, [&] { listener.schedule(*this); }) {
+    store_unaligned(client.return_path.data(), id);
+  }
 
   [[nodiscard]] bool congested() const noexcept {
     return waiting >= kMaxWaitingQueries || unsent.size() >= kMaxUnsentBytes;
   }
 
+  std::uint64_t id;  // The client's return path holds this.
   Fd socket;
   Client client;
   program::Watch readable;
   program::Watch writable;
   std::vector<std::uint8_t> unread;
   std::vector<std::uint8_t> unsent;
+  // This counts the queries that have no reply yet.
   std::size_t waiting = 0;
-  // Only a reply counts, so that trickling bytes in or out keeps no connection open.
-  Clock::time_point answered_at = Clock::now();
+  // Only a reply counts as activity, so that a client cannot keep a connection open by trickling bytes.
+  Seconds idle_ticks = 0;
+  std::uint64_t last_active = id;  // The connection with the lowest value has been idle longest.
   bool input_ended = false;
   bool broken = false;
-  bool touched = false;
+  bool scheduled = false;
 };
 
-TcpListener::TcpListener(program::EventLoop& loop, const std::vector<int>& sockets, const Handover& handover,
+TcpListener::TcpListener(program::EventLoop& loop, const std::vector<Fd>& sockets, const TcpHandover& handover,
                          const Config& config, Responder& responder, WorkerStatus& status)
     : loop_(loop),
       handover_(handover),
@@ -52,15 +58,17 @@ TcpListener::TcpListener(program::EventLoop& loop, const std::vector<int>& socke
       responder_(responder),
       status_(status),
       retry_handover_(loop, [this] { retire(); }) {
-  for (const int socket : sockets) {
-    entrances_.emplace_back(loop, socket, program::Watch::For::reading, [this, socket] { accept(socket); });
+  for (const Fd& socket : sockets) {
+    accept_watches_.emplace_back(loop, socket.get(), program::Watch::For::reading,
+                                 [this, &socket] { accept(socket.get()); });
   }
-  entrances_.emplace_back(loop, handover.receiving_end(), program::Watch::For::reading, [this] { adopt(); });
+  accept_watches_.emplace_back(loop, handover.receiving_end(), program::Watch::For::reading,
+                               [this] { accept_handover(); });
 }
 
 TcpListener::~TcpListener() = default;
 
-// One a turn, so that a burst of connections spreads over the workers.
+// Accepts only one connection in each turn of the event loop, so that a burst spreads over the workers.
 void TcpListener::accept(int socket) {
   Address peer;
   socklen_t size = Address::kCapacity;
@@ -71,40 +79,41 @@ void TcpListener::accept(int socket) {
     open(std::move(accepted), peer, {});
   } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
     if (!connections_.empty()) return evict();
-    for (program::Watch& entrance : entrances_) entrance.stop();  // Until the next tick, rather than spin.
+    // The next tick resumes accepting. Until then, the loop would only spin.
+    for (program::Watch& watch : accept_watches_) watch.stop();
   }
 }
 
-void TcpListener::adopt() {
-  std::optional<Handover::Parcel> parcel = handover_.receive();
+void TcpListener::accept_handover() {
+  std::optional<TcpHandover::Passed> passed = handover_.receive();
   Address peer;
   socklen_t size = Address::kCapacity;
-  if (!parcel || ::getpeername(parcel->connection.get(), peer.data(), &size) != 0) return;
-  open(std::move(parcel->connection), peer, std::move(parcel->unread));
+  if (!passed || ::getpeername(passed->connection.get(), peer.data(), &size) != 0) return;
+  open(std::move(passed->connection), peer, std::move(passed->unread));
 }
 
 void TcpListener::open(Fd socket, const Address& peer, std::vector<std::uint8_t> unread) {
-  const Client client{.address = peer, .transport = dns::Transport::tcp, .listener = this, .connection = ++last_id_};
-  auto connection = std::make_unique<Connection>(*this, std::move(socket), client);
+  auto connection = std::make_unique<Connection>(*this, std::move(socket), peer);
+  const std::uint64_t id = connection->id;
   connection->unread = std::move(unread);
-  touch(*connection);
-  connections_.emplace(client.connection, std::move(connection));
+  schedule(*connection);
+  connections_.emplace(id, std::move(connection));
   if (connections_.size() > config_.tcp_connections) evict();
   status_.tcp_connections.set(connections_.size());
 }
 
-// Makes room at the cost of a client that may not ask, or else of the one that holds the most connections.
+// Closes one connection: that of a client that may not ask, or else the idlest of the client that holds the most.
 void TcpListener::evict() {
   std::unordered_map<std::string_view, std::ptrdiff_t> held;
   for (const auto& [id, connection] : connections_) ++held[as_text(connection->client.address.ip())];
-  const auto worth = [&](const auto& item) {
-    const Connection& connection = *item.second;
+  const auto priority = [&](const auto& element) {
+    const Connection& connection = *element.second;
     const Address& address = connection.client.address;
     return std::tuple(responder_.allows(address), -held[as_text(address.ip())], connection.waiting != 0,
-                      connection.answered_at);
+                      connection.last_active);
   };
   status_.tcp_evictions.add();
-  close(*std::ranges::min_element(connections_, {}, worth)->second);
+  close(*std::ranges::min_element(connections_, {}, priority)->second);
 }
 
 void TcpListener::read(Connection& connection) {
@@ -112,7 +121,7 @@ void TcpListener::read(Connection& connection) {
   if (size > 0) connection.unread.insert(connection.unread.end(), scratch_.data(), scratch_.data() + size);
   if (size == 0) connection.input_ended = true;
   if (size < 0 && errno != EAGAIN) connection.broken = true;
-  touch(connection);
+  schedule(connection);
 }
 
 void TcpListener::answer(Connection& connection) {
@@ -135,15 +144,16 @@ void TcpListener::answer(Connection& connection) {
 }
 
 void TcpListener::deliver(const Client& client, Bytes reply) {
-  const auto found = connections_.find(client.connection);
+  const auto found = connections_.find(load_unaligned<std::uint64_t>(client.return_path.data()));
   if (found == connections_.end()) return;
   Connection& connection = *found->second;
   --connection.waiting;
-  connection.answered_at = Clock::now();
+  connection.idle_ticks = 0;
+  connection.last_active = ++sequence_;
   if (connection.unsent.size() > kMaxBacklogBytes) write(connection);
   if (connection.unsent.size() > kMaxBacklogBytes) connection.broken = true;
   if (!connection.broken) append_frame(connection.unsent, reply);
-  touch(connection);
+  schedule(connection);
 }
 
 void TcpListener::write(Connection& connection) {
@@ -154,26 +164,27 @@ void TcpListener::write(Connection& connection) {
   if (size < 0 && errno != EAGAIN) connection.broken = true;
 }
 
-void TcpListener::touch(Connection& connection) {
-  if (!std::exchange(connection.touched, true)) touched_.push_back(connection.client.connection);
+// Marks the connection, so that flush() calls advance() for it.
+void TcpListener::schedule(Connection& connection) {
+  if (!std::exchange(connection.scheduled, true)) scheduled_.push_back(connection.id);
 }
 
 void TcpListener::flush() {
-  while (!touched_.empty()) {
-    for (const std::uint64_t id : std::exchange(touched_, {})) {
-      if (const auto found = connections_.find(id); found != connections_.end()) settle(*found->second);
+  while (!scheduled_.empty()) {
+    for (const std::uint64_t id : std::exchange(scheduled_, {})) {
+      if (const auto found = connections_.find(id); found != connections_.end()) advance(*found->second);
     }
   }
 }
 
-// Does all that can be done for a connection now, and sets what it waits for next.
-void TcpListener::settle(Connection& connection) {
+// Answers and writes what it can, and then closes the connection, hands it over, or sets what it waits for next.
+void TcpListener::advance(Connection& connection) {
   answer(connection);
   const bool was_congested = connection.congested();
   write(connection);
-  connection.touched = false;
+  connection.scheduled = false;
   if (connection.broken) return close(connection);
-  if (was_congested && !connection.congested()) return touch(connection);
+  if (was_congested && !connection.congested()) return schedule(connection);
 
   if (connection.waiting == 0 && connection.unsent.empty()) {
     if (connection.input_ended) return close(connection);
@@ -186,22 +197,22 @@ void TcpListener::settle(Connection& connection) {
 }
 
 void TcpListener::close(Connection& connection) {
-  connections_.erase(std::uint64_t{connection.client.connection});
+  connections_.erase(std::uint64_t{connection.id});
   status_.tcp_connections.set(connections_.size());
 }
 
 void TcpListener::tick() {
-  const Clock::time_point idle_before = Clock::now() - std::chrono::seconds(config_.tcp_idle);
-  std::erase_if(connections_,
-                [&](const auto& item) { return item.second->waiting == 0 && item.second->answered_at < idle_before; });
+  std::erase_if(connections_, [&](const auto& element) {
+    return ++element.second->idle_ticks > config_.tcp_idle && element.second->waiting == 0;
+  });
   status_.tcp_connections.set(connections_.size());
-  for (program::Watch& entrance : entrances_) entrance.start();
+  for (program::Watch& watch : accept_watches_) watch.start();
 }
 
 void TcpListener::retire() {
   retiring_ = true;
-  entrances_.clear();
-  for (const auto& [id, connection] : connections_) touch(*connection);
+  accept_watches_.clear();
+  for (const auto& [id, connection] : connections_) schedule(*connection);
 }
 
 }  // namespace larder::resolver

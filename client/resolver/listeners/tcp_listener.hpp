@@ -3,7 +3,7 @@
 #include <list>
 #include <unordered_map>
 
-#include "client/resolver/listeners/handover.hpp"
+#include "client/resolver/listeners/tcp_handover.hpp"
 #include "client/resolver/worker/responder.hpp"
 
 namespace larder::resolver {
@@ -11,50 +11,47 @@ namespace larder::resolver {
 // Serves a worker's TCP connections (RFC 7766): queries are pipelined, and replies go out as they are ready.
 class TcpListener final : public Listener {
  public:
-  // Past these, a connection is not read until it has caught up.
+  // A connection that reaches either limit is not read until it is below both again.
   static constexpr std::size_t kMaxWaitingQueries = 128;
   static constexpr std::size_t kMaxUnsentBytes = 64 * kKiB;
 
   // All workers accept from the same `sockets`.
-  TcpListener(program::EventLoop& loop, const std::vector<int>& sockets, const Handover& handover, const Config& config,
-              Responder& responder, WorkerStatus& status);
-  ~TcpListener();
+  TcpListener(program::EventLoop& loop, const std::vector<Fd>& sockets, const TcpHandover& handover,
+              const Config& config, Responder& responder, WorkerStatus& status);
+  ~TcpListener() override;
 
   void deliver(const Client& client, Bytes reply) override;
-  // It may take in queries that had been held back.
-  void flush();
-  // Call it about once a second.
-  void tick();
-
-  // Reads no more. Each connection is handed over once it has all its replies.
-  void retire();
-  [[nodiscard]] bool empty() const noexcept { return connections_.empty(); }
+  void flush() override;
+  void tick() override;
+  // Each connection is handed over to the next worker once it has all its replies.
+  void retire() override;
+  [[nodiscard]] bool busy() const noexcept override { return !connections_.empty(); }
 
  private:
   struct Connection;
 
   void accept(int socket);
-  void adopt();
+  void accept_handover();
   void open(Fd socket, const Address& peer, std::vector<std::uint8_t> unread);
   void evict();
   void read(Connection& connection);
   void answer(Connection& connection);
   void write(Connection& connection);
-  void settle(Connection& connection);
-  void touch(Connection& connection);
+  void advance(Connection& connection);
+  void schedule(Connection& connection);
   void close(Connection& connection);
 
   program::EventLoop& loop_;
-  const Handover& handover_;
+  const TcpHandover& handover_;
   const Config& config_;
   Responder& responder_;
   WorkerStatus& status_;
-  std::list<program::Watch> entrances_;
+  std::list<program::Watch> accept_watches_;
   program::Timer retry_handover_;
   bool retiring_ = false;
-  std::uint64_t last_id_ = 0;
+  std::uint64_t sequence_ = 0;  // This rises with each new connection and each reply.
   std::unordered_map<std::uint64_t, std::unique_ptr<Connection>> connections_;
-  std::vector<std::uint64_t> touched_;
+  std::vector<std::uint64_t> scheduled_;
   std::array<std::uint8_t, dns::kMaxMessageBytes> scratch_;
 };
 

@@ -5,8 +5,11 @@
 namespace larder::resolver {
 namespace {
 
-// After this many, timers, connections and upstreams get their turn.
+// After this many batches, the event loop gets to run its timers and serve its other sockets.
 constexpr unsigned kMaxBatchesPerTurn = 16;
+
+// On a wildcard socket, a client's return path is the control message that names the address that it asked.
+static_assert(sizeof(Client::return_path) >= CMSG_SPACE(sizeof(in6_pktinfo)));
 
 std::size_t control_bytes_for(const Address& address) {
   if (!is_wildcard(address)) return 0;
@@ -14,8 +17,8 @@ std::size_t control_bytes_for(const Address& address) {
 }
 
 // Keeps the address that was asked as the reply's source, and leaves the interface to the routing table.
-void release_interface(Client& client) {
-  std::uint8_t* data = client.control.data() + CMSG_LEN(0);
+void clear_interface_index(Client& client) {
+  std::uint8_t* data = client.return_path.data() + CMSG_LEN(0);
   if (client.address.is_v6()) {
     auto info = load_unaligned<in6_pktinfo>(data);
     if (!IN6_IS_ADDR_LINKLOCAL(&info.ipi6_addr)) info.ipi6_ifindex = 0;
@@ -38,13 +41,14 @@ UdpListener::UdpListener(program::EventLoop& loop, int socket, const Address& ad
   for (unsigned i = 0; i < kBatch; ++i) {
     Client& client = requests_[i].client;
     client.listener = this;
+    client.transport_name = "udp";
     requests_[i].out = buffers_[i].out;
     received_vectors_[i] = {buffers_[i].in.data(), buffers_[i].in.size()};
     received_[i] = {.msg_hdr = {.msg_name = client.address.data(),
                                 .msg_namelen = address.size(),
                                 .msg_iov = &received_vectors_[i],
                                 .msg_iovlen = 1,
-                                .msg_control = control_bytes_ != 0 ? client.control.data() : nullptr,
+                                .msg_control = control_bytes_ != 0 ? client.return_path.data() : nullptr,
                                 .msg_controllen = control_bytes_}};
     staged_[i] = received_[i];
     staged_[i].msg_hdr.msg_iov = &staged_vectors_[i];
@@ -52,9 +56,9 @@ UdpListener::UdpListener(program::EventLoop& loop, int socket, const Address& ad
 }
 
 void UdpListener::serve() {
-  // A lone query suggests that no more are waiting, and asking would cost a system call.
+  // A batch of one suggests that the socket is empty, and finding out would cost a system call.
   for (unsigned batch = 0; batch < kMaxBatchesPerTurn; ++batch) {
-    if (serve_batch() <= 1 || responder_.needs_turn()) return;
+    if (serve_batch() <= 1 || responder_.needs_flush()) return;
   }
 }
 
@@ -64,7 +68,7 @@ unsigned UdpListener::serve_batch() {
   const std::span requests(requests_.data(), count);
   for (int i = 0; i < count; ++i) {
     requests[i].message = {buffers_[i].in.data(), received_[i].msg_len};
-    if (control_bytes_ != 0) release_interface(requests[i].client);
+    if (control_bytes_ != 0) clear_interface_index(requests[i].client);
   }
   responder_.respond(requests);
   for (Request& request : requests) {
@@ -75,32 +79,32 @@ unsigned UdpListener::serve_batch() {
 }
 
 void UdpListener::deliver(const Client& client, Bytes reply) {
-  late_clients_.push_back(client);
-  append_frame(late_replies_, reply);
+  deferred_clients_.push_back(client);
+  append_frame(deferred_replies_, reply);
 }
 
 void UdpListener::flush() {
-  if (late_clients_.empty()) return;
-  auto client = late_clients_.begin();
-  for_each_frame(late_replies_, [&](Bytes reply) {
+  if (deferred_clients_.empty()) return;
+  auto client = deferred_clients_.begin();
+  for_each_frame(deferred_replies_, [&](Bytes reply) {
     stage(*client++, reply);
     if (staged_count_ == kBatch) send_staged();
     return true;
   });
   send_staged();
-  late_clients_.clear();
-  late_replies_.clear();
+  deferred_clients_.clear();
+  deferred_replies_.clear();
 }
 
 void UdpListener::stage(Client& client, Bytes reply) noexcept {
   msghdr& header = staged_[staged_count_].msg_hdr;
   header.msg_name = client.address.data();
-  if (control_bytes_ != 0) header.msg_control = client.control.data();
+  if (control_bytes_ != 0) header.msg_control = client.return_path.data();
   staged_vectors_[staged_count_++] = {const_cast<std::uint8_t*>(reply.data()), reply.size()};
 }
 
 void UdpListener::send_staged() noexcept {
-  // A reply that cannot be sent is skipped, so that it costs no other client theirs.
+  // A reply that cannot be sent is skipped, so that the rest of the batch still goes out.
   for (unsigned done = 0; done < staged_count_;) {
     done += std::max(::sendmmsg(socket_, &staged_[done], staged_count_ - done, 0), 1);
   }

@@ -7,12 +7,12 @@ namespace larder::resolver {
 // Serves one UDP socket, in batches.
 class UdpListener final : public Listener {
  public:
-  // The socket is the supervisor's, and outlives the worker with whatever is queued in it.
+  // The supervisor owns the socket, so queries that are queued in it survive this worker.
   UdpListener(program::EventLoop& loop, int socket, const Address& address, Responder& responder);
 
   void deliver(const Client& client, Bytes reply) override;
-  void flush();
-  void stop_receiving() noexcept { watch_.stop(); }
+  void flush() override;
+  void retire() override { watch_.stop(); }
 
  private:
   static constexpr unsigned kBatch = Responder::kMaxBatch;
@@ -24,11 +24,12 @@ class UdpListener final : public Listener {
 
   void serve();
   unsigned serve_batch();
+  // Adds a reply to the batch that send_staged() sends. Requires that both arguments stay in place until then.
   void stage(Client& client, Bytes reply) noexcept;
   void send_staged() noexcept;
 
   int socket_;
-  std::size_t control_bytes_;  // 0 unless the socket has a wildcard address.
+  std::size_t control_bytes_;  // This is 0 unless the socket has a wildcard address.
   Responder& responder_;
   program::Watch watch_;
 
@@ -39,8 +40,8 @@ class UdpListener final : public Listener {
   std::array<mmsghdr, kBatch> staged_;
   std::array<iovec, kBatch> staged_vectors_;
 
-  std::vector<Client> late_clients_;
-  std::vector<std::uint8_t> late_replies_;  // Framed, in the order of their clients.
+  std::vector<Client> deferred_clients_;
+  std::vector<std::uint8_t> deferred_replies_;  // These are frames, in the order of `deferred_clients_`.
   std::array<Buffers, kBatch> buffers_;
 };
 

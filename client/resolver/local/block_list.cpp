@@ -3,22 +3,22 @@
 #include "arena/support/base/hash.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/memory_guard.hpp"
-#include "client/resolver/config/networks.hpp"
-#include "client/resolver/config/text_file.hpp"
+#include "client/common/text/cidr.hpp"
+#include "client/resolver/config/word_lines.hpp"
 
 namespace larder::resolver {
 namespace {
 
 constexpr std::size_t kMaxBlockListBytes = 512 * kMiB;
 
-// Lists in hosts form start with the lines of an ordinary hosts file.
+// Lists in the form of a hosts file often begin with lines such as "127.0.0.1 localhost", which block nothing.
 bool is_hosts_boilerplate(std::string_view word) {
   if (word.ends_with('.')) word.remove_suffix(1);
   return word.find('.') == std::string_view::npos || word == "0.0.0.0" ||
          (word.size() == 21 && lower_case(word) == "localhost.localdomain");
 }
 
-// "*.example.com", ".example.com" and "||example.com^" all mean what a bare name means here.
+// Strips the marks from "*.example.com", ".example.com" and "||example.com^". A bare name blocks its subdomains too.
 std::string_view without_subtree_marks(std::string_view word) {
   if (word.starts_with("||") && word.ends_with('^')) return word.substr(2, word.size() - 3);
   if (word.starts_with("*.")) return word.substr(2);
@@ -34,7 +34,7 @@ BlockList::BlockList(const std::vector<std::string>& paths) {
 
   const std::size_t slot_count = hashes.size() * 3 / 2 + 1;
   program::MemoryGuard::claim(slot_count * sizeof(std::uint64_t));
-  slots_ = Shared<std::uint64_t>(slot_count);
+  slots_ = SharedArray<std::uint64_t>(slot_count);
   for (const std::uint64_t hash : hashes) {
     if (std::exchange(slot_for(hash), hash) == 0) ++size_;
   }
@@ -46,7 +46,7 @@ void BlockList::read(const std::string& path, std::deque<std::uint64_t>& hashes)
   std::size_t skipped = 0;
   std::size_t first_skipped = 0;
   for_each_line_of_file(path, kMaxBlockListBytes, [&](std::size_t line, Words words) {
-    const bool is_hosts_form = parse_ip(words[0]).has_value();
+    const bool is_hosts_form = text::parse_scoped_ip(words[0]).has_value();
     // Several words with no address are prose, and "com" among them must not block a whole top-level domain.
     bool understood = is_hosts_form ? words.size() > 1 : words.size() == 1;
     for (const std::string_view word : understood ? words.subspan(is_hosts_form ? 1 : 0) : Words{}) {
@@ -78,7 +78,7 @@ std::uint64_t BlockList::hash_of(Bytes name) const noexcept { return hash_bytes(
 
 std::uint64_t& BlockList::slot_for(std::uint64_t hash) const noexcept {
   std::size_t index = scale_to(static_cast<std::uint32_t>(hash >> 32), static_cast<std::uint32_t>(slots_.size()));
-  // A third of the slots are empty, so this ends soon.
+  // A third of the slots are empty, so the probe ends soon.
   while (slots_[index] != 0 && slots_[index] != hash) index = index + 1 == slots_.size() ? 0 : index + 1;
   return slots_[index];
 }

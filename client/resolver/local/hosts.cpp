@@ -3,14 +3,15 @@
 #include <fmt/core.h>
 
 #include "arena/support/base/error.hpp"
-#include "client/resolver/config/networks.hpp"
-#include "client/resolver/config/text_file.hpp"
+#include "client/common/text/cidr.hpp"
+#include "client/resolver/config/word_lines.hpp"
 
 namespace larder::resolver {
 namespace {
 
 constexpr std::size_t kMaxHostsBytes = 64 * kMiB;
-constexpr std::size_t kMaxAddressesPerName = 8192;  // More than the largest A and AAAA replies hold together.
+// This is more than the largest A and AAAA replies can hold together.
+constexpr std::size_t kMaxAddressesPerName = 8192;
 
 std::string reverse_name(Bytes ip) {
   std::string text;
@@ -29,7 +30,7 @@ Hosts::Hosts(const std::vector<std::string>& paths) {
         return Error(fmt::format("{}:{}: '{:.80}' is not {}; write an address and then names, with xn-- beyond ASCII",
                                  path, line, word, expected));
       };
-      const std::optional<std::string> ip = parse_ip(words[0]);
+      const std::optional<std::string> ip = text::parse_scoped_ip(words[0]);
       if (!ip) throw fault(words[0], "an address");
       for (const std::string_view word : words.subspan(1)) {
         const std::optional<LowerName> name = LowerName::of_host(word);
@@ -48,7 +49,7 @@ std::size_t Hosts::add(const std::string& ip, const LowerName& name) {
   std::vector<LocalRecord>& records = records_[std::string(name.view())];
   if (std::ranges::count(records, address) == 0) records.push_back(address);
 
-  // As in the C library, an address belongs to the first name that it is given.
+  // As in the C library, the reverse lookup of an address gives the first name that was listed for it.
   if (ip.find_first_not_of('\0') != std::string::npos) {
     records_.try_emplace(reverse_name(text_bytes(ip)), 1, LocalRecord{dns::Type::ptr, std::string(name.view())});
   }

@@ -6,28 +6,25 @@
 
 #include "client/resolver/local/local_reply.hpp"
 #include "client/resolver/local/lower_name.hpp"
+#include "client/resolver/seeded_hash.hpp"
 
 namespace larder::resolver {
 
 // The names in hosts files, and the reverse names of their addresses.
 class Hosts {
  public:
-  // Throws, with the file and line.
+  // Reads the files. Throws an error that names the file and line of any fault.
   explicit Hosts(const std::vector<std::string>& paths);
 
-  // The name's records of every type. Null if no file has it.
+  // Returns the name's records of every type, or null if no file has the name.
   [[nodiscard]] const std::vector<LocalRecord>* find(const LowerName& name) const noexcept;
   [[nodiscard]] bool empty() const noexcept { return records_.empty(); }
 
  private:
-  struct NameHash : std::hash<std::string_view> {
-    using is_transparent = void;
-  };
-
-  // Returns how many records the name has now.
+  // Adds an address to a name, and returns how many records the name then has.
   std::size_t add(const std::string& ip, const LowerName& name);
 
-  std::unordered_map<std::string, std::vector<LocalRecord>, NameHash, std::equal_to<>> records_;
+  std::unordered_map<std::string, std::vector<LocalRecord>, SeededHash, std::equal_to<>> records_;
 };
 
 }  // namespace larder::resolver

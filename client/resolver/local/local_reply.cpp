@@ -1,11 +1,13 @@
 #include "client/resolver/local/local_reply.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 namespace larder::resolver {
 
 std::size_t write_local_reply(const dns::Query& query, std::span<const LocalRecord> records, Seconds ttl,
                               const dns::ReplyOptions& options, MutableBytes out) noexcept {
+  assert(!records.empty());
   const dns::Type type = query.type == dns::Type::any ? records.front().type : query.type;
   std::size_t count = 0;
   std::size_t answer_bytes = 0;

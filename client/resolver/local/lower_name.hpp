@@ -15,7 +15,8 @@ class LowerName {
     std::ranges::transform(name, bytes_.begin(), dns::lower);
   }
 
-  // From letters, digits, - and _ between dots, with or without the last dot. Empty for anything else.
+  // Parses a host name: labels of letters, digits, - and _, with or without a final dot. Returns nothing for other
+  // text.
   [[nodiscard]] static std::optional<LowerName> of_host(std::string_view text) noexcept {
     if (text.ends_with('.')) text.remove_suffix(1);
     if (text.size() + 2 > dns::kMaxNameBytes) return std::nullopt;
@@ -48,7 +49,7 @@ class LowerName {
   std::array<std::uint8_t, dns::kMaxNameBytes> bytes_;
 };
 
-// `name` without its first label. It is not the root.
+// Returns `name` without its first label. Requires that it is not the root.
 [[nodiscard]] inline Bytes parent_of(Bytes name) noexcept { return name.subspan(name[0] + 1U); }
 
 }  // namespace larder::resolver

@@ -40,16 +40,16 @@ void FailureCache::add(Bytes key, Bytes errors, Clock::time_point now) const noe
   const auto words = std::bit_cast<std::array<std::uint64_t, kWords>>(failure);
   Slot& slot = slots_[key_hash % kSlots];
   for (std::size_t i = 0; i < kWords; ++i) slot.words[i].store(words[i], std::memory_order_relaxed);
-  slot.check.store(hash_bytes(object_bytes(words), key_hash), std::memory_order_relaxed);
+  slot.checksum.store(hash_bytes(object_bytes(words), key_hash), std::memory_order_relaxed);
 }
 
 std::optional<FailureCache::Failure> FailureCache::read(std::uint64_t key_hash) const noexcept {
   const Slot& slot = slots_[key_hash % kSlots];
-  const std::uint64_t check = slot.check.load(std::memory_order_relaxed);
-  if (check == 0) return std::nullopt;
+  const std::uint64_t checksum = slot.checksum.load(std::memory_order_relaxed);
+  if (checksum == 0) return std::nullopt;
   std::array<std::uint64_t, kWords> words;
   for (std::size_t i = 0; i < kWords; ++i) words[i] = slot.words[i].load(std::memory_order_relaxed);
-  if (hash_bytes(object_bytes(words), key_hash) != check) return std::nullopt;
+  if (hash_bytes(object_bytes(words), key_hash) != checksum) return std::nullopt;
   return std::bit_cast<Failure>(words);
 }
 

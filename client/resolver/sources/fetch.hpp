@@ -3,93 +3,95 @@
 #include <forward_list>
 
 #include "client/lib/answers/answer_cache.hpp"
-#include "client/resolver/sources/lines.hpp"
+#include "client/resolver/extended_errors.hpp"
+#include "client/resolver/sources/upstream_connection.hpp"
 
 namespace larder::resolver {
 
-// Gets one question answered by a route's upstreams: chooses among them, retries, fails over and falls back.
+// The retry policy. A fetch gets one question answered by a route's upstreams: it chooses among them, retries, fails
+// over to the next, and falls back to TCP or to a query without EDNS.
 class Fetch {
  public:
-  // After this long a fetch has failed. Stub resolvers give up after five seconds.
+  // A fetch fails after this long. Stub resolvers give up after five seconds.
   static constexpr std::chrono::seconds kTimeLimit{4};
 
-  // No call may destroy the fetch. After the one that ends it, there are no more.
+  // Receives the result. None of these calls may destroy the fetch, and none follows the one that ends it.
   class Owner {
    public:
-    // True takes the response and ends the fetch. False means that it is unsound, and the fetch goes on.
+    // Returns true to accept the response and end the fetch, or false if the response is invalid.
     virtual bool on_answer(Bytes response) = 0;
-    // `refusal` is the last response with an error in it; empty if there was none.
-    virtual void on_failure(const dns::ExtendedError& error, Bytes refusal) = 0;
-    // In place of on_failure(), if an upstream rejected the query's subnet and no other one answered.
+    // `error_response` is the last response that had an error code, or empty if there was none.
+    virtual void on_failure(const dns::ExtendedError& error, Bytes error_response) = 0;
+    // Replaces on_failure() if an upstream rejected the query's subnet and no other upstream answered.
     virtual void on_subnet_rejected(dns::SubnetFallback reason) = 0;
+    // Returns true if the same question has arrived again meanwhile, as it does in a forwarding loop.
+    [[nodiscard]] virtual bool was_repeated() const noexcept = 0;
 
    protected:
     ~Owner() = default;
   };
 
-  // `query` is what goes upstream, but for its ID. It outlives the fetch.
-  Fetch(Lines& lines, const Route& route, const dns::Query& query, Owner& owner);
+  // `query` is sent as it is, apart from its ID. Requires that all the arguments outlive the fetch.
+  Fetch(Scheduler& scheduler, QuerySender& sender, const Route& route, const dns::Query& query, Owner& owner);
 
-  // It may fail before it returns.
-  void start(Clock::time_point now);
-  // Another client has asked the same. If that is our own query come back, nobody will ever answer it.
-  void note_repeat() noexcept { repeated_ = true; }
+  // Sends the first query. The owner may be told of a failure before this returns.
+  void start();
 
  private:
-  // How an upstream is asked.
-  struct Manner {
+  struct AttemptOptions {
     bool stream = false;
     bool edns = true;
   };
 
+  // One query of this fetch to one upstream.
   struct Attempt final : Exchange {
     enum class State : std::uint8_t {
       waiting,
-      spoiled,   // What came was unsound. The real response may yet follow.
-      replaced,  // Asked again in another manner.
-      refused,   // These two rule its upstream out.
-      lost,
+      invalid,   // An invalid response came. It may be forged, so the real one may yet follow.
+      replaced,  // A later attempt repeats this one, with other options or on a new connection.
+      refused,   // The upstream gave an error code, and is not asked again.
+      lost,      // The upstream could not be reached, and is not asked again.
     };
 
-    Attempt(Fetch& owner, const Path& via, Manner how, Clock::time_point now);
+    Attempt(Fetch& owner, const RouteTarget& to, AttemptOptions how, Clock::time_point now);
     void on_response(Bytes response) override { fetch.on_response(*this, response); }
     void on_lost(const std::string& reason, bool was_working) override { fetch.on_lost(*this, reason, was_working); }
-    [[nodiscard]] Health& health() const noexcept { return path.upstream->health[0]; }
+    [[nodiscard]] UpstreamHealth& health() const noexcept { return target.upstream->health[0]; }
 
     Fetch& fetch;
-    const Path& path;
-    Manner manner;
+    const RouteTarget& target;
+    AttemptOptions options;
     State state = State::waiting;
     Clock::time_point sent_at;
   };
 
   void advance(Clock::time_point now);
-  [[nodiscard]] const Path* choose(Clock::time_point now) const;
-  [[nodiscard]] std::optional<unsigned> tries_if_usable(const Path& path, Clock::time_point now) const;
+  [[nodiscard]] const RouteTarget* choose(Clock::time_point now) const;
+  [[nodiscard]] std::optional<unsigned> tries_if_usable(const RouteTarget& target, Clock::time_point now) const;
   [[nodiscard]] bool worth_waiting(Clock::time_point now) const;
-  bool ask(const Path& path, Manner manner, Clock::time_point now);
-  void ask_again(Attempt& attempt, Manner manner, Clock::time_point now);
-  void wait(Clock::duration patience, Clock::time_point now);
+  bool ask(const RouteTarget& target, AttemptOptions options, Clock::time_point now);
+  void ask_again(Attempt& attempt, AttemptOptions options, Clock::time_point now);
+  void wait(Clock::duration timeout, Clock::time_point now);
 
   void on_response(Attempt& attempt, Bytes response);
   void on_error_response(Attempt& attempt, dns::Rcode rcode, Bytes response, Clock::time_point now);
   void on_lost(Attempt& attempt, const std::string& reason, bool was_working);
   void on_timeout();
-  void give_up_on(Attempt& attempt, const std::string& reason, Clock::time_point now);
-  void probe_for_loop(const Path& path, Clock::time_point now);
+  void mark_unreachable(Attempt& attempt, const std::string& reason, Clock::time_point now);
+  void probe_for_loop(const RouteTarget& target, Clock::time_point now);
   void end() noexcept;
 
-  Lines& lines_;
+  Scheduler& scheduler_;
+  QuerySender& sender_;
   const Route& route_;
   const dns::Query& query_;
   Owner& owner_;
-  std::forward_list<Attempt> attempts_;  // The latest first.
-  program::Timer timer_;
+  std::forward_list<Attempt> attempts_;  // The latest attempt comes first.
+  std::unique_ptr<Timer> timer_;
   Clock::time_point deadline_;
-  bool repeated_ = false;
   dns::SubnetFallback fallback_ = dns::SubnetFallback::none;
   dns::ExtendedError error_{ede::kNoReachableAuthority, "no upstream answered"};
-  std::vector<std::uint8_t> refusal_;
+  std::vector<std::uint8_t> error_response_;
 };
 
 }  // namespace larder::resolver

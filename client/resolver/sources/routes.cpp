@@ -6,7 +6,7 @@
 namespace larder::resolver {
 namespace {
 
-// Unlike A and AAAA, no cache on the way filters it or answers it from its own data.
+// Probes ask for HINFO because servers on the way may filter A and AAAA, or answer them from their own data.
 constexpr dns::Type kProbeType = dns::Type::hinfo;
 constexpr std::chrono::seconds kLoopPause(30);
 
@@ -18,15 +18,15 @@ std::string random_label() {
 }  // namespace
 
 Routes::Routes(const Config& config, const Routes* previous) {
-  std::size_t path_count = 0;
-  for (const auto& [zone, endpoints] : config.forward) path_count += endpoints.size();
-  loops_ = Shared<LoopState>(path_count);
+  std::size_t target_count = 0;
+  for (const auto& [zone, endpoints] : config.forward) target_count += endpoints.size();
+  loops_ = SharedArray<LoopState>(target_count);
 
   for (const auto& [zone, endpoints] : config.forward) {
     by_zone_.emplace(zone, routes_.size());
     Route& route = routes_.emplace_back(Route{.zone = zone});
     for (const Endpoint& endpoint : endpoints) {
-      route.paths.push_back({upstream_for(endpoint, previous), random_label(), &loops_[--path_count]});
+      route.targets.push_back({upstream_for(endpoint, previous), random_label(), &loops_[--target_count]});
     }
   }
 }
@@ -40,7 +40,8 @@ const Upstream* Routes::upstream_for(const Endpoint& endpoint, const Routes* pre
   };
   if (const auto known = find_in(this)) return known.get();
   const auto kept = find_in(previous);
-  upstreams_.push_back(kept ? kept : std::make_shared<Upstream>(Upstream{endpoint, text, Shared<Health>()}));
+  upstreams_.push_back(kept ? kept
+                            : std::make_shared<Upstream>(Upstream{endpoint, text, SharedArray<UpstreamHealth>()}));
   return upstreams_.back().get();
 }
 
@@ -59,25 +60,24 @@ const Route* Routes::find(const dns::Query& query) const noexcept {
   }
 }
 
-bool Routes::notice_probe(const dns::Query& query) const {
+bool Routes::detect_loop(const dns::Query& query, Clock::time_point now) const {
   const Route* route = query.type == kProbeType ? find(query) : nullptr;
   if (route == nullptr) return false;
   const LowerName name(query.name());
-  const auto path =
-      std::ranges::find_if(route->paths, [&](const Path& p) { return name.view().starts_with(p.probe_label); });
-  if (path == route->paths.end()) return false;
+  const auto target = std::ranges::find_if(
+      route->targets, [&](const RouteTarget& p) { return name.view().starts_with(p.probe_label); });
+  if (target == route->targets.end()) return false;
 
   const Bytes probed = parent_of(name.bytes());
-  const Clock::time_point now = Clock::now();
-  if (now < path->loop->looping_until.get()) return true;
-  if (as_text(probed) == route->zone) path->loop->looping_until.set(now + kLoopPause);
+  if (now < target->loop->looping_until.get()) return true;
+  if (as_text(probed) == route->zone) target->loop->looping_until.set(now + kLoopPause);
   program::log("forwarding loop: upstream {} sends queries for '{}' back here; change where one of the two forwards",
-               path->upstream->text, dns::name_text(probed));
+               target->upstream->text, dns::name_text(probed));
   return true;
 }
 
-std::optional<dns::Query> loop_probe(const Path& path, Bytes name) {
-  const std::string probe = path.probe_label + std::string(as_text(name));
+std::optional<dns::Query> loop_probe(const RouteTarget& target, Bytes name) {
+  const std::string probe = target.probe_label + std::string(as_text(name));
   if (probe.size() > dns::kMaxNameBytes) return std::nullopt;
   return dns::Query::about(text_bytes(probe), kProbeType);
 }

@@ -4,48 +4,52 @@
 #include <vector>
 
 #include "client/resolver/config/config.hpp"
-#include "client/resolver/shared.hpp"
-#include "client/resolver/sources/health.hpp"
+#include "client/resolver/shared_array.hpp"
+#include "client/resolver/sources/upstream_health.hpp"
 
 namespace larder::resolver {
 
+// A server that misses are forwarded to. Several zones may share one.
 struct Upstream {
   Endpoint endpoint;
   std::string text;
-  Shared<Health> health;
+  SharedArray<UpstreamHealth> health;
 };
 
-// Whether one zone's queries to one upstream come back to us.
+// Records whether the queries that one zone sends to one upstream come back to this resolver.
 struct LoopState {
-  SharedMoment looping_until;
-  SharedMoment next_probe;
+  SharedTimePoint looping_until;
+  SharedTimePoint next_probe;
 };
 
-// One upstream in the service of one zone.
-struct Path {
+// One of the upstreams of a route.
+struct RouteTarget {
   const Upstream* upstream;
-  std::string probe_label;  // In wire form. It is random, so a query that starts with it is one of our own.
+  // Loop probes start with this label, in wire form. It is random, so no other query does.
+  std::string probe_label;
   LoopState* loop;
 };
 
+// A zone, and the upstreams that its queries go to.
 struct Route {
-  std::string zone;  // In wire form.
-  std::vector<Path> paths;
+  std::string zone;  // The name is in wire form and lower case.
+  std::vector<RouteTarget> targets;
 };
 
-// Which upstreams serve which zones. The supervisor builds it, and workers inherit it.
+// Decides which upstreams serve a name, and detects forwarding loops. The supervisor builds it, and workers inherit it.
 class Routes {
  public:
-  // An upstream that `previous` has too keeps its health and its totals.
+  // `previous` is null, or the routes from before a reload. An upstream that is in both keeps its health and totals.
   Routes(const Config& config, const Routes* previous);
 
-  // The route of the longest zone that holds the name. Null if there is none.
+  // Returns the route of the longest zone that holds the name, or null if there is none.
   [[nodiscard]] const Route* find(const dns::Query& query) const noexcept;
   [[nodiscard]] const std::vector<Route>& all() const noexcept { return routes_; }
   [[nodiscard]] const std::vector<std::shared_ptr<const Upstream>>& upstreams() const noexcept { return upstreams_; }
 
-  // If the query is a probe that we sent, logs the loop, takes a path that always loops out of use, and returns true.
-  [[nodiscard]] bool notice_probe(const dns::Query& query) const;
+  // Returns true if the query is one of our own loop probes, and logs the loop. If the probe was for a whole zone, that
+  // zone stops using the upstream for a while.
+  [[nodiscard]] bool detect_loop(const dns::Query& query, Clock::time_point now) const;
 
  private:
   const Upstream* upstream_for(const Endpoint& endpoint, const Routes* previous);
@@ -53,10 +57,11 @@ class Routes {
   std::vector<std::shared_ptr<const Upstream>> upstreams_;
   std::vector<Route> routes_;
   std::map<std::string, std::size_t, std::less<>> by_zone_;
-  Shared<LoopState> loops_{0};
+  SharedArray<LoopState> loops_{0};
 };
 
-// A query for a name just below `name`, which notice_probe() knows if it comes back. Empty if that would be too long.
-[[nodiscard]] std::optional<dns::Query> loop_probe(const Path& path, Bytes name);
+// Returns a query for a name just below `name`, which detect_loop() recognises if it comes back. Returns nothing if
+// that name would be too long.
+[[nodiscard]] std::optional<dns::Query> loop_probe(const RouteTarget& target, Bytes name);
 
 }  // namespace larder::resolver

@@ -13,14 +13,14 @@
 namespace larder::resolver {
 
 Account::Account(const std::string& user) {
-  const passwd* answer = ::getpwnam(user.c_str());
+  const passwd* record = ::getpwnam(user.c_str());
   uid_t number = 0;
   const auto [end, error] = std::from_chars(user.data(), user.data() + user.size(), number);
-  if (answer == nullptr && error == std::errc{} && end == user.data() + user.size()) answer = ::getpwuid(number);
-  if (answer == nullptr) throw Error(fmt::format("there is no user '{}'; create it, or give --user another", user));
-  name_ = answer->pw_name;
-  user_ = answer->pw_uid;
-  group_ = answer->pw_gid;
+  if (record == nullptr && error == std::errc{} && end == user.data() + user.size()) record = ::getpwuid(number);
+  if (record == nullptr) throw Error(fmt::format("there is no user '{}'; create it, or give --user another", user));
+  name_ = record->pw_name;
+  user_ = record->pw_uid;
+  group_ = record->pw_gid;
 }
 
 void Account::become() const {

@@ -9,10 +9,10 @@ namespace larder::resolver {
 // The user that the resolver runs as once it has bound its ports.
 class Account {
  public:
-  // A name or a number. Throws if there is no such user.
+  // Looks up a user by name or number. Throws if there is no such user.
   explicit Account(const std::string& user);
 
-  // Takes on the user and its groups, for good. Throws if it may not.
+  // Switches this process to the user and its groups, irreversibly. Throws if that is not permitted.
   void become() const;
 
  private:

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "arena/support/daemon/metrics_text.hpp"
-#include "client/resolver/worker/journal.hpp"
+#include "client/common/text/mnemonics.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -15,9 +15,9 @@ class MetricsPage {
   void add_replies() {
     family("queries_total", "counter", "Queries answered, by type.");
     double others = 0;
-    for (std::size_t type = 0; type < WorkerStatus::kTypes; ++type) {
-      const double count = sum(&WorkerStatus::by_type, type);
-      const std::string name = type_name(static_cast<dns::Type>(type));
+    for (std::size_t type = 0; type < ReplyCounters::kTypes; ++type) {
+      const double count = sum(&ReplyCounters::by_type, type);
+      const std::string name = text::type_name(static_cast<dns::Type>(type));
       if (name.starts_with("TYPE")) {
         others += count;
       } else {
@@ -27,15 +27,15 @@ class MetricsPage {
     text_.sample(others, {{"type", "other"}});
 
     family("responses_total", "counter", "Replies, by rcode.");
-    for (std::size_t rcode = 0; rcode < WorkerStatus::kRcodes; ++rcode) {
-      const std::string name = rcode_name(static_cast<dns::Rcode>(rcode));
-      if (!name.starts_with("RCODE")) text_.sample(sum(&WorkerStatus::by_rcode, rcode), {{"rcode", name}});
+    for (std::size_t rcode = 0; rcode < ReplyCounters::kRcodes; ++rcode) {
+      const std::string name = text::rcode_name(static_cast<dns::Rcode>(rcode));
+      if (!name.starts_with("RCODE")) text_.sample(sum(&ReplyCounters::by_rcode, rcode), {{"rcode", name}});
     }
-    counter("hits_total", "Queries answered from the cache.", sum(Source::cache));
+    counter("hits_total", "Queries answered from the cache.", sum(ReplySource::cache));
     counter("misses_total", "Queries that the cache had no fresh answer for.", sum(&WorkerStatus::misses));
-    counter("stale_answers_total", "Misses answered with expired data.", sum(Source::stale));
-    counter("local_answers_total", "Queries answered from hosts files, and ANY queries.", sum(Source::local));
-    counter("blocked_total", "Queries for names on a block list.", sum(Source::blocked));
+    counter("stale_answers_total", "Misses answered with expired data.", sum(ReplySource::stale));
+    counter("local_answers_total", "Queries answered from hosts files, and ANY queries.", sum(ReplySource::local));
+    counter("blocked_total", "Queries for names on a block list.", sum(ReplySource::blocked));
     counter("prefetches_total", "Entries refreshed before they expired.", sum(&WorkerStatus::prefetches));
   }
 
@@ -54,11 +54,11 @@ class MetricsPage {
       }
     };
     family("upstream_up", "gauge", "0 while the upstream is taken to be down.");
-    each([](const Health& health) { return health.is_down() ? 0 : 1; });
+    each([](const UpstreamHealth& health) { return health.is_down() ? 0 : 1; });
     family("upstream_queries_total", "counter", "Queries sent upstream, retries included.");
-    each([](const Health& health) { return health.totals().queries.load(); });
+    each([](const UpstreamHealth& health) { return health.totals().queries.load(); });
     family("upstream_failures_total", "counter", "Timeouts and network errors.");
-    each([](const Health& health) { return health.totals().failures.load(); });
+    each([](const UpstreamHealth& health) { return health.totals().failures.load(); });
     family("upstream_latency_seconds", "histogram", "Time from a query to its response.");
     for (const auto& upstream : routes.upstreams()) add_latency(*upstream);
   }
@@ -88,12 +88,12 @@ class MetricsPage {
     counter("fleet_log_repairs_total", "Times that Valkey had lost purges.", total(&Counters::log_repairs));
   }
 
-  void add_process(const Crew& crew, const Setup& setup, const Reloads& reloads) {
-    gauge("workers", "Workers that are serving.", static_cast<double>(crew.serving()));
-    counter("worker_restarts_total", "Workers that died or hung.", static_cast<double>(crew.restarts()));
+  void add_process(const WorkerPool& pool, const Setup& setup, const Reloads& reloads) {
+    gauge("workers", "Workers that are serving.", static_cast<double>(pool.serving()));
+    counter("worker_restarts_total", "Workers that died or hung.", static_cast<double>(pool.restarts()));
     const auto is_cut_off = [](const WorkerStatus& worker) { return worker.serving && !worker.cache_connected; };
     gauge("cache_connected", "1 if every worker can store answers.",
-          crew.serving() != 0 && std::ranges::none_of(workers_, is_cut_off) ? 1 : 0);
+          pool.serving() != 0 && std::ranges::none_of(workers_, is_cut_off) ? 1 : 0);
     gauge("block_list_names", "Names on the block lists.", static_cast<double>(setup.block_list.size()));
     family("reloads_total", "counter", "Reloads of the settings, by result.");
     text_.sample(static_cast<double>(reloads.applied), {{"result", "applied"}});
@@ -104,13 +104,13 @@ class MetricsPage {
 
  private:
   void add_latency(const Upstream& upstream) {
-    const Health::Totals& totals = upstream.health->totals();
+    const UpstreamHealth::Totals& totals = upstream.health->totals();
     const auto in_seconds = [](Microseconds time) { return std::chrono::duration<double>(time).count(); };
     double count = 0;
     for (std::size_t i = 0; i < totals.responses.size(); ++i) {
       count += static_cast<double>(totals.responses[i].load());
-      const bool is_last = i == Health::kLatencyBounds.size();
-      const std::string bound = is_last ? "+Inf" : fmt::format("{}", in_seconds(Health::kLatencyBounds[i]));
+      const bool is_last = i == UpstreamHealth::kLatencyBounds.size();
+      const std::string bound = is_last ? "+Inf" : fmt::format("{}", in_seconds(UpstreamHealth::kLatencyBounds[i]));
       text_.sample(count, {{"upstream", upstream.text}, {"le", bound}}, "_bucket");
     }
     text_.sample(in_seconds(Microseconds(totals.latency_microseconds.load())), {{"upstream", upstream.text}}, "_sum");
@@ -133,10 +133,10 @@ class MetricsPage {
   }
   template <typename Member>
   [[nodiscard]] double sum(Member counters, std::size_t index) const {
-    return sum([&](const WorkerStatus& worker) -> const Counter& { return (worker.*counters)[index]; });
+    return sum([&](const WorkerStatus& worker) -> const Counter& { return (worker.replies.*counters)[index]; });
   }
-  [[nodiscard]] double sum(Source source) const {
-    return sum(&WorkerStatus::by_source, static_cast<std::size_t>(source));
+  [[nodiscard]] double sum(ReplySource source) const {
+    return sum(&ReplyCounters::by_source, static_cast<std::size_t>(source));
   }
 
   std::span<const WorkerStatus> workers_;
@@ -145,13 +145,13 @@ class MetricsPage {
 
 }  // namespace
 
-std::string metrics_page(const Crew& crew, const Setup& setup, const Reloads& reloads) {
-  MetricsPage page(crew.statuses());
+std::string metrics_page(const WorkerPool& pool, const Setup& setup, const Reloads& reloads) {
+  MetricsPage page(pool.statuses());
   page.add_replies();
   page.add_limits();
   page.add_upstreams(setup.routes);
   if (setup.valkey) page.add_fleet(setup.purge_state[0]);
-  page.add_process(crew, setup, reloads);
+  page.add_process(pool, setup, reloads);
   return page.text();
 }
 

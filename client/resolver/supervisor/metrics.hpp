@@ -2,7 +2,8 @@
 
 #include <string>
 
-#include "client/resolver/supervisor/crew.hpp"
+#include "client/resolver/supervisor/worker_pool.hpp"
+#include "client/resolver/worker/setup.hpp"
 
 namespace larder::resolver {
 
@@ -11,7 +12,7 @@ struct Reloads {
   std::uint64_t failed = 0;
 };
 
-// The text of /metrics, summed over the workers, past and present.
-[[nodiscard]] std::string metrics_page(const Crew& crew, const Setup& setup, const Reloads& reloads);
+// Returns the text of /metrics. Counters are summed over all workers, including those that have exited.
+[[nodiscard]] std::string metrics_page(const WorkerPool& pool, const Setup& setup, const Reloads& reloads);
 
 }  // namespace larder::resolver

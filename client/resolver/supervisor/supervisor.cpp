@@ -8,8 +8,8 @@
 #include "arena/support/daemon/service.hpp"
 #include "client/resolver/signals.hpp"
 #include "client/resolver/supervisor/account.hpp"
+#include "client/resolver/supervisor/forked_workers.hpp"
 #include "client/resolver/supervisor/metrics.hpp"
-#include "client/resolver/worker/misses.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -31,21 +31,22 @@ std::optional<Account> account_for(const StartupConfig& config) {
   return config.user.empty() ? std::nullopt : std::optional(Account(config.user));
 }
 
-// A worker that runs out would take its upstreams for unreachable.
+// A worker that runs out of descriptors would conclude that its upstreams are unreachable.
 void warn_if_short_of_descriptors(const Config& config) {
   const std::size_t limit = program::raise_descriptor_limit();
-  const std::size_t needed = config.tcp_connections + Misses::kMaxPending;
+  const std::size_t needed = config.tcp_connections + PendingQueries::kMaxPending;
   if (limit >= needed) return;
   program::log("a worker may open {} descriptors and can need {}; raise the hard limit (ulimit -Hn, LimitNOFILE)",
                limit, needed);
 }
 
-// `previous` may be null.
+// Builds a Setup under a guard that turns a lack of memory into an error. `previous` is null except on a reload.
 std::unique_ptr<Setup> make_setup(Config config, const Setup* previous) {
   const program::MemoryGuard guard;
   return std::make_unique<Setup>(std::move(config), previous);
 }
 
+// The parent process. It owns the sockets and the settings, handles signals, and serves the metrics.
 class Supervisor {
  public:
   explicit Supervisor(const ConfigSource& source)
@@ -53,7 +54,8 @@ class Supervisor {
         setup_(make_setup(load_config(source), nullptr)),
         startup_(setup_->config.startup),
         account_(account_for(startup_)),
-        crew_(loop_, startup_, [this] { announce(); }),
+        workers_(startup_),
+        pool_(scheduler_, workers_, startup_.workers, [this] { announce(); }),
         query_log_(open_query_log(setup_->config.query_log)) {
     if (startup_.metrics) http_.emplace(loop_, program::listen_tcp(*startup_.metrics), pages());
     if (account_) account_->become();
@@ -61,17 +63,18 @@ class Supervisor {
 
   void run() {
     warn_if_short_of_descriptors(setup_->config);
-    crew_.run_with(*setup_, query_log_.get());
-    while (!crew_.stopped()) loop_.run_once();
+    workers_.configure(*setup_, query_log_.get());
+    pool_.replace_all();
+    while (!pool_.stopped()) loop_.run_once();
   }
 
  private:
   program::HttpServer::Pages pages() {
     const auto readiness = [this] {
-      return crew_.serving() == crew_.size() ? program::Page{.text = "ok\n"}
+      return pool_.serving() == pool_.size() ? program::Page{.text = "ok\n"}
                                              : program::Page{503, "not every worker is serving\n"};
     };
-    return {{"/metrics", [this] { return program::Page{.text = metrics_page(crew_, *setup_, reloads_)}; }},
+    return {{"/metrics", [this] { return program::Page{.text = metrics_page(pool_, *setup_, reloads_)}; }},
             {"/healthz", [] { return program::Page{.text = "ok\n"}; }},
             {"/readyz", readiness}};
   }
@@ -80,16 +83,16 @@ class Supervisor {
     if (std::exchange(announced_, true)) return program::log("reloaded");
     std::string addresses;
     for (const Address& address : startup_.listen) addresses += (addresses.empty() ? "" : ", ") + address.text();
-    program::log("ready on {} with {} worker{}", addresses, crew_.size(), crew_.size() == 1 ? "" : "s");
+    program::log("ready on {} with {} worker{}", addresses, pool_.size(), pool_.size() == 1 ? "" : "s");
     program::notify_service_manager("READY=1");
   }
 
   void on_signal(int signal) {
-    if (signal == SIGCHLD) crew_.reap();
+    if (signal == SIGCHLD) pool_.reap();
     if (signal == SIGHUP) reload();
     if (signal == SIGTERM || signal == SIGINT) {
       program::notify_service_manager("STOPPING=1");
-      crew_.stop();
+      pool_.stop();
     }
   }
 
@@ -107,10 +110,11 @@ class Supervisor {
       return program::log("keeping the old settings: {}", error.what());
     }
     ++reloads_.applied;
-    crew_.run_with(*setup_, query_log_.get());
+    workers_.configure(*setup_, query_log_.get());
+    pool_.replace_all();
   }
 
-  // Reopening follows a log that has been rotated. One that only root could open stays open as it is.
+  // Reopens the log, in case it has been rotated. If only root could open it, the open descriptor stays in use.
   void reopen_query_log(const std::string& path) {
     try {
       query_log_ = open_query_log(path);
@@ -125,7 +129,9 @@ class Supervisor {
   const StartupConfig startup_;
   const std::optional<Account> account_;
   program::EventLoop loop_;
-  Crew crew_;
+  LoopScheduler scheduler_{loop_};
+  ForkedWorkers workers_;
+  WorkerPool pool_;
   Fd query_log_;
   std::optional<program::HttpServer> http_;
   Signals signals_{loop_, [this](int signal) { on_signal(signal); }};

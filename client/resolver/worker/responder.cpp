@@ -1,5 +1,9 @@
 #include "client/resolver/worker/responder.hpp"
 
+#include <cassert>
+
+#include "client/resolver/extended_errors.hpp"
+
 namespace larder::resolver {
 namespace {
 
@@ -9,20 +13,23 @@ constexpr dns::ExtendedError kMalformedQuery{ede::kOther, "malformed query"};
 
 }  // namespace
 
-Responder::Responder(const Setup& setup, dns::AnswerCache& cache, Misses& misses, Journal& journal)
+Responder::Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, ReplyCounters& counters,
+                     QueryLog& log)
     : setup_(setup),
       cache_(cache),
       misses_(misses),
-      journal_(journal),
+      counters_(counters),
+      log_(log),
       has_local_data_(!setup.hosts.empty() || setup.block_list.size() != 0) {}
 
 void Responder::respond(std::span<Request> requests) {
-  std::array<Request*, kMaxBatch> askers;
+  assert(requests.size() <= kMaxBatch);
+  std::array<Request*, kMaxBatch> looked_up;
   std::size_t count = 0;
   for (Request& request : requests) {
     request.reply_bytes = 0;
     request.deferred = false;
-    if (screen(request, lookups_[count])) askers[count++] = &request;
+    if (prepare_lookup(request, lookups_[count])) looked_up[count++] = &request;
   }
 
   const Time now = current_time();
@@ -30,22 +37,23 @@ void Responder::respond(std::span<Request> requests) {
 
   for (std::size_t i = 0; i < count; ++i) {
     const dns::Lookup& lookup = lookups_[i];
-    Request& request = *askers[i];
+    Request& request = *looked_up[i];
     if (lookup.reply_bytes == 0) {
       request.deferred = true;
       misses_.add(lookup, request.client);
       continue;
     }
     request.reply_bytes = lookup.reply_bytes;
-    journal_.record(request.client, lookup.query, rcode_of(request.out), Source::cache);
-    if (setup_.config.prefetch && Prefetch::is_near(lookup, now) && setup_.prefetch.claim(lookup, now)) {
+    record(request.client, lookup.query, rcode_of(request.out), ReplySource::cache);
+    if (setup_.config.prefetch && RefreshAhead::is_near_expiry(lookup, now) &&
+        setup_.refresh_ahead.claim(lookup, now)) {
       misses_.refresh(lookup);
     }
   }
 }
 
-// Deals with all that is not for the cache. True if `lookup` is ready for it.
-bool Responder::screen(Request& request, dns::Lookup& lookup) {
+// Parses a request. Returns true if `lookup` is ready for the cache, or false if the request is already dealt with.
+bool Responder::prepare_lookup(Request& request, dns::Lookup& lookup) {
   const dns::Query& query = lookup.query;
   const std::optional<dns::Rcode> rcode = dns::parse_query(request.message, lookup.query);
   if (!rcode) return false;
@@ -67,17 +75,17 @@ bool Responder::screen(Request& request, dns::Lookup& lookup) {
   }
   if (has_local_data_ && answer_locally(request, query)) return false;
   if (query.type == dns::Type::any) {
-    // RFC 8482 section 4.2.
+    // A query for ANY gets one synthetic HINFO record (RFC 8482 section 4.2).
     static const LocalRecord minimal{dns::Type::hinfo, std::string("\7RFC8482\0", 9)};
     answer_with(request, query, {&minimal, 1}, kMinimalAnyTtl);
     return false;
   }
-  lookup.transport = request.client.transport;
+  lookup.transport = request.client.size_limit;
   lookup.out = request.out;
   return true;
 }
 
-// A name in a hosts file is answered even if a list blocks it: that is how to make an exception.
+// A name in a hosts file is answered even if a list blocks it, which lets the operator make exceptions.
 bool Responder::answer_locally(Request& request, const dns::Query& query) {
   const LowerName name(query.name());
   if (const std::vector<LocalRecord>* records = setup_.hosts.find(name)) {
@@ -85,7 +93,7 @@ bool Responder::answer_locally(Request& request, const dns::Query& query) {
     return true;
   }
   if (!setup_.block_list.blocks(name)) return false;
-  reject(request, query, dns::Rcode::nxdomain, dns::ExtendedError{ede::kBlocked}, Source::blocked);
+  reject(request, query, dns::Rcode::nxdomain, dns::ExtendedError{ede::kBlocked}, ReplySource::blocked);
   return true;
 }
 
@@ -93,17 +101,18 @@ void Responder::answer_with(Request& request, const dns::Query& query, std::span
                             Seconds ttl) {
   const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets);
   request.reply_bytes = write_local_reply(query, records, ttl, options, request.out);
-  journal_.record(request.client, query, dns::Rcode::noerror, Source::local);
+  record(request.client, query, dns::Rcode::noerror, ReplySource::local);
 }
 
 void Responder::reject(Request& request, const dns::Query& query, dns::Rcode rcode,
-                       std::optional<dns::ExtendedError> error, Source source) {
+                       std::optional<dns::ExtendedError> error, ReplySource source) {
   const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets, error);
   request.reply_bytes = dns::write_error(query, rcode, options, request.out);
-  journal_.record(request.client, query, rcode, source);
+  record(request.client, query, rcode, source);
 }
 
-// RFC 7871 section 7.1. A client's /0 goes upstream as it is, so that no server adds our address in its place.
+// Returns the subnet to send upstream (RFC 7871 section 7.1). A client's /0 is sent as it is, so that no server puts
+// our address in its place.
 std::optional<dns::Subnet> Responder::subnet_for(const dns::Query& query, const Address& client) const noexcept {
   const dns::Settings& settings = setup_.config.cache;
   if (!query.subnet && non_public_.contains(client)) return std::nullopt;

@@ -1,47 +1,53 @@
 #pragma once
 
-#include "client/resolver/worker/misses.hpp"
+#include "client/resolver/worker/miss_handler.hpp"
 
 namespace larder::resolver {
 
-// One message from a client, and what became of it.
+// One message from a client. The listener sets the first three fields, and the Responder sets the rest.
 struct Request {
   Client client;
   Bytes message;
   MutableBytes out;
 
-  std::size_t reply_bytes = 0;  // Written to `out`. 0 if the message deserves no reply, or is deferred.
-  bool deferred = false;        // The reply goes through the client's listener.
+  std::size_t reply_bytes = 0;  // This many bytes of `out` are the reply. It is 0 if there is none, or none yet.
+  bool deferred = false;        // The query missed, and its reply comes through Listener::deliver().
 };
 
-// The hit path: decides what each message gets. A hit makes no system call and allocates nothing.
+// The path of a hit. It checks each query, answers it from local data or the cache, or gives it to the MissHandler. A
+// hit makes no system call and allocates nothing.
 class Responder {
  public:
   static constexpr std::size_t kMaxBatch = 32;
 
-  Responder(const Setup& setup, dns::AnswerCache& cache, Misses& misses, Journal& journal);
+  Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, ReplyCounters& counters, QueryLog& log);
 
-  // At most kMaxBatch.
+  // Requires at most kMaxBatch requests.
   void respond(std::span<Request> requests);
 
-  [[nodiscard]] bool allows(const Address& client) const noexcept { return setup_.allowed.contains(client); }
-  // Whether there is work that only the end of the loop's turn gets done.
-  [[nodiscard]] bool needs_turn() const noexcept { return misses_.needs_flush(); }
+  [[nodiscard]] bool allows(const Address& client) const noexcept { return setup_.config.allow.contains(client); }
+  // Returns true if a miss waits for the end of the event loop's turn, so that a listener should stop reading.
+  [[nodiscard]] bool needs_flush() const noexcept { return misses_.needs_flush(); }
 
  private:
-  bool screen(Request& request, dns::Lookup& lookup);
+  void record(const Client& client, const dns::Query& query, dns::Rcode rcode, ReplySource source) {
+    counters_.add(query.type, rcode, source);
+    log_.add(client, query, rcode, source);
+  }
+  bool prepare_lookup(Request& request, dns::Lookup& lookup);
   bool answer_locally(Request& request, const dns::Query& query);
   void answer_with(Request& request, const dns::Query& query, std::span<const LocalRecord> records, Seconds ttl);
   void reject(Request& request, const dns::Query& query, dns::Rcode rcode, std::optional<dns::ExtendedError> error,
-              Source source = Source::rejected);
+              ReplySource source = ReplySource::rejected);
   [[nodiscard]] std::optional<dns::Subnet> subnet_for(const dns::Query& query, const Address& client) const noexcept;
 
   const Setup& setup_;
   dns::AnswerCache& cache_;
-  Misses& misses_;
-  Journal& journal_;
+  MissHandler& misses_;
+  ReplyCounters& counters_;
+  QueryLog& log_;
   const bool has_local_data_;
-  const Networks non_public_ = Networks::non_public();
+  const Networks non_public_{kNonPublicRanges};
   std::array<dns::Lookup, kMaxBatch> lookups_;
 };
 

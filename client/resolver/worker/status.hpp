@@ -2,14 +2,13 @@
 
 #include <array>
 #include <atomic>
-#include <cstdint>
-#include <string_view>
 
 #include "client/common/fleet/shared_state.hpp"
+#include "client/resolver/sources/answer_source.hpp"
 
 namespace larder::resolver {
 
-// One process writes it, so it needs no locked instruction.
+// A counter in shared memory. Only one process writes it, so it needs no locked instruction.
 class Counter {
  public:
   void add(std::uint64_t count = 1) noexcept { set(get() + count); }
@@ -20,17 +19,26 @@ class Counter {
   std::atomic<std::uint64_t> value_;
 };
 
-// Where a reply came from.
-enum class Source : std::uint8_t { cache, fleet, upstream, stale, local, blocked, failure, rejected };
-inline constexpr auto kSourceNames =
-    std::to_array<std::string_view>({"cache", "fleet", "upstream", "stale", "local", "blocked", "failure", "rejected"});
+// Counts replies by the query's type, by rcode and by source.
+struct ReplyCounters {
+  static constexpr std::size_t kTypes = 259;  // The types up to CAA have a counter each, and the rest share one.
+  static constexpr std::size_t kRcodes = 17;  // The last is BADVERS.
 
-// What a worker tells the supervisor, in memory that they share. Its successor counts on from where it ended.
+  void add(dns::Type type, dns::Rcode rcode, ReplySource source) noexcept {
+    by_type[std::min(static_cast<std::size_t>(type), kTypes - 1)].add();
+    by_rcode[std::min(static_cast<std::size_t>(rcode), kRcodes - 1)].add();
+    by_source[static_cast<std::size_t>(source)].add();
+  }
+
+  std::array<Counter, kReplySourceNames.size()> by_source;
+  std::array<Counter, kRcodes> by_rcode;
+  std::array<Counter, kTypes> by_type;
+};
+
+// A worker's state and counters, in memory that the supervisor reads. A later worker reuses it and continues the
+// counts.
 struct alignas(64) WorkerStatus {
-  static constexpr std::size_t kTypes = 259;  // Up to CAA, and one for all the rest.
-  static constexpr std::size_t kRcodes = 17;  // Up to BADVERS.
-
-  // These hold only while the worker lives.
+  // The supervisor clears these four when the worker exits.
   std::atomic<bool> serving;
   std::atomic<bool> cache_connected;
   Counter pending_misses;
@@ -42,9 +50,7 @@ struct alignas(64) WorkerStatus {
   Counter overloads;
   Counter tcp_evictions;
   Counter query_log_drops;
-  std::array<Counter, kSourceNames.size()> by_source;
-  std::array<Counter, kRcodes> by_rcode;
-  std::array<Counter, kTypes> by_type;
+  ReplyCounters replies;
   fleet::Counters fleet;
 };
 

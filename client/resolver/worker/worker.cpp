@@ -2,9 +2,11 @@
 
 #include "arena/support/daemon/log.hpp"
 #include "client/common/fleet/follower.hpp"
-#include "client/resolver/listeners/tcp_listener.hpp"
-#include "client/resolver/listeners/udp_listener.hpp"
 #include "client/resolver/signals.hpp"
+#include "client/resolver/sources/connection_pool.hpp"
+#include "client/resolver/sources/fetch.hpp"
+#include "client/resolver/sources/upstream_source.hpp"
+#include "client/resolver/sources/valkey_source.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -15,42 +17,50 @@ constexpr std::chrono::seconds kTimeToRetire = 2 * Fetch::kTimeLimit;
 
 class Worker {
  public:
-  explicit Worker(const Post& post)
-      : post_(post),
-        cache_(arena::CacheDir(post.setup.config.directory), post.setup.config.cache),
-        journal_(post.status, post.query_log),
-        misses_(loop_, post.setup, cache_, journal_, post.is_first),
-        responder_(post.setup, cache_, misses_, journal_),
-        tcp_(loop_, post.tcp_sockets, post.handover, post.setup.config, responder_, post.status) {
-    for (std::size_t i = 0; i < post.udp_sockets.size(); ++i) {
-      udp_.emplace_back(loop_, post.udp_sockets[i], post.setup.config.startup.listen[i], responder_);
-    }
-  }
+  explicit Worker(const WorkerContext& context)
+      : context_(context),
+        cache_(arena::CacheDir(context.setup.config.directory), context.setup.config.cache),
+        query_log_(context.query_log, context.status.query_log_drops),
+        connections_(loop_, context.setup.tls ? &*context.setup.tls : nullptr),
+        misses_(scheduler_, context.setup, cache_, make_sources(), context.status, query_log_),
+        responder_(context.setup, cache_, misses_, context.status.replies, query_log_),
+        listeners_(context.make_listeners(loop_, responder_)) {}
 
   void run() {
     tick();
-    post_.status.serving = true;
-    while (!leaving_ || (leave_by_.running() && (misses_.size() != 0 || !tcp_.empty()))) {
+    context_.status.serving = true;
+    while (!retiring_ ||
+           (exit_deadline_.running() && (misses_.busy() || std::ranges::any_of(listeners_, &Listener::busy)))) {
       loop_.run_once();
       finish_turn();
     }
   }
 
  private:
-  // Callbacks only queue their output, so that it leaves in batches.
+  // Returns the sources in the order in which a miss asks them.
+  std::vector<AnswerSource*> make_sources() {
+    const Setup& setup = context_.setup;
+    if (!setup.valkey) return {&upstream_source_};
+    remote_cache_.emplace(loop_, *setup.valkey, cache_.settings(), setup.purge_state[0], context_.status.fleet,
+                          context_.is_first);
+    return {&valkey_source_.emplace(*remote_cache_, cache_), &upstream_source_};
+  }
+
+  // Sends what the callbacks of this turn of the event loop have queued, so that it leaves in batches.
   void finish_turn() {
     do {
+      connections_.flush();
       misses_.flush();
-      tcp_.flush();
+      for (const auto& listener : listeners_) listener->flush();
     } while (misses_.needs_flush());
-    for (UdpListener& listener : udp_) listener.flush();
-    journal_.flush();
+    query_log_.flush();
   }
 
   void tick() {
-    post_.status.heartbeats.add();
-    misses_.tick();
-    tcp_.tick();
+    context_.status.heartbeats.add();
+    connections_.close_idle(scheduler_.now());
+    if (remote_cache_) remote_cache_->tick();
+    for (const auto& listener : listeners_) listener->tick();
     watch_cache();
     ticker_.start(kWorkerTick);
   }
@@ -58,8 +68,8 @@ class Worker {
   void watch_cache() {
     cache::Handle& handle = cache_.handle();
     handle.maintain();
-    post_.status.cache_connected = handle.connected();
-    if (!post_.is_first || handle.last_error() == cache_error_) return;
+    context_.status.cache_connected = handle.connected();
+    if (!context_.is_first || handle.last_error() == cache_error_) return;
     cache_error_ = handle.last_error();
     if (cache_error_.empty()) {
       program::log("connected to the cache");
@@ -68,39 +78,42 @@ class Worker {
     }
   }
 
-  // A terminal sends SIGINT and SIGHUP to the workers too. Those are the supervisor's to act on.
+  // A terminal sends SIGINT and SIGHUP to the workers too, but only the supervisor acts on those.
   void on_signal(int signal) {
     if (signal != SIGTERM && signal != kRetireSignal) return;
-    leaving_ = true;
-    leave_by_.start(signal == SIGTERM ? kTimeToStop : kTimeToRetire);
-    for (UdpListener& listener : udp_) listener.stop_receiving();
-    tcp_.retire();
-    post_.status.serving = false;
+    retiring_ = true;
+    exit_deadline_.start(signal == SIGTERM ? kTimeToStop : kTimeToRetire);
+    for (const auto& listener : listeners_) listener->retire();
+    context_.status.serving = false;
   }
 
-  const Post& post_;
+  const WorkerContext& context_;
   program::EventLoop loop_;
+  LoopScheduler scheduler_{loop_};
   dns::AnswerCache cache_;
-  Journal journal_;
-  Misses misses_;
+  QueryLog query_log_;
+  ConnectionPool connections_;
+  UpstreamSource upstream_source_{scheduler_, connections_, cache_};
+  std::optional<fleet::RemoteCache> remote_cache_;
+  std::optional<ValkeySource> valkey_source_;
+  MissHandler misses_;
   Responder responder_;
-  TcpListener tcp_;
-  std::list<UdpListener> udp_;
+  Listeners listeners_;
   Signals signals_{loop_, [this](int signal) { on_signal(signal); }};
   program::Timer ticker_{loop_, [this] { tick(); }};
-  program::Timer leave_by_{loop_, [] {}};
-  bool leaving_ = false;
+  program::Timer exit_deadline_{loop_, [] {}};
+  bool retiring_ = false;
   std::string cache_error_;
 };
 
 }  // namespace
 
-void run_worker(const Post& post) {
-  if (const Setup& setup = post.setup; setup.valkey && post.is_first) {
+void run_worker(const WorkerContext& context) {
+  if (const Setup& setup = context.setup; setup.valkey && context.is_first) {
     fleet::start_follower(*setup.valkey, arena::CacheDir(setup.config.directory), setup.config.startup.listen.front(),
-                          setup.purge_state[0], post.status.fleet);
+                          setup.purge_state[0], context.status.fleet);
   }
-  std::make_unique<Worker>(post)->run();
+  std::make_unique<Worker>(context)->run();
 }
 
 }  // namespace larder::resolver

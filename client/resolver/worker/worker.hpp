@@ -1,25 +1,24 @@
 #pragma once
 
-#include <vector>
-
-#include "client/resolver/listeners/handover.hpp"
-#include "client/resolver/setup.hpp"
-#include "client/resolver/worker/status.hpp"
+#include "client/resolver/worker/responder.hpp"
 
 namespace larder::resolver {
 
-// What a worker gets from the supervisor.
-struct Post {
+using Listeners = std::vector<std::unique_ptr<Listener>>;
+
+// What the supervisor gives to a new worker.
+struct WorkerContext {
   const Setup& setup;
   WorkerStatus& status;
-  std::vector<int> udp_sockets;  // One for each address in the settings, in their order.
-  std::vector<int> tcp_sockets;
-  const Handover& handover;
-  int query_log;  // -1 for none.
-  bool is_first;  // It does what one does for all: logs the troubles that all see, and follows the fleet's purges.
+  std::function<Listeners(program::EventLoop&, Responder&)> make_listeners;
+  int query_log;  // This is a descriptor, or -1 for no query log.
+  // The first worker does the jobs that need only one: it logs trouble with the cache and Valkey, and follows the
+  // fleet's purges.
+  bool is_first;
 };
 
-// Serves until SIGTERM or kRetireSignal, then finishes the queries that it holds.
-void run_worker(const Post& post);
+// Runs a worker process's event loop. It serves until SIGTERM or kRetireSignal, then finishes the queries that it
+// holds.
+void run_worker(const WorkerContext& context);
 
 }  // namespace larder::resolver

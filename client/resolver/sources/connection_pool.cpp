@@ -1,0 +1,193 @@
+#include "client/resolver/sources/connection_pool.hpp"
+
+#include <sys/socket.h>
+
+#include "client/resolver/framing.hpp"
+
+namespace larder::resolver {
+namespace {
+
+constexpr std::size_t kMaxQueriesPerSocket = 64;
+constexpr Milliseconds kSocketInterval(2);
+constexpr int kSocketBurst = 256;
+constexpr std::size_t kMaxWaitingPerStream = 256;
+constexpr std::chrono::seconds kStreamIdleTime(20);
+
+// Queries over TLS are padded, so that their length does not give the name away (RFC 8467 section 4.1).
+constexpr std::size_t kPaddingBlockBytes = 128;
+constexpr std::uint16_t kPaddingOption = 12;
+
+// Adds a padding option and returns the new size. Requires that `message` ends with its OPT record, with zeroes after
+// it.
+std::size_t pad(const dns::Query& query, std::uint8_t* message, std::size_t size) {
+  const std::size_t padded = round_up(size + 4, kPaddingBlockBytes);
+  dns::write16(dns::write16(message + size, kPaddingOption), padded - size - 4);
+  std::uint8_t* options_length = message + dns::kHeaderBytes + query.question_bytes() + dns::kRecordFixedBytes - 1;
+  dns::write16(options_length, dns::read16(options_length) + padded - size);
+  return padded;
+}
+
+Fd connect_datagrams(const Address& address) {
+  Fd socket(::socket(address.family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  if (!socket) throw os_error("cannot open a socket");
+  // From here on, the kernel drops datagrams from any other source, and reports a closed port.
+  if (::connect(socket.get(), address.data(), address.size()) != 0) throw Error(errno_text());
+  return socket;
+}
+
+}  // namespace
+
+// The buffers that recvmmsg() fills. All of a worker's UDP connections share them.
+struct ConnectionPool::ReceiveBuffers {
+  static constexpr unsigned kBatch = 32;
+
+  ReceiveBuffers() {
+    for (unsigned i = 0; i < kBatch; ++i) {
+      vectors[i] = {buffers[i].data(), buffers[i].size()};
+      headers[i] = {.msg_hdr = {.msg_iov = &vectors[i], .msg_iovlen = 1}};
+    }
+  }
+
+  std::array<mmsghdr, kBatch> headers;
+  std::array<iovec, kBatch> vectors;
+  std::array<std::array<std::uint8_t, 4096>, kBatch> buffers;
+};
+
+class ConnectionPool::UdpConnection final : public UpstreamConnection {
+ public:
+  UdpConnection(ConnectionPool& pool, const Address& address)
+      : pool_(pool),
+        socket_(connect_datagrams(address)),
+        watch_(pool.loop_, socket_.get(), program::Watch::For::reading, [this] { receive(); }) {}
+
+  void send() {
+    std::array<mmsghdr, kMaxQueriesPerSocket> headers;
+    std::array<iovec, kMaxQueriesPerSocket> vectors;
+    unsigned count = 0;
+    for_each_frame(unsent_, [&](Bytes query) {
+      vectors[count] = {const_cast<std::uint8_t*>(query.data()), query.size()};
+      headers[count] = {.msg_hdr = {.msg_iov = &vectors[count], .msg_iovlen = 1}};
+      return ++count < headers.size();
+    });
+    const int sent = ::sendmmsg(socket_.get(), headers.data(), count, 0);
+    unsent_.clear();
+    // sendmmsg() does not report an error after its first message, so the rest are sent singly to learn what it was.
+    int error = sent < 0 ? errno : 0;
+    for (unsigned i = sent; error == 0 && i < count; ++i) {
+      if (::sendmsg(socket_.get(), &headers[i].msg_hdr, 0) < 0) error = errno;
+    }
+    // A full send queue is no failure: the dropped queries are retried after their timeout.
+    if (error != 0 && error != EAGAIN && error != ENOBUFS) fail(errno_text(error));
+  }
+
+ private:
+  void queue(const dns::Query& query) override {
+    if (unsent_.empty()) pool_.unsent_.push_back(std::static_pointer_cast<UdpConnection>(shared_from_this()));
+    std::array<std::uint8_t, dns::kMaxQueryBytes> message;
+    append_frame(unsent_, {message.data(), dns::write_query(query, message.data())});
+  }
+
+  void receive() {
+    const auto self = shared_from_this();
+    ReceiveBuffers& received = *pool_.receive_buffers_;
+    const auto expected = static_cast<unsigned>(std::clamp<std::size_t>(waiting(), 1, ReceiveBuffers::kBatch));
+    const int count = ::recvmmsg(socket_.get(), received.headers.data(), expected, 0, nullptr);
+    if (count < 0 && errno != EAGAIN) fail(errno_text());
+    const Clock::time_point now = Clock::now();
+    for (int i = 0; i < count; ++i) {
+      std::uint8_t* message = received.buffers[i].data();
+      if ((received.headers[i].msg_hdr.msg_flags & MSG_TRUNC) != 0) {
+        dns::write16(message + 2, dns::read16(message + 2) | dns::flag::kTruncated);
+      }
+      deliver({message, received.headers[i].msg_len}, now);
+    }
+  }
+
+  ConnectionPool& pool_;
+  Fd socket_;
+  program::Watch watch_;
+  std::vector<std::uint8_t> unsent_;
+};
+
+class ConnectionPool::StreamConnection final : public UpstreamConnection {
+ public:
+  StreamConnection(ConnectionPool& pool, const Endpoint& endpoint)
+      : encrypted_(endpoint.protocol == Endpoint::Protocol::tls),
+        stream_(pool.loop_, endpoint.address, encrypted_ ? pool.tls_ : nullptr, endpoint.tls_name,
+                {.on_data = [this](Bytes bytes) { return receive(bytes); },
+                 .on_end = [this](const std::string& reason) { fail(reason); }}),
+        release_(pool.loop_, [this] { std::exchange(self_, nullptr); }) {}
+
+ private:
+  void queue(const dns::Query& query) override {
+    std::array<std::uint8_t, kFrameLengthBytes + dns::kMaxQueryBytes + 4 + kPaddingBlockBytes> frame{};
+    std::uint8_t* message = &frame[kFrameLengthBytes];
+    std::size_t size = dns::write_query(query, message);
+    if (encrypted_ && query.has_edns) size = pad(query, message, size);
+    dns::write16(frame.data(), size);
+    stream_.write({frame.data(), kFrameLengthBytes + size});
+  }
+
+  std::size_t receive(Bytes bytes) {
+    // A response may release the last reference to this connection, so it keeps itself alive until the next turn.
+    self_ = shared_from_this();
+    release_.start({});
+    const Clock::time_point now = Clock::now();
+    return for_each_frame(bytes, [&](Bytes message) {
+      deliver(message, now);
+      return true;
+    });
+  }
+
+  bool encrypted_;
+  net::Stream stream_;
+  std::shared_ptr<UpstreamConnection> self_;
+  program::Timer release_;
+};
+
+ConnectionPool::ConnectionPool(program::EventLoop& loop, const net::TlsContext* tls)
+    : loop_(loop), tls_(tls), receive_buffers_(std::make_unique<ReceiveBuffers>()) {}
+
+ConnectionPool::~ConnectionPool() = default;
+
+void ConnectionPool::ask(const Upstream& upstream, bool needs_stream, Exchange& exchange, Clock::time_point now) {
+  OpenConnections& open = open_[&upstream];
+  if (needs_stream || upstream.endpoint.protocol != Endpoint::Protocol::udp) {
+    std::shared_ptr<UpstreamConnection>& connection = open.stream;
+    if (!connection || !connection->usable() || connection->waiting() >= kMaxWaitingPerStream) {
+      connection = std::make_shared<StreamConnection>(*this, upstream.endpoint);
+    }
+    connection->ask(exchange);
+  } else {
+    std::shared_ptr<UpstreamConnection>& connection = open.datagrams;
+    if (open.may_open_socket(now) || !connection || !connection->usable() ||
+        connection->query_count() >= kMaxQueriesPerSocket) {
+      connection = std::make_shared<UdpConnection>(*this, upstream.endpoint.address);
+    }
+    connection->ask(exchange);
+  }
+}
+
+bool ConnectionPool::OpenConnections::may_open_socket(Clock::time_point now) noexcept {
+  if (rate_limit_time > now + kSocketBurst * kSocketInterval) return false;
+  rate_limit_time = std::max(rate_limit_time, now) + kSocketInterval;
+  return true;
+}
+
+void ConnectionPool::flush() {
+  // A failed send makes its exchanges queue retries, so the list may fill again.
+  while (!unsent_.empty()) {
+    for (const auto& connection : std::exchange(unsent_, {})) connection->send();
+  }
+}
+
+void ConnectionPool::close_idle(Clock::time_point now) {
+  for (auto& [upstream, open] : open_) {
+    open.datagrams.reset();
+    const UpstreamConnection* stream = open.stream.get();
+    if (stream == nullptr || stream->waiting() != 0) continue;
+    if (!stream->usable() || now - stream->last_received_at() > kStreamIdleTime) open.stream.reset();
+  }
+}
+
+}  // namespace larder::resolver

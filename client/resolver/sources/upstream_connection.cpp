@@ -1,0 +1,69 @@
+#include "client/resolver/sources/upstream_connection.hpp"
+
+#include <sys/random.h>
+
+#include <algorithm>
+
+#include "arena/support/base/error.hpp"
+
+namespace larder::resolver {
+namespace {
+
+// The IDs are fetched in batches. Only workers call this, so no two processes inherit the same batch through fork().
+std::uint16_t unpredictable_id() {
+  static std::array<std::uint16_t, 128> ids;
+  static std::size_t left = 0;
+  if (left == 0) {
+    if (::getrandom(ids.data(), sizeof ids, 0) != sizeof ids) throw os_error("cannot get random numbers");
+    left = ids.size();
+  }
+  return ids[--left];
+}
+
+// A server that cannot read a query, or refuses it, often leaves the question out. Such a response is never cached.
+bool is_bare_error(Bytes message) {
+  const std::uint16_t flags = dns::read16(&message[2]);
+  const auto rcode = static_cast<dns::Rcode>(flags & dns::flag::kRcode);
+  const bool is_error = rcode == dns::Rcode::formerr || rcode == dns::Rcode::notimp || rcode == dns::Rcode::refused;
+  return (flags & dns::flag::kResponse) != 0 && dns::read16(&message[4]) == 0 &&
+         (is_error || (flags & dns::flag::kTruncated) != 0);
+}
+
+}  // namespace
+
+void Exchange::cancel() noexcept {
+  if (!connection_) return;
+  connection_->waiting_.erase(std::ranges::find(connection_->waiting_, this, &UpstreamConnection::Waiting::exchange));
+  connection_.reset();
+}
+
+void UpstreamConnection::ask(Exchange& exchange) {
+  std::uint16_t id = unpredictable_id();
+  while (std::ranges::find(waiting_, id, &Waiting::id) != waiting_.end()) id = unpredictable_id();
+  waiting_.push_back({id, &exchange});
+  exchange.query_.id = id;
+  exchange.connection_ = shared_from_this();
+  ++query_count_;
+  queue(exchange.query_);
+}
+
+void UpstreamConnection::deliver(Bytes message, Clock::time_point now) {
+  if (message.size() < dns::kHeaderBytes) return;
+  last_received_at_ = now;
+  const auto found = std::ranges::find(waiting_, dns::read16(message.data()), &Waiting::id);
+  if (found == waiting_.end()) return;
+  Exchange& exchange = *found->exchange;
+  if (dns::responds_to(message, exchange.query_) || is_bare_error(message)) exchange.on_response(message);
+}
+
+void UpstreamConnection::fail(const std::string& reason) {
+  const auto self = shared_from_this();
+  usable_ = false;
+  while (!waiting_.empty()) {
+    Exchange& exchange = *waiting_.front().exchange;
+    exchange.cancel();
+    exchange.on_lost(reason, last_received_at_ != Clock::time_point{});
+  }
+}
+
+}  // namespace larder::resolver

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "client/resolver/seeded_hash.hpp"
+#include "client/resolver/sources/answer_source.hpp"
+#include "client/resolver/sources/upstream_connection.hpp"
+
+namespace larder::resolver {
+
+// Asks the upstreams of the miss's route, through a Fetch, and stores their answer. It never passes a miss on.
+//
+// With client subnets, one question can have a query open for each subnet, and a forged response that has no subnet
+// option would match any of them (RFC 7871 section 11.2). So such a response is never used. The miss instead waits for
+// the question's one query without a subnet.
+class UpstreamSource final : public AnswerSource {
+ public:
+  static constexpr std::size_t kMaxSubnetQueries = 32;  // This many may be open at once for one name and type.
+
+  UpstreamSource(Scheduler& scheduler, QuerySender& sender, dns::AnswerCache& cache)
+      : scheduler_(scheduler), sender_(sender), cache_(cache) {}
+
+  void resolve(Miss& miss, MissResults& results) override;
+
+ private:
+  struct Resolution;
+
+  Scheduler& scheduler_;
+  QuerySender& sender_;
+  dns::AnswerCache& cache_;
+  // This counts the open queries that have a subnet, by name and type.
+  std::unordered_map<std::string, std::size_t, SeededHash> subnet_queries_;
+  dns::Encoder trial_encoder_;  // It checks a response that must not be stored unless it has a subnet.
+};
+
+}  // namespace larder::resolver

@@ -1,0 +1,178 @@
+#include "client/resolver/worker/miss_handler.hpp"
+
+#include <cassert>
+
+#include "client/resolver/extended_errors.hpp"
+
+namespace larder::resolver {
+namespace {
+
+// Returns a key that is equal for the queries that one upstream response answers. It includes the purge epoch, so that
+// a query after a purge gets neither an answer that was then in flight nor a failure from before.
+std::string merge_key(const dns::Query& query, const std::optional<dns::Subnet>& subnet, arena::Epoch epoch) {
+  const dns::Key key(query, {.checking_disabled = query.checking_disabled(),
+                             .subnet_scope = subnet ? dns::SubnetScope::exact_subnet : dns::SubnetScope::no_subnet,
+                             .subnet = subnet.value_or(dns::Subnet{})});
+  std::string text;
+  text.reserve(key.bytes().size() + sizeof epoch);
+  text.append(as_text(key.bytes())).append(as_text(object_bytes(epoch)));
+  return text;
+}
+
+// Every miss that a source is given is a PendingQuery.
+PendingQuery& pending_of(Miss& miss) { return static_cast<PendingQuery&>(miss); }
+
+}  // namespace
+
+MissHandler::MissHandler(Scheduler& scheduler, const Setup& setup, dns::AnswerCache& cache,
+                         std::vector<AnswerSource*> sources, WorkerStatus& status, QueryLog& log)
+    : scheduler_(scheduler),
+      setup_(setup),
+      cache_(cache),
+      sources_(std::move(sources)),
+      status_(status),
+      table_(setup.routes.all()),
+      replies_(setup.config.cache.subnets, status.replies, log) {}
+
+void MissHandler::add(const dns::Lookup& lookup, const Client& client) {
+  needs_flush_ = true;
+  status_.misses.add();
+  const Waiter waiter{lookup.query, client};
+  const Clock::time_point now = scheduler_.now();
+  const Route* route = setup_.routes.find(lookup.query);
+  if (route == nullptr) return replies_.send_refused(waiter, {ede::kNotAuthoritative, "no upstream serves this name"});
+  if (setup_.routes.detect_loop(lookup.query, now))
+    return replies_.send_refused(waiter, {ede::kOther, "forwarding loop"});
+
+  std::string key = merge_key(lookup.query, lookup.subnet, cache_.handle().epoch());
+  if (PendingQuery* found = table_.find(key)) {
+    found->repeated = true;
+    if (table_.has_room_for_waiter()) return join(*found, waiter, lookup.has_stale);
+  } else if (const auto failure = setup_.failures.find(text_bytes(key), now)) {
+    return reply_failure(waiter, lookup.subnet, failure->errors(), dns::ExtendedError{ede::kCachedError});
+  } else if (table_.has_room_for_miss(*route)) {
+    PendingQuery& pending = open(std::move(key), lookup.query, lookup.subnet, *route);
+    join(pending, waiter, lookup.has_stale);
+    return sources_.front()->resolve(pending, *this);
+  }
+  status_.overloads.add();
+  reply_failure(waiter, lookup.subnet, {}, dns::ExtendedError{ede::kOther, "too many queries are waiting"});
+}
+
+void MissHandler::refresh(const dns::Lookup& lookup) {
+  const Route* route = setup_.routes.find(lookup.query);
+  std::string key = merge_key(lookup.query, lookup.subnet, cache_.handle().epoch());
+  if (route == nullptr || !table_.has_room_for_miss(*route) || table_.find(key) != nullptr) return;
+  status_.prefetches.add();
+  PendingQuery& pending = open(std::move(key), lookup.query, lookup.subnet, *route);
+  pending.held_until = lookup.expires_at;
+  sources_.front()->resolve(pending, *this);
+}
+
+PendingQuery& MissHandler::open(std::string key, dns::Query query, const std::optional<dns::Subnet>& subnet,
+                                const Route& route) {
+  // The upstream is always asked for DNSSEC records, so that one answer serves every client. Of the client's own flags
+  // and options, only CD goes along.
+  query.flags = dns::flag::kRecursionDesired | (query.flags & dns::flag::kCheckingDisabled);
+  query.has_edns = query.dnssec_ok = true;
+  query.udp_bytes = dns::kDefaultUdpBytes;
+  query.subnet = subnet;
+
+  PendingQuery& pending = table_.open(std::move(key), route, query);
+  pending.ticket = cache_.ticket(query, subnet);
+  pending.ticket.asked = dns::DnssecLevel::dnssec;
+  for (AnswerSource* source : sources_) source->prepare(pending);
+  needs_flush_ = true;
+  return pending;
+}
+
+void MissHandler::join(PendingQuery& pending, const Waiter& waiter, bool has_stale) {
+  if (!has_stale || !stale_.serve_if_overdue(pending, waiter)) table_.join(pending, waiter);
+}
+
+void MissHandler::pass_on(Miss& miss) {
+  assert(pending_of(miss).source_index + 1 < sources_.size());
+  sources_[++pending_of(miss).source_index]->resolve(miss, *this);
+}
+
+void MissHandler::retry_without_subnet(Miss& miss, dns::SubnetFallback reason) {
+  PendingQuery& follower = pending_of(miss);
+  // A refresh has no waiters, and no use for an answer that will not be stored for its subnet.
+  if (reason == dns::SubnetFallback::none && follower.waiters.empty()) return table_.close(follower);
+  if (miss.subnet_length() != 0) miss.ticket.fallback = reason;
+
+  std::string key = merge_key(miss.query, std::nullopt, cache_.handle().epoch());
+  PendingQuery* const found = table_.find(key);
+  if (const auto failure = found == nullptr ? setup_.failures.find(text_bytes(key), scheduler_.now()) : std::nullopt) {
+    return fail(miss, failure->errors());
+  }
+  // A new leader is opened even if the table is full, since its follower has a place there and uses no socket.
+  PendingQuery& leader = found != nullptr ? *found : open(std::move(key), miss.query, std::nullopt, miss.route);
+  leader.followers.push_back(&follower);
+  if (miss.ticket.fallback == dns::SubnetFallback::unsupported) leader.ticket.fallback = miss.ticket.fallback;
+  if (found != nullptr) return;
+  leader.source_index = follower.source_index;
+  sources_[leader.source_index]->resolve(leader, *this);
+}
+
+void MissHandler::answer(Miss& miss, const dns::Stored& stored, Bytes response, Time now, ReplySource source) {
+  PendingQuery& leader = pending_of(miss);
+  share(leader, stored);
+  finish(leader, stored.encoded.answer(), stored.variant.scope(), now, source);
+
+  // Storing overwrites `stored`, so the followers that store nothing go first. Their replies have their own subnet as
+  // the scope, which keeps a downstream cache from giving the answer to other subnets.
+  const auto unstored = std::ranges::partition(
+      leader.followers, [](const Miss* follower) { return follower->ticket.fallback != dns::SubnetFallback::none; });
+  for (PendingQuery* follower : unstored)
+    finish(*follower, stored.encoded.answer(), follower->subnet_length(), now, source);
+
+  for (PendingQuery* follower : std::span(leader.followers.begin(), unstored.begin())) {
+    // Whether a purge covers the answer depends on when the query that fetched it began.
+    follower->ticket.epoch = leader.ticket.epoch;
+    follower->ticket.second_hand = source == ReplySource::fleet;
+    const dns::Stored own = cache_.store(follower->ticket, response, now);
+    if (own.variant.subnet_scope != dns::SubnetScope::everyone) share(leader, own);
+    finish(*follower, own.encoded.answer(), own.variant.scope(), now, source);
+  }
+}
+
+void MissHandler::share(const PendingQuery& pending, const dns::Stored& stored) {
+  for (std::size_t i = 0; i < pending.source_index; ++i) sources_[i]->share(pending, stored);
+}
+
+// Replies are written from the stored answer and not from the response, so that a miss and a hit get the same reply.
+void MissHandler::finish(PendingQuery& pending, const dns::Answer& answer, std::uint8_t scope, Time now,
+                         ReplySource source) {
+  table_.deliver(pending, [&](const Waiter& waiter) {
+    if (!replies_.send_answer(waiter, answer, scope, now, source)) {
+      reply_failure(waiter, pending.query.subnet, {}, dns::ExtendedError{ede::kInvalidData});
+    }
+    return true;
+  });
+  table_.close(pending);
+}
+
+void MissHandler::fail(Miss& miss, Bytes errors) {
+  PendingQuery& pending = pending_of(miss);
+  setup_.failures.add(text_bytes(pending.key), errors, scheduler_.now());
+  table_.deliver(pending, [&](const Waiter& waiter) {
+    reply_failure(waiter, pending.query.subnet, errors, std::nullopt);
+    return true;
+  });
+  table_.close(pending);
+  for (PendingQuery* follower : pending.followers) fail(*follower, errors);
+}
+
+void MissHandler::reply_failure(const Waiter& waiter, const std::optional<dns::Subnet>& subnet, Bytes errors,
+                                const std::optional<dns::ExtendedError>& error) {
+  if (!stale_.serve(waiter, subnet)) replies_.send_servfail(waiter, errors, error);
+}
+
+void MissHandler::flush() {
+  if (table_.free_closed()) cache_.handle().flush_briefly();
+  needs_flush_ = false;
+  status_.pending_misses.set(table_.size());
+}
+
+}  // namespace larder::resolver

@@ -1,0 +1,18 @@
+#include "client/resolver/worker/setup.hpp"
+
+namespace larder::resolver {
+
+Setup::Setup(Config settings, const Setup* previous)
+    : config(std::move(settings)),
+      hosts(config.hosts),
+      block_list(config.block_lists),
+      routes(config, previous != nullptr ? &previous->routes : nullptr) {
+  const auto uses_tls = [](const auto& upstream) { return upstream->endpoint.protocol == Endpoint::Protocol::tls; };
+  if (!config.tls_ca_file.empty() || std::ranges::any_of(routes.upstreams(), uses_tls)) tls.emplace(config.tls_ca_file);
+  if (!config.valkey.servers.empty()) {
+    valkey.emplace(config.valkey);
+    purge_state = SharedArray<fleet::SharedPurgeState>();
+  }
+}
+
+}  // namespace larder::resolver

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "client/resolver/worker/miss_replies.hpp"
+
+namespace larder::resolver {
+
+// Decides when a client gets an expired answer: when its miss fails, or takes too long (RFC 8767).
+class StaleAnswers {
+ public:
+  static constexpr Milliseconds kDelay{1800};  // RFC 8767 section 5 recommends this wait.
+
+  StaleAnswers(Scheduler& scheduler, dns::AnswerCache& cache, PendingQueries& table, MissReplies& replies)
+      : scheduler_(scheduler), cache_(cache), table_(table), replies_(replies) {}
+
+  // Replies with what the cache holds, even if it has expired. Returns false if it holds nothing that may be served.
+  bool serve(const Waiter& waiter, const std::optional<dns::Subnet>& subnet) {
+    if (cache_.settings().policy.stale_seconds == 0) return false;
+    const Time now = scheduler_.cache_time();
+    dns::Lookup lookup{
+        .query = waiter.query, .transport = waiter.client.size_limit, .subnet = subnet, .out = replies_.buffer()};
+    cache_.answer_stale(lookup, now);
+    return replies_.send(waiter, lookup.reply_bytes, now < lookup.expires_at ? ReplySource::cache : ReplySource::stale);
+  }
+
+  // Call this before a client that has an expired answer joins a miss. If the miss is overdue, it serves that answer
+  // and returns true. Otherwise it arranges for the miss's waiters to be served when it becomes overdue.
+  bool serve_if_overdue(PendingQuery& pending, const Waiter& waiter) {
+    if (pending.stale_timer) return pending.overdue && serve(waiter, pending.query.subnet);
+    pending.stale_timer = scheduler_.make_timer([this, &pending] {
+      pending.overdue = true;
+      table_.deliver(pending, [&](const Waiter& each) { return serve(each, pending.query.subnet); });
+    });
+    pending.stale_timer->start(kDelay);
+    return false;
+  }
+
+ private:
+  Scheduler& scheduler_;
+  dns::AnswerCache& cache_;
+  PendingQueries& table_;
+  MissReplies& replies_;
+};
+
+}  // namespace larder::resolver

@@ -40,7 +40,7 @@ Address Address::parse(std::string_view text, std::optional<std::uint16_t> defau
   hints.ai_family = AF_INET6;
   hints.ai_flags = AI_NUMERICHOST;
   addrinfo* found = nullptr;
-  // Not getaddrinfo() for IPv4, where it takes "53" and "10.1" for addresses.
+  // IPv4 is not left to getaddrinfo(), which would accept "53" and "10.1" as addresses.
   if (inet_pton(AF_INET, host.c_str(), &address.storage_.v4.sin_addr) == 1) {
     address.storage_.v4.sin_family = AF_INET;
   } else if (getaddrinfo(host.c_str(), nullptr, &hints, &found) == 0) {

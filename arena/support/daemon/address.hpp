@@ -17,8 +17,8 @@ class Address {
  public:
   static constexpr socklen_t kCapacity = sizeof(sockaddr_in6);
 
-  // "192.0.2.1:53", "[::1]:53", "[fe80::1%eth0]:53", "localhost:53", or ":53" for every IPv4 address. With a default
-  // port, a bare address too. No name is ever looked up. Throws, quoting the text.
+  // Parses "192.0.2.1:53", "[::1]:53", "[fe80::1%eth0]:53", "localhost:53", or ":53" for every IPv4 address. The port
+  // may be left out if there is a default. No name is ever looked up. Throws an error that quotes malformed text.
   [[nodiscard]] static Address parse(std::string_view text, std::optional<std::uint16_t> default_port = std::nullopt);
 
   [[nodiscard]] sockaddr* data() noexcept { return &storage_.any; }
@@ -27,7 +27,7 @@ class Address {
   [[nodiscard]] int family() const noexcept { return storage_.any.sa_family; }
   [[nodiscard]] bool is_v6() const noexcept { return family() == AF_INET6; }
   [[nodiscard]] std::uint16_t port() const noexcept { return ntohs(storage_.v4.sin_port); }
-  // 4 or 16 bytes.
+  // Returns the 4 or 16 bytes of the IP address.
   [[nodiscard]] Bytes ip() const noexcept {
     return is_v6() ? Bytes(storage_.v6.sin6_addr.s6_addr) : object_bytes(storage_.v4.sin_addr.s_addr);
   }
@@ -46,7 +46,7 @@ class Address {
   } storage_{};
 };
 
-// A non-blocking listening socket. Throws, with the remedy.
+// Returns a non-blocking listening socket, or throws an error that suggests a remedy.
 [[nodiscard]] Fd listen_tcp(const Address& address);
 
 }  // namespace larder::program

@@ -10,7 +10,7 @@
 namespace larder::program {
 namespace {
 
-// An event that could not be added would never fire, and the program would hang without a word.
+// An event that could not be added would never fire, and the program would hang with no error message.
 void add_event(event* added, const timeval* timeout) noexcept {
   if (event_add(added, timeout) != 0 && errno == ENOMEM) exit_out_of_memory();
 }

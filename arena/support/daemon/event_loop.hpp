@@ -1,4 +1,5 @@
-// Owning wrappers around libevent. Callbacks run on the loop's thread, and an exception from one leaves run().
+// These classes own libevent's loop and events. Callbacks run on the loop's thread. If one throws, run_once() or
+// run_ready() rethrows the exception.
 #pragma once
 
 #include <chrono>
@@ -25,7 +26,8 @@ class EventLoop {
   // Runs the callbacks that are ready now.
   void run_ready();
 
-  // For callbacks that libevent calls directly: keeps an exception from crossing its C frames.
+  // Runs `callback`, and saves any exception for the loop to rethrow. Use it in functions that libevent calls directly,
+  // because an exception must not pass through C code.
   template <typename Callback>
   void guard(const Callback& callback) noexcept {
     try {
@@ -44,7 +46,8 @@ class EventLoop {
   std::exception_ptr failure_;
 };
 
-// A callback that waits for something. Destroying it stops the wait. Its callback may destroy it, as its last act.
+// The base of Watch, Timer and SignalWatch, which each call back when something happens. Destroying an event cancels
+// it. A callback may destroy its own event, provided that it does nothing afterwards.
 class Event {
  public:
   using Callback = std::function<void()>;
@@ -65,7 +68,8 @@ class Event {
   event* event_;
 };
 
-// Calls back for as long as a descriptor is ready, from construction until stop(). Destroy it before closing that.
+// Calls back for as long as a descriptor is ready, from construction until stop(). Destroy the watch before closing the
+// descriptor.
 class Watch : public Event {
  public:
   enum class For { reading, writing };
@@ -82,6 +86,7 @@ class Timer : public Event {
   [[nodiscard]] bool running() const noexcept;
 };
 
+// Calls back from the loop each time that the process receives a signal.
 class SignalWatch : public Event {
  public:
   SignalWatch(EventLoop& loop, int signal, Callback callback);

@@ -1,4 +1,5 @@
-// CLI11 is slow to compile, so each program includes this from one file.
+// Parses the command-line flags that all programs share. CLI11 is slow to compile, so each program includes this header
+// from only one file.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -16,7 +17,8 @@ inline void add_common_flags(CLI::App& app, std::string& directory) {
   app.set_version_flag("--version", app.get_name() + " " + std::string(version()));
 }
 
-// Returns the exit code if the program is done already: after --help or --version, or one line about a bad flag.
+// Parses the flags. Returns an exit code if the program should end now, because it has printed its help, its version or
+// an error about a flag.
 [[nodiscard]] inline std::optional<int> parse_flags(CLI::App& app, int argc, const char* const* argv) {
   try {
     app.parse(argc, argv);

@@ -37,7 +37,7 @@ struct HttpServer::State {
   EventLoop& loop;
   Pages pages;
   std::unique_ptr<evhttp, void (*)(evhttp*)> http;
-  evconnlistener* listener = nullptr;  // Owned by `http`.
+  evconnlistener* listener = nullptr;  // `http` owns the listener.
   Timer gate;
   unsigned admitted = 0;
 };
@@ -62,7 +62,8 @@ HttpServer::HttpServer(EventLoop& loop, Fd listener, Pages pages)
   };
   evhttp_set_gencb(http, on_request, state_.get());
 
-  // libevent has no cap on connections. With the timeout, a cap on their rate keeps idle ones under a thousand.
+  // libevent cannot limit the number of connections, so this limits how fast they are accepted. Together with the
+  // timeout, that keeps the idle ones under a thousand.
   const auto on_connection = [](event_base*, void* argument) -> bufferevent* {
     constexpr unsigned kBurst = 16;
     constexpr std::chrono::milliseconds kPause(100);
@@ -71,7 +72,7 @@ HttpServer::HttpServer(EventLoop& loop, Fd listener, Pages pages)
       evconnlistener_disable(state->listener);
       state->gate.start(kPause);
     }
-    return nullptr;  // libevent makes its own.
+    return nullptr;  // libevent then creates its default bufferevent.
   };
   evhttp_set_bevcb(http, on_connection, state_.get());
 }

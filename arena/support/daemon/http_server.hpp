@@ -18,7 +18,7 @@ struct Page {
 // Serves a few plain-text pages, for metrics and health checks. Requests are small and time out.
 class HttpServer {
  public:
-  using Pages = std::map<std::string, std::function<Page()>, std::less<>>;  // By path.
+  using Pages = std::map<std::string, std::function<Page()>, std::less<>>;  // The key is the page's path.
 
   HttpServer(EventLoop& loop, Fd listener, Pages pages);
   HttpServer(const HttpServer&) = delete;

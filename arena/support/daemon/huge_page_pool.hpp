@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <fstream>
 #include <optional>
 #include <string>
 
 #include "arena/support/base/bytes.hpp"
+#include "arena/support/daemon/cgroups.hpp"
 
 namespace larder::program {
 
-// The kernel's reserve of huge pages of one size, which hugetlbfs draws on.
+// Reads the state of the kernel's pool of huge pages of one size, from which hugetlbfs takes its pages.
 class HugePagePool {
  public:
   // `root` is put before /proc and /sys, and is empty outside tests.
@@ -18,21 +18,17 @@ class HugePagePool {
 
   [[nodiscard]] std::uint64_t total_pages() const { return count("nr").value_or(0); }
   [[nodiscard]] bool may_overcommit() const { return count("nr_overcommit").value_or(0) != 0; }
-  // Those that are neither in use nor reserved. Empty if the kernel does not say.
+  // Returns how many pages are neither in use nor reserved, or nothing if the kernel does not say.
   [[nodiscard]] std::optional<std::uint64_t> free_pages() const {
     const std::optional<std::uint64_t> free = count("free");
     return free ? std::optional(*free - std::min(*free, count("resv").value_or(0))) : std::nullopt;
   }
 
-  // The file that sets the pool's size.
+  // Returns the path of the file that sets the pool's size.
   [[nodiscard]] std::string size_file() const { return file("nr"); }
-  // vm.nr_hugepages sets the size of the default pool only.
+  // Returns whether this is the default pool, which is the only one that vm.nr_hugepages resizes.
   [[nodiscard]] bool is_default() const {
-    std::ifstream meminfo(root_ + "/proc/meminfo");
-    for (std::string word; meminfo >> word && word != "Hugepagesize:";) {
-    }
-    std::size_t kibibytes = 0;
-    return meminfo >> kibibytes && kibibytes * kKiB == page_size_;
+    return read_number(root_ + "/proc/meminfo", "Hugepagesize:").value_or(0) * kKiB == page_size_;
   }
 
  private:
@@ -40,9 +36,7 @@ class HugePagePool {
     return "/sys/kernel/mm/hugepages/hugepages-" + std::to_string(page_size_ / kKiB) + "kB/" + name + "_hugepages";
   }
   [[nodiscard]] std::optional<std::uint64_t> count(const std::string& name) const {
-    std::ifstream text(root_ + file(name));
-    std::uint64_t number = 0;
-    return text >> number ? std::optional(number) : std::nullopt;
+    return read_number(root_ + file(name));
   }
 
   std::size_t page_size_;

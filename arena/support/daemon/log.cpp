@@ -14,7 +14,7 @@ std::string& program_name() {
   return name;
 }
 
-// The size of the character that `text` starts with; 0 if that is a control character or not UTF-8 (RFC 3629).
+// Returns the size of the first character of `text`, or 0 if it is a control character or not UTF-8 (RFC 3629).
 std::size_t printable_prefix(std::string_view text) noexcept {
   const auto first = static_cast<std::uint8_t>(text[0]);
   if (first < 0x80) return first >= ' ' && first != 0x7f ? 1 : 0;

@@ -1,3 +1,4 @@
+// Writes a program's log, which goes to stderr one line at a time.
 #pragma once
 
 #include <fmt/core.h>
@@ -12,7 +13,7 @@ void set_program_name(std::string name);
 // Writes "name: text" to stderr in one write, as one line: control characters and broken UTF-8 become \DDD.
 void log_line(std::string_view text) noexcept;
 
-// Says so in one line, without allocating.
+// Logs that memory has run out, without allocating any.
 void log_out_of_memory() noexcept;
 
 template <typename... Args>
@@ -20,7 +21,8 @@ void log(fmt::format_string<Args...> format, Args&&... args) {
   log_line(fmt::format(format, std::forward<Args>(args)...));
 }
 
-// `text` with control characters and broken UTF-8 as \DDD: safe on a terminal, and valid in JSON and metric labels.
+// Returns `text` with control characters and broken UTF-8 written as \DDD. The result is safe on a terminal, and is
+// valid UTF-8 for JSON and metric labels.
 [[nodiscard]] std::string printable(std::string_view text);
 
 }  // namespace larder::program

@@ -12,9 +12,10 @@ class MetricsText {
  public:
   using Labels = std::initializer_list<std::pair<std::string_view, std::string_view>>;
 
-  // Starts a family. `type` is "counter", "gauge" or "histogram".
+  // Starts a metric family. `type` is "counter", "gauge" or "histogram".
   MetricsText& family(std::string_view name, std::string_view type, std::string_view help);
-  // Adds a sample to it. `suffix` is for a histogram's "_bucket", "_sum" and "_count". Label values may be any bytes.
+  // Adds a sample to the current family. `suffix` is a histogram's "_bucket", "_sum" or "_count". A label's value may
+  // hold any bytes.
   MetricsText& sample(double value, Labels labels = {}, std::string_view suffix = {});
 
   [[nodiscard]] const std::string& text() const noexcept { return text_; }

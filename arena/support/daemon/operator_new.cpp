@@ -1,5 +1,5 @@
-// The programs' operator new. mimalloc's own is compiled as C, so it cannot throw: it aborts when memory runs out, and
-// ignores std::set_new_handler. Its operator delete and its nothrow forms stay in use.
+// Replaces operator new in the programs. mimalloc's version is compiled as C, so it cannot throw: it aborts when memory
+// runs out, and ignores std::set_new_handler. mimalloc's operator delete and nothrow forms stay in use.
 #include <cstdlib>
 
 #include "arena/support/daemon/memory_guard.hpp"

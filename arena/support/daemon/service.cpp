@@ -17,7 +17,8 @@ namespace {
 
 int program_failure_code = 1;
 
-// An exception has left a thread or a noexcept function. Unless memory ran out, that is a bug, and worth a core dump.
+// This runs when an exception escapes from a thread or a noexcept function. Unless memory ran out, that is a bug, so
+// the process dumps core.
 [[noreturn]] void on_terminate() noexcept {
   try {
     if (const std::exception_ptr failure = std::current_exception()) std::rethrow_exception(failure);

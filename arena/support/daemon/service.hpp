@@ -1,3 +1,4 @@
+// Holds what every program does as a process: starting, failing, and talking to systemd.
 #pragma once
 
 #include <functional>
@@ -8,14 +9,16 @@ namespace larder::program {
 
 [[nodiscard]] std::string_view version() noexcept;
 
-// The body of main(): names the log, ignores SIGPIPE and SIGXFSZ so that writes fail instead, and turns an exception
-// into one line and `failure_code`. Running out of memory ends that way in any thread, and in a noexcept function too.
+// Runs `body` as the program's main(). It sets the name in the log, and ignores SIGPIPE and SIGXFSZ so that writes fail
+// instead. If `body` throws, it logs the error and returns `failure_code`. Running out of memory ends the program in
+// the same way, in any thread and even in a noexcept function.
 int run_program(const std::string& name, int failure_code, const std::function<int()>& body) noexcept;
 
-// Ends the process at once, with one line and run_program()'s `failure_code`. For where nothing may be thrown.
+// Logs that memory has run out, and exits at once with run_program()'s `failure_code`. Call it where throwing is not
+// allowed.
 [[noreturn]] void exit_out_of_memory() noexcept;
 
-// Tells systemd, if it is listening: "READY=1", "STOPPING=1".
+// Sends a state such as "READY=1" or "STOPPING=1" to systemd, if it is listening.
 void notify_service_manager(std::string_view state) noexcept;
 
 // Raises the soft limit on descriptors to the hard one, and returns it.

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int kSocketFlags = SOCK_NONBLOCK | SOCK_CLOEXEC;
 
-// A bare port or address is a slip, not the name of a file.
+// Returns whether `where` names a file. A bare port or IP address is taken for an incomplete ADDR:PORT instead.
 bool is_path(const std::string& where) {
   if (where.find('/') != std::string::npos) return true;
   return where.find(':') == std::string::npos && where.find_first_not_of("0123456789.") != std::string::npos &&
@@ -32,7 +32,7 @@ Fd listen_on_loopback(const std::string& where) {
   return program::listen_tcp(address);
 }
 
-// A process that was killed leaves its socket's file behind. Anything else at the path stays.
+// Removes the socket file that a killed process left behind. Throws if anything else is at the path.
 void remove_abandoned_socket(const std::string& path, const sockaddr_un& address) {
   struct stat status = {};
   if (::lstat(path.c_str(), &status) != 0) return;
@@ -57,7 +57,7 @@ Fd listen_on_path(const std::string& path) {
   remove_abandoned_socket(path, address);
 
   Fd socket(::socket(AF_UNIX, SOCK_STREAM | kSocketFlags, 0));
-  // For our user and group alone, from its first moment.
+  // The umask restricts the socket to our user and group from the moment that it is created.
   const mode_t usual_mask = ::umask(0117);
   const bool bound = socket && ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
   ::umask(usual_mask);

@@ -8,20 +8,21 @@
 
 namespace larder::cachedb {
 
-// One connection, which is one of Unbound's threads.
+// Identifies a connection. Each of Unbound's threads has one.
 using ClientId = std::uint64_t;
 
-// The GETs that missed and whose SETs have yet to come. The Redis protocol has no place for a ticket, so this holds
-// each one's epoch, and an answer that was in flight during a purge cannot undo it.
+// Remembers the purge epoch at each GET that missed, until its SET arrives. Storing the answer with that epoch keeps a
+// response that was in flight during a purge from undoing it. The Redis protocol cannot carry the epoch itself.
 class OpenMisses {
  public:
   // Some misses are never followed by a SET. Each is remembered until at least half this many more have come.
   static constexpr std::size_t kCapacity = 65536;
 
-  // While a client has several misses of one key open, all have the first one's epoch: their SETs may come in any
-  // order.
+  // Records a miss. While a client has several misses of one key open, all keep the first one's epoch, because their
+  // SETs may come in any order.
   void open(std::uint64_t fingerprint, ClientId client, arena::Epoch epoch, Time now);
-  // Forgets a miss and returns its epoch: the client's own, or else another's, since it may have reconnected.
+  // Forgets a miss and returns its epoch. If this client has none for the key, another client's is used, because the
+  // client may have reconnected.
   [[nodiscard]] std::optional<arena::Epoch> close(std::uint64_t fingerprint, ClientId client);
 
  private:

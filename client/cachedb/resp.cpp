@@ -10,12 +10,12 @@ constexpr std::string_view kMalformed = "Protocol error: expected an array of bu
 constexpr std::string_view kOversized = "Protocol error: a request may have at most 16 words and 66 KiB";
 static_assert(kMaxWords == 16 && kMaxRequestBytes == std::size_t{66} * 1024, "kOversized states them");
 
-// Each step fails either for want of input, or with a fault.
+// Reads the parts of a request in order. After a step fails, failure() tells whether the input was short or invalid.
 class RequestReader {
  public:
   explicit RequestReader(std::string_view input) noexcept : input_(input.substr(0, kMaxRequestBytes)) {}
 
-  // "*3\r\n", "$64\r\n"
+  // Reads a length such as "*3\r\n" or "$64\r\n", whose first character is `mark`.
   std::optional<std::size_t> length(char mark, std::size_t limit) noexcept {
     if (!skip({&mark, 1})) return std::nullopt;
     const std::size_t start = position_;
@@ -40,7 +40,7 @@ class RequestReader {
   [[nodiscard]] std::size_t position() const noexcept { return position_; }
 
   [[nodiscard]] Request failure() const noexcept {
-    if (!fault_.empty()) return {Request::Status::refused, fault_};
+    if (!error_.empty()) return {Request::Status::refused, error_};
     return input_.size() == kMaxRequestBytes ? Request{Request::Status::refused, kOversized} : Request{};
   }
 
@@ -53,13 +53,13 @@ class RequestReader {
   }
 
   std::nullopt_t refuse(std::string_view fault) noexcept {
-    fault_ = fault;
+    error_ = fault;
     return std::nullopt;
   }
 
   std::string_view input_;
   std::size_t position_ = 0;
-  std::string_view fault_;
+  std::string_view error_;
 };
 
 }  // namespace
@@ -84,7 +84,7 @@ void reply_status(std::string& out, std::string_view text) { out.append("+").app
 
 void reply_error(std::string& out, std::string_view text) {
   out.append("-ERR ");
-  // It may quote the client, whose line ends would start another reply.
+  // The text may quote the client, and a line end in it would start another reply.
   for (const char letter : text) out.push_back(letter >= ' ' && letter <= '~' ? letter : '?');
   out.append(kLineEnd);
 }

@@ -1,4 +1,5 @@
-// As much of the Redis protocol as a server needs for clients like hiredis: a request is an array of bulk strings.
+// Parses requests and writes replies in the Redis protocol (RESP). A request must be an array of bulk strings.
+// hiredis's reader is not used here, because it allocates for every word and does not limit a word's size.
 #pragma once
 
 #include <array>
@@ -9,25 +10,25 @@
 namespace larder::cachedb {
 
 inline constexpr std::size_t kMaxWords = 16;
-// Room for the largest DNS message, with Unbound's times, a key and a command.
+// This fits the largest DNS message together with Unbound's times, a key and a command.
 inline constexpr std::size_t kMaxRequestBytes = std::size_t{66} * 1024;
 
-// Its views point into the input.
+// The result of parsing one request. Its words point into the input.
 struct Request {
   enum class Status : std::uint8_t { whole, partial, refused };
 
   Status status = Status::partial;
-  std::string_view fault;  // Why it was refused. The rest of the stream then has no meaning.
-  std::size_t bytes = 0;   // How much of the input a whole request takes.
+  std::string_view fault;  // This says why the request was refused. The rest of the stream cannot be parsed.
+  std::size_t bytes = 0;   // A whole request takes this many bytes of the input.
   std::size_t word_count = 0;
   std::array<std::string_view, kMaxWords> words;
 };
 
-// Reads the request that `input` starts with. One past the limits is refused as soon as its lengths say so, and so no
-// input of kMaxRequestBytes is partial.
+// Parses the request at the start of `input`. A request that is too large is refused as soon as its lengths show that,
+// so an input of kMaxRequestBytes is never partial.
 [[nodiscard]] Request parse_request(std::string_view input) noexcept;
 
-// These append a reply.
+// Each of these appends one reply to `out`.
 void reply_status(std::string& out, std::string_view text);
 void reply_error(std::string& out, std::string_view text);
 void reply_integer(std::string& out, std::size_t number);

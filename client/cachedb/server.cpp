@@ -11,7 +11,7 @@ namespace larder::cachedb {
 
 using program::Watch;
 
-// It waits either to read or, while the client is slow to take its replies, to write.
+// One client's socket and buffers. It stops reading while the client is slow to take its replies.
 class Server::Connection {
  public:
   Connection(Server& server, ClientId id, Fd socket)
@@ -77,9 +77,9 @@ Server::Server(program::EventLoop& loop, const Listener& listener, Store& store)
       listener_(listener),
       store_(store),
       receive_buffer_(16 * kKiB),
-      acceptable_(loop, listener.fd(), Watch::For::reading, [this] { accept(); }),
-      timer_(loop, [this] { tick(); }) {
-  tick();
+      accept_watch_(loop, listener.fd(), Watch::For::reading, [this] { accept(); }),
+      timer_(loop, [this] { on_timer(); }) {
+  on_timer();
 }
 
 Server::~Server() = default;
@@ -89,7 +89,7 @@ void Server::accept() {
   if (!socket) {
     if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return;
     program::log("cannot accept a client: {}; trying again in a second", errno_text());
-    acceptable_.stop();
+    accept_watch_.stop();
   } else if (connections_.size() >= kMaxClients) {
     std::string refusal;
     reply_error(refusal, "max number of clients reached");
@@ -100,13 +100,13 @@ void Server::accept() {
   }
 }
 
-void Server::tick() {
+void Server::on_timer() {
   store_.handle().maintain();
   if (const std::string& last_error = store_.handle().last_error(); last_error != logged_error_) {
     program::log_line(last_error.empty() ? "the cache is back" : last_error);
     logged_error_ = last_error;
   }
-  acceptable_.start();
+  accept_watch_.start();
   timer_.start(std::chrono::seconds(1));
 }
 

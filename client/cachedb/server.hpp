@@ -10,8 +10,8 @@
 
 namespace larder::cachedb {
 
-// Moves bytes between clients and their sessions, on one thread. No client can make it wait, or hold more than one
-// request and a few replies in it.
+// Accepts clients and moves bytes between their sockets and their sessions, on one thread. No client can block it, or
+// make it buffer more than one request and a few replies.
 class Server {
  public:
   static constexpr std::size_t kMaxClients = 1024;
@@ -25,7 +25,7 @@ class Server {
   class Connection;
 
   void accept();
-  void tick();
+  void on_timer();
 
   program::EventLoop& loop_;
   const Listener& listener_;
@@ -34,7 +34,7 @@ class Server {
   std::map<ClientId, std::unique_ptr<Connection>> connections_;
   ClientId last_id_ = 0;
   std::string logged_error_;
-  program::Watch acceptable_;
+  program::Watch accept_watch_;
   program::Timer timer_;
 };
 

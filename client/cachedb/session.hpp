@@ -7,10 +7,10 @@
 
 namespace larder::cachedb {
 
-// One client's conversation, apart from its socket: the commands that Unbound sends, from 1.17 to 1.26.
+// Runs one client's commands, without touching its socket. It has the commands that Unbound 1.17 to 1.26 sends.
 class Session {
  public:
-  // No more is run while this much waits to be sent, so a client that does not read costs no more memory.
+  // run() stops once this much output is waiting, which bounds the memory of a client that does not read.
   static constexpr std::size_t kOutputPauseBytes = 64 * kKiB;
 
   Session(Store& store, ClientId id) noexcept : store_(store), id_(id) {}
@@ -18,7 +18,7 @@ class Session {
   // Runs the whole requests that `input` starts with, and appends their replies. Returns how many bytes they took.
   [[nodiscard]] std::size_t run(std::string_view input, std::string& out);
 
-  // After QUIT or a protocol error. The connection closes once the replies are sent.
+  // Returns true after QUIT or a protocol error. The connection then closes once the replies are sent.
   [[nodiscard]] bool ended() const noexcept { return ended_; }
 
  private:

@@ -7,12 +7,12 @@ namespace larder::cachedb {
 namespace {
 
 constexpr std::size_t kTimesBytes = 16;
-// What Unbound stores over an entry in order to remove it.
+// Unbound removes an entry by storing this value over it.
 constexpr std::array<std::uint8_t, 4> kRemoval{};
-// Half of the time after which Unbound gives up on a command.
+// This is half of the time after which Unbound gives up on a command.
 constexpr std::chrono::milliseconds kWriteTimeout{50};
 
-// Capped, so that no sum or difference overflows.
+// Reads a time, and caps it so that no sum or difference overflows.
 std::int64_t read_unix_time(const std::uint8_t* from) noexcept {
   const std::uint64_t time = __builtin_bswap64(load_unaligned<std::uint64_t>(from));
   return static_cast<std::int64_t>(std::min(time, std::uint64_t{1} << 60));
@@ -26,7 +26,7 @@ Seconds at_most(std::int64_t seconds, Seconds limit) noexcept {
   return static_cast<Seconds>(std::clamp<std::int64_t>(seconds, 0, limit));
 }
 
-// Makes an entry that is fresh for at most `lifetime`, and is kept for `retention` if there is one.
+// Encodes an answer that is fresh for at most `lifetime` seconds, and is kept for `retention` seconds if that is given.
 const dns::Encoded& encode_for(dns::Encoder& encoder, Bytes response, Time stored_at, std::int64_t lifetime,
                                std::optional<std::int64_t> retention) {
   dns::Policy policy{.keep_unrelated = true};
@@ -35,7 +35,7 @@ const dns::Encoded& encode_for(dns::Encoder& encoder, Bytes response, Time store
     policy.stale_seconds = at_most(*retention - lifetime, dns::kMaxStaleSeconds);
   }
   const dns::Encoded& encoded = encoder.encode(response, dns::DnssecLevel::dnssec, policy, stored_at);
-  // The lifetime is nearly always the least TTL. As a cap it would lower the other TTLs too.
+  // The lifetime nearly always equals the lowest TTL. Use it as max_ttl only otherwise, since that lowers all the TTLs.
   if (encoded.cacheability != dns::Cacheability::cacheable || encoded.answer().ttl <= lifetime) return encoded;
   policy.max_ttl = policy.max_negative_ttl = at_most(lifetime, dns::kMaxTtl);
   return encoder.encode(response, dns::DnssecLevel::dnssec, policy, stored_at);
@@ -47,7 +47,7 @@ Store::Store(const arena::CacheDir& directory)
     : handle_(directory), served_value_(dns::kMaxMessageBytes + kTimesBytes) {}
 
 Bytes Store::get(const dns::UnboundKey& key, ClientId client) {
-  await_writes(key);
+  flush_if_queued(key);
   const Time now = read_clocks();
   const arena::KeyHash hash = handle_.hash(key.bytes());
   const arena::Entry* entry = handle_.find(key.bytes(), hash, now);
@@ -80,7 +80,7 @@ bool Store::set(const dns::UnboundKey& key, Bytes value, std::optional<Seconds> 
   const std::int64_t lifetime = read_unix_time(&value[response.size() + 8]) - unix_stored_at;
 
   const Time now = read_clocks();
-  // The wall clock may have begun the next second already. Anything older than this has nothing left.
+  // The age is -1 if the wall clock has already begun the next second. Beyond the upper limit, any answer has expired.
   const std::int64_t age =
       std::clamp<std::int64_t>(now + unix_offset_ - unix_stored_at, -1, dns::kMaxTtl + dns::kMaxStaleSeconds);
   const auto retention = keep_for ? std::optional(age + *keep_for) : std::nullopt;
@@ -90,7 +90,7 @@ bool Store::set(const dns::UnboundKey& key, Bytes value, std::optional<Seconds> 
   const auto epoch = misses_.close(key.fingerprint(), client);
   if (encoded.cacheability == dns::Cacheability::cacheable && now < encoded.discard_at) {
     dns::UnboundEntry::encode(response, encoded, stored_value_);
-    note_write(key);
+    mark_queued(key);
     handle_.insert({key.bytes(), stored_value_, encoded.discard_at}, epoch ? *epoch : handle_.epoch());
   } else if (encoded.cacheability != dns::Cacheability::failure) {
     queue_erase(key);  // An answer that is not kept still supersedes the one before.
@@ -99,7 +99,7 @@ bool Store::set(const dns::UnboundKey& key, Bytes value, std::optional<Seconds> 
 }
 
 bool Store::erase(const dns::UnboundKey& key) {
-  await_writes(key);
+  flush_if_queued(key);
   const bool found = handle_.find(key.bytes(), current_time()) != nullptr;
   queue_erase(key);
   return found;
@@ -107,18 +107,19 @@ bool Store::erase(const dns::UnboundKey& key) {
 
 Time Store::read_clocks() noexcept {
   const Instant now = Instant::now();
-  // The two clocks tick at different moments. Following only real steps gives each time back exactly as it came.
+  // The two clocks tick at different moments, so their offset jitters by a second. Ignoring that lets get() return
+  // exactly the times that set() was given.
   const std::int64_t offset = now.unix_seconds - now.time;
   if (std::abs(offset - unix_offset_) > 1) unix_offset_ = offset;
   return now.time;
 }
 
 void Store::queue_erase(const dns::UnboundKey& key) noexcept {
-  note_write(key);
+  mark_queued(key);
   handle_.erase(key.bytes());
 }
 
-void Store::note_write(const dns::UnboundKey& key) noexcept {
+void Store::mark_queued(const dns::UnboundKey& key) noexcept {
   if (!handle_.has_queued()) {
     queued_keys_.reset();
     server_stalled_ = false;
@@ -126,7 +127,7 @@ void Store::note_write(const dns::UnboundKey& key) noexcept {
   queued_keys_[key.fingerprint() % queued_keys_.size()] = true;
 }
 
-void Store::await_writes(const dns::UnboundKey& key) noexcept {
+void Store::flush_if_queued(const dns::UnboundKey& key) noexcept {
   if (!queued_keys_[key.fingerprint() % queued_keys_.size()] || server_stalled_ || !handle_.connected()) return;
   server_stalled_ = !handle_.flush(kWriteTimeout);
   if (!server_stalled_) queued_keys_.reset();

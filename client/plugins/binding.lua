@@ -1,9 +1,9 @@
--- What the Lua plug-ins share: liblarder's C API for LuaJIT, as larder.h declares it.
+-- Declares liblarder's C API to LuaJIT, as larder.h does to C, and holds the code that the Lua plug-ins share.
 local ffi = require("ffi")
 
 local binding = { OK = 0, MISS = 1, UDP = 0, TCP = 1, MAX_REPLY_SIZE = 65535, MAX_TAG_SIZE = 64 }
 
--- From this folder to the library. Installing fills it in; a checkout has its build folder.
+-- These paths lead from this folder to the library. Installing fills in the first, and a checkout uses the second.
 local INSTALLED_LIBRARY = "@LARDER_LIBRARY_FROM_PLUGINS@"
 local BUILT_LIBRARY = "../../build/lib/liblarder.so"
 
@@ -63,7 +63,7 @@ function binding.check_tag(tag)
   end
 end
 
--- The library stays loaded for as long as the result is kept.
+-- Loads liblarder. It stays loaded for as long as the caller keeps the result.
 function binding.load(settings)
   local loaded, library = pcall(ffi.load, settings.library)
   if not loaded then
@@ -74,7 +74,7 @@ function binding.load(settings)
   return library
 end
 
--- A handle for this thread.
+-- Opens a cache handle, which only the calling thread may use.
 function binding.open(library, settings)
   local cache = ffi.new("larder_cache*[1]")
   local status = library.larder_open(settings.dir ~= "" and settings.dir or nil, cache)
@@ -85,20 +85,20 @@ function binding.open(library, settings)
   return cache[0]
 end
 
--- A lookup that writes to a buffer of its own, and that buffer, which the caller must keep alive.
+-- Returns a larder_lookup and the buffer for its replies. The caller must keep the buffer alive.
 function binding.new_lookup()
   local reply = ffi.new("uint8_t[?]", binding.MAX_REPLY_SIZE)
   return ffi.new("larder_lookup", { reply = reply, reply_capacity = binding.MAX_REPLY_SIZE }), reply
 end
 
--- Returns a function to call about once a second. It tells `log` when trouble begins, changes or ends.
+-- Returns a function to call about once a second. It calls `log` when the cache's error appears, changes or clears.
 function binding.maintainer(library, cache, log)
   local logged
   return function()
     local text = library.larder_maintain(cache)
-    local trouble = text ~= nil and ffi.string(text) or nil
-    if trouble ~= logged then log("larder: " .. (trouble or "the cache is back")) end
-    logged = trouble
+    local last_error = text ~= nil and ffi.string(text) or nil
+    if last_error ~= logged then log("larder: " .. (last_error or "the cache is back")) end
+    logged = last_error
   end
 end
 

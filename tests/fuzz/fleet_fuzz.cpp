@@ -1,4 +1,4 @@
-// What comes from Valkey: a value, the bytes of replies, or the lines of the purge log.
+// Fuzzes what comes from Valkey: a value, the bytes of replies, or the lines of the purge log.
 #include <vector>
 
 #include "arena/support/base/error.hpp"

@@ -1,4 +1,4 @@
-// What a client of larder-cachedb sends: through the parser alone, and then through a whole session.
+// Fuzzes what a client of larder-cachedb sends, first through the parser alone and then through a whole session.
 #include <cstdlib>
 
 #include "client/cachedb/resp.hpp"
@@ -11,7 +11,7 @@ void insist(bool holds) {
   if (!holds) std::abort();
 }
 
-// There is one way to write a request, and no part of it is a request.
+// Checks that a request has only one encoding, and that no prefix of it is a whole request.
 void check_parser(std::string_view input) {
   const Request request = parse_request(input);
   if (request.status == Request::Status::partial) insist(input.size() < kMaxRequestBytes);
@@ -50,7 +50,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   namespace cachedb = larder::cachedb;
   const std::string_view input = larder::as_text({data, size});
   cachedb::check_parser(input);
-  // How the stream is cut makes no difference.
+  // The result must not depend on where the stream is split.
   cachedb::insist(cachedb::replies_to(input, size) == cachedb::replies_to(input, 1 + size % 13));
   return 0;
 }

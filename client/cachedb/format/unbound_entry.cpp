@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::uint8_t kUnboundKind = 1;
 
-// The value's first byte has these from bit 0 up. Its other bits are zero.
+// The value's first byte holds these header flags, from bit 0 upward. Its other bits are zero.
 constexpr std::array kUnboundFlags = {flag::kAuthoritative, flag::kRecursionDesired, flag::kRecursionAvailable,
                                       flag::kCheckingDisabled};
 
@@ -18,7 +18,7 @@ bool is_unbound_key(Bytes key) noexcept {
   return (key.size() == kShortest || key.size() == kShortest + 1) && key[0] == 0 && key[1] == kUnboundKind;
 }
 
-// Of the uncompressed name that `bytes` start with; 0 if there is none.
+// Returns the size of the uncompressed name at the start of `bytes`, or 0 if there is no valid one.
 std::size_t checked_name_bytes(Bytes bytes) noexcept {
   const std::size_t limit = std::min(bytes.size(), kMaxNameBytes);
   for (std::size_t at = 0; at < limit && bytes[at] <= kMaxLabelBytes; at += 1U + bytes[at]) {
@@ -28,7 +28,7 @@ std::size_t checked_name_bytes(Bytes bytes) noexcept {
 }
 
 constexpr std::uint8_t kNotUpperHex = 0xff;
-// A table, because the digits of a hash defeat branch prediction.
+// A table is faster than comparisons here, because the random digits of a hash defeat branch prediction.
 constexpr auto kUpperHexValues = [] {
   std::array<std::uint8_t, 256> values{};
   values.fill(kNotUpperHex);
@@ -55,21 +55,21 @@ std::optional<UnboundKey> UnboundKey::parse(std::string_view hex, std::uint8_t d
 
 arena::KeyRange unbound_range() { return {{'\0', kUnboundKind}, {'\0', kUnboundKind + 1}}; }
 
-Bytes UnboundEntry::name_in(const arena::EntryFields& item) noexcept {
-  if (!is_unbound_key(item.key) || item.value.empty() || item.value[0] >> kUnboundFlags.size() != 0) return {};
-  return item.value.subspan(1, checked_name_bytes(item.value.subspan(1)));
+Bytes UnboundEntry::name_in(const arena::EntryFields& entry) noexcept {
+  if (!is_unbound_key(entry.key) || entry.value.empty() || entry.value[0] >> kUnboundFlags.size() != 0) return {};
+  return entry.value.subspan(1, checked_name_bytes(entry.value.subspan(1)));
 }
 
-std::optional<UnboundEntry> UnboundEntry::parse(const arena::EntryFields& item) noexcept {
-  const std::size_t name_bytes = name_in(item).size();
-  if (name_bytes == 0 || item.value.size() < 1 + name_bytes + 2) return std::nullopt;
-  const Bytes question = item.value.subspan(1);
-  const auto answer = Answer::parse(question.subspan(name_bytes + 2), item.discard_at);
+std::optional<UnboundEntry> UnboundEntry::parse(const arena::EntryFields& entry) noexcept {
+  const std::size_t name_bytes = name_in(entry).size();
+  if (name_bytes == 0 || entry.value.size() < 1 + name_bytes + 2) return std::nullopt;
+  const Bytes question = entry.value.subspan(1);
+  const auto answer = Answer::parse(question.subspan(name_bytes + 2), entry.discard_at);
   if (!answer) return std::nullopt;
 
   UnboundEntry parsed{question.first(name_bytes), Type{read16(&question[name_bytes])}, 0, *answer};
   for (std::size_t bit = 0; bit < kUnboundFlags.size(); ++bit) {
-    if ((item.value[0] >> bit & 1) != 0) parsed.flags |= kUnboundFlags[bit];
+    if ((entry.value[0] >> bit & 1) != 0) parsed.flags |= kUnboundFlags[bit];
   }
   return parsed;
 }

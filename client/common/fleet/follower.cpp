@@ -11,10 +11,11 @@
 namespace larder::fleet {
 namespace {
 
-// A poll compares only the log's length and its last line, so now and then it is read whole.
+// A poll checks only the log's length and its last line, which can miss a change, so the whole log is read this often.
 constexpr std::chrono::minutes kWholeReadInterval{5};
 
-// Renews the host's lease on Valkey, so it must wait for nothing but Valkey.
+// Polls the purge log. Each successful read renews the lease in SharedPurgeState, so this thread must never block on
+// anything but Valkey.
 class Follower {
  public:
   Follower(const ValkeyConfig& config, PurgeApplier& applier, SharedPurgeState& purge_state, Counters& counters)
@@ -25,57 +26,57 @@ class Follower {
         session_(config, Milliseconds(0)),
         known_(applier.applied_at_start()) {}
 
-  // The stamps change before the arena does. So a worker that takes a purged value from Valkey had its miss before
-  // larderd's fence, and larderd refuses or erases the insert.
+  // The purge versions are published before the arena is purged. A worker that takes a purged value from Valkey
+  // therefore had its miss before larderd began the purge, and larderd refuses or erases its insert.
   [[noreturn]] void run() {
     for (;; session_.wait(kPollInterval)) {
       const Clock::time_point asked_at = Clock::now();
       const bool is_read = reading_.attempt([&] { read(asked_at); });
-      if (has_news_) purge_state_.purge_versions.publish(known_);
+      if (has_new_lines_) purge_state_.purge_versions.publish(known_);
       if (is_read) {
-        purge_state_.good_until = asked_at + SharedPurgeState::kLease;
+        purge_state_.lease_expires_at = asked_at + SharedPurgeState::kLease;
       } else {
         read_whole_at_ = {};
       }
-      if (std::exchange(has_news_, false) || contacts_ != session_.cluster().contacts()) submit();
+      if (std::exchange(has_new_lines_, false) || known_nodes_ != session_.cluster().known_nodes()) submit();
       if (!lost_.empty() || needs_trim_) repairing_.attempt([&] { repair(); });
     }
   }
 
  private:
   void read(Clock::time_point now) {
-    if (now >= read_whole_at_ || !read_news()) {
+    if (now >= read_whole_at_ || !read_tail()) {
       read_whole();
       read_whole_at_ = now + kWholeReadInterval;
     }
-    // A lone server that has become a replica still shows a log, which may lack the latest purges. A cluster's replica
-    // redirects the read instead.
-    if (session_.cluster().contacts().empty() && is_lone_replica(session_.try_call(0, {"HELLO"}))) {
+    // A standalone server that has become a replica still serves a log, which may lack the latest purges. A cluster's
+    // replica redirects the read instead.
+    if (session_.cluster().known_nodes().empty() && is_lone_replica(session_.try_call(0, {"HELLO"}))) {
       throw Error(fmt::format("Valkey at {}: {}", config_.first().address.text(), kReplicaError));
     }
   }
 
-  // False unless the log has our last line in our last place.
-  bool read_news() {
+  // Reads the lines after the last known one. Returns false if that line is no longer at the same rank in the log.
+  bool read_tail() {
     const std::set<std::string>& ours = known_.lines();
     const std::vector<std::string> lines = read_log(session_, ours.empty() ? 0 : ours.size() - 1);
     if (!ours.empty() && (lines.empty() || lines.front() != *ours.rbegin())) return false;
-    learn(lines);
+    merge(lines);
     return true;
   }
 
   void read_whole() {
     std::vector<std::string> lines = read_log(session_);
-    learn(lines);
+    merge(lines);
     std::ranges::sort(lines);
     lost_.clear();
     std::ranges::set_difference(known_.lines(), lines, std::back_inserter(lost_));
     needs_trim_ = !lines.empty() && lines.front() < *known_.lines().begin();
   }
 
-  void learn(const std::vector<std::string>& lines) {
+  void merge(const std::vector<std::string>& lines) {
     for (const std::string& line : lines) {
-      if (known_.add(line)) has_news_ = true;
+      if (known_.add(line)) has_new_lines_ = true;
     }
   }
 
@@ -90,10 +91,10 @@ class Follower {
   }
 
   void submit() {
-    // With all of a cluster's nodes, since the one in the settings may be the one that is down.
+    // Include all of a cluster's nodes, because the one in the settings may be down when the command line needs it.
     std::vector<Server> servers = config_.settings.servers;
-    contacts_ = session_.cluster().contacts();
-    for (const Address& address : contacts_) servers.emplace_back(config_.first()).address = address;
+    known_nodes_ = session_.cluster().known_nodes();
+    for (const Address& address : known_nodes_) servers.emplace_back(config_.first()).address = address;
     applier_.submit(known_, std::move(servers));
   }
 
@@ -103,10 +104,10 @@ class Follower {
   Counters& counters_;
   Session session_;
 
-  PurgeSet known_;                 // What the arena had had at the start, and all that the log has shown since.
-  std::vector<std::string> lost_;  // Known, and not in the log.
-  std::vector<Address> contacts_;  // As last given to the applier.
-  bool has_news_ = true;           // known_ has changed since the stamps and the applier got it.
+  PurgeSet known_;                    // This has the purges applied before the start, and every line read since.
+  std::vector<std::string> lost_;     // These lines are in known_ but missing from the log.
+  std::vector<Address> known_nodes_;  // The applier was last given these cluster nodes.
+  bool has_new_lines_ = true;         // known_ has changed since it was last published and submitted.
   bool needs_trim_ = false;
   Clock::time_point read_whole_at_;
 

@@ -5,9 +5,10 @@
 
 namespace larder::fleet {
 
-// Starts the two threads that follow the fleet's purges for one resolver. One reads the log, keeps the bulletin, and
-// puts back what the log has lost. The other purges the arena, and may block on larderd. Neither is joined: they run
-// until the process ends, and the references must last as long. `listener` tells the resolvers on one cache apart.
+// Starts the two threads that follow the fleet's purges for one resolver. The follower reads the purge log, updates
+// `purge_state`, and restores lines that Valkey has lost. The applier purges the arena, and may block on larderd. Both
+// run until the process ends, so the references must stay valid that long. `listener` is an address of the resolver,
+// which distinguishes it from other resolvers on the same cache.
 void start_follower(const ValkeyConfig& config, const arena::CacheDir& directory, const Address& listener,
                     SharedPurgeState& purge_state, Counters& counters);
 

@@ -61,7 +61,7 @@ Seconds Value::seconds_left(UnixMilliseconds now) const noexcept {
 
 std::size_t Value::write_response(const dns::Query& query, const dns::Variant& variant, UnixMilliseconds now,
                                   MutableBytes out) const noexcept {
-  // The entry's own times are its writer's. Only its age counts here, so any point on the arena's clock will do.
+  // The arena's clock differs between hosts. Only the answer's age matters here, so any base time will do.
   std::optional<dns::Answer> parsed = dns::Answer::parse(answer, kLastTime);
   if (!parsed || (query.dnssec_ok && parsed->dnssec_level != dns::DnssecLevel::dnssec)) return 0;
   parsed->expires_at = kBootTime + std::min(seconds_left(now), parsed->ttl);

@@ -1,4 +1,4 @@
-// What a member of a fleet keeps in the cache directory, which lasts as long as the arena does.
+// Reads and writes the fleet's files in the cache directory, where they last as long as the arena does.
 #pragma once
 
 #include <string>
@@ -10,12 +10,12 @@
 
 namespace larder::fleet {
 
-// The servers that a resolver on this cache uses, for the command line. None if no resolver has noted any.
+// Returns the Valkey servers that a resolver on this cache has saved, if any. The command line uses them by default.
 [[nodiscard]] std::vector<Server> noted_servers(const arena::CacheDir& directory);
-void note_servers(const arena::CacheDir& directory, const std::vector<Server>& servers);
+void save_servers(const arena::CacheDir& directory, const std::vector<Server>& servers);
 
-// The purges that the resolver at `listener` has applied to the arena. None if it has noted none, or they are lost.
-[[nodiscard]] PurgeSet noted_purges(const arena::CacheDir& directory, const Address& listener);
-void note_purges(const arena::CacheDir& directory, const Address& listener, const PurgeSet& purges);
+// Returns the purges that the resolver at `listener` has applied to the arena. The set is empty if the file is missing.
+[[nodiscard]] PurgeSet load_applied_purges(const arena::CacheDir& directory, const Address& listener);
+void save_applied_purges(const arena::CacheDir& directory, const Address& listener, const PurgeSet& purges);
 
 }  // namespace larder::fleet

@@ -20,7 +20,7 @@ PurgeApplier::PurgeApplier(arena::CacheDir directory, const Address& listener, S
       listener_(listener),
       purge_state_(purge_state),
       counters_(counters),
-      applied_at_start_(noted_purges(directory_, listener)),
+      applied_at_start_(load_applied_purges(directory_, listener)),
       submitted_(applied_at_start_) {
   // A worker that died may have left its own count here.
   purge_state_.pending_purges = 0;
@@ -34,42 +34,42 @@ void PurgeApplier::Backlog::append(Backlog newer) {
   servers = std::move(newer.servers);
 }
 
-// The targets are worked out now, and not when larderd is ready. By then a horizon may hide their lines, and the whole
-// arena would have to go.
+// The targets are computed now rather than when larderd is ready. By then a horizon may have replaced their lines, and
+// the whole arena would have to be purged.
 void PurgeApplier::submit(const PurgeSet& log, std::vector<Server> servers) {
-  Backlog news{.targets = log.targets_since(submitted_), .log = log, .servers = std::move(servers)};
-  news.purge_count = news.targets.size();
+  Backlog added{.targets = log.targets_since(submitted_), .log = log, .servers = std::move(servers)};
+  added.purge_count = added.targets.size();
   submitted_ = log;
-  purge_state_.pending_purges += news.purge_count;
+  purge_state_.pending_purges += added.purge_count;
 
   const std::scoped_lock lock(mutex_);
   if (!queued_) queued_.emplace();
-  queued_->append(std::move(news));
+  queued_->append(std::move(added));
   has_queued_.notify_one();
 }
 
 void PurgeApplier::run() {
   RetriedStep purging("apply the fleet's purges");
-  RetriedStep noting("note the fleet's purges in the cache directory");
+  RetriedStep saving("note the fleet's purges in the cache directory");
   PurgeSet applied = applied_at_start_;
   Backlog backlog;
   bool is_applied = true;
-  bool is_noted = true;
+  bool is_saved = true;
   for (;;) {
-    if (std::optional<Backlog> news = take_queued(!is_applied || !is_noted)) {
-      backlog.append(std::move(*news));
-      is_applied = is_noted = false;
+    if (std::optional<Backlog> added = take_queued(!is_applied || !is_saved)) {
+      backlog.append(std::move(*added));
+      is_applied = is_saved = false;
     }
     if (!is_applied && purging.attempt([&] { apply(backlog); })) {
       applied = backlog.log;
       is_applied = true;
-      is_noted = false;
+      is_saved = false;
     }
-    is_noted = is_noted || noting.attempt([&] {
-      note_purges(directory_, listener_, applied);
-      note_servers(directory_, backlog.servers);
+    is_saved = is_saved || saving.attempt([&] {
+      save_applied_purges(directory_, listener_, applied);
+      save_servers(directory_, backlog.servers);
     });
-    purge_state_.has_tried = true;
+    purge_state_.first_attempt_done = true;
   }
 }
 
@@ -86,9 +86,9 @@ std::optional<PurgeApplier::Backlog> PurgeApplier::take_queued(bool must_retry) 
 }
 
 void PurgeApplier::apply(Backlog& backlog) {
-  // The purge would wait for a server that may be starting, and this thread tries again anyway.
+  // Fail at once if larderd is away. purge_entries() would wait for it, and this thread retries anyway.
   if (!arena::connect_control(directory_)) throw Error(arena::connect_failure(directory_, errno));
-  // With no targets too, so that a resolver that may not purge says so at its start.
+  // This runs even with no targets, so that a resolver that lacks permission to purge logs that when it starts.
   purge::purge_entries(directory_, {purge::NameSet(backlog.targets)}, std::chrono::milliseconds(500));
   backlog.targets.clear();
   purge_state_.pending_purges -= backlog.purge_count;

@@ -1,5 +1,5 @@
-// Applies the fleet's purges to this host's arena, and notes them in the cache directory. Both can block for any length
-// of time, so they run on a thread of their own, apart from the follower that keeps the host on Valkey.
+// Applies the fleet's purges to this host's arena, and records them in the cache directory. Both steps can block for
+// any length of time, so they have their own thread and cannot delay the follower, which renews the lease.
 #pragma once
 
 #include <condition_variable>
@@ -12,24 +12,24 @@ namespace larder::fleet {
 
 class PurgeApplier {
  public:
-  // `listener` tells the resolvers on one cache apart.
+  // `listener` distinguishes this resolver from others on the same cache.
   PurgeApplier(arena::CacheDir directory, const Address& listener, SharedPurgeState& purge_state, Counters& counters);
 
-  // The purges that the arena had had when this was constructed, according to the note.
+  // Returns the purges that the cache directory recorded as applied when this object was constructed.
   [[nodiscard]] const PurgeSet& applied_at_start() const noexcept { return applied_at_start_; }
 
-  // Queues the purges in `log` that no earlier call had, and `servers` for the note. It never waits for larderd or a
-  // file. Call it from one thread, and only once the stamps include `log`.
+  // Queues the purges in `log` that no earlier call included, and `servers` to be saved. It never waits for larderd or
+  // a file. Requires that one thread makes all calls, and that the purge versions already include `log`.
   void submit(const PurgeSet& log, std::vector<Server> servers);
 
-  // The body of the applier's thread. It starts work at the first submit().
+  // Runs the applier's thread, which is idle until the first submit().
   [[noreturn]] void run();
 
  private:
   struct Backlog {
     std::vector<Target> targets;
-    std::size_t purge_count = 0;  // More than there are targets, if one for everything has replaced them.
-    PurgeSet log;                 // The arena has had all of these once the targets are purged.
+    std::size_t purge_count = 0;  // This exceeds targets.size() if a purge of everything has replaced the targets.
+    PurgeSet log;                 // Once the targets are purged, all of these lines count as applied.
     std::vector<Server> servers;
 
     void append(Backlog newer);
@@ -47,7 +47,7 @@ class PurgeApplier {
 
   std::mutex mutex_;
   std::condition_variable has_queued_;
-  std::optional<Backlog> queued_;  // Guarded by mutex_.
+  std::optional<Backlog> queued_;  // mutex_ guards this.
 };
 
 }  // namespace larder::fleet

@@ -11,10 +11,11 @@ namespace {
 constexpr std::string_view kLogKey = "larder:purges";
 constexpr std::size_t kLinesPerCommand = 512;
 constexpr unsigned kAnnounceAttempts = 3;
-// A server that is full and may not evict refuses ZADD. A purge must get through all the same, and the log is small.
+// A server that is full and may not evict refuses ZADD. This script adds the lines anyway, because a purge must not be
+// lost and the log is small.
 constexpr std::string_view kAddWhenFull = "#!lua flags=allow-oom\nreturn redis.call('ZADD', KEYS[1], unpack(ARGV))";
 
-// The bytes that the labels of all the targets start with. Requires at least one target.
+// Returns the longest common prefix of the targets' labels. Requires at least one target.
 std::string common_prefix(std::span<const Target> targets) {
   std::string prefix = targets.front().labels();
   for (const Target& target : targets) {

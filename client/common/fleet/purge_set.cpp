@@ -17,7 +17,7 @@ constexpr std::size_t kRootCell = 0;
 
 struct PurgeLine {
   std::uint64_t serial = 0;
-  std::uint64_t weight = 0;
+  std::uint64_t hash_sum = 0;
   bool is_horizon = false;
   Target target;
 };
@@ -37,7 +37,7 @@ std::optional<std::uint64_t> take_number(std::string_view& text) noexcept {
 }
 
 PurgeLine read_purge_line(std::string_view text) {
-  PurgeLine line{.weight = hash_bytes(text_bytes(text), 0)};
+  PurgeLine line{.hash_sum = hash_bytes(text_bytes(text), 0)};
   const std::optional<std::uint64_t> serial = take_number(text);
   const std::string_view kind = take_word(text);
   const std::optional<std::uint64_t> number = take_number(text);
@@ -45,7 +45,7 @@ PurgeLine read_purge_line(std::string_view text) {
   line.serial = *serial;
   if (kind == "horizon") {
     line.is_horizon = true;
-    line.weight = *number;
+    line.hash_sum = *number;
   } else if (kind == "name" || kind == "subtree") {
     try {
       line.target = {dns::parse_name(text), kind == "subtree"};
@@ -65,15 +65,16 @@ bool PurgeSet::add(const std::string& line) {
   return is_new;
 }
 
-std::uint64_t PurgeSet::weight_before(const std::string& line) const {
+std::uint64_t PurgeSet::hash_sum_before(const std::string& line) const {
   std::uint64_t sum = 0;
-  for (auto at = lines_.begin(); at != lines_.end() && *at < line; ++at) sum += read_purge_line(*at).weight;
+  for (auto at = lines_.begin(); at != lines_.end() && *at < line; ++at) sum += read_purge_line(*at).hash_sum;
   return sum;
 }
 
 std::vector<std::string> PurgeSet::lines_for(std::span<const Target> targets) const {
   check_fits_in_log(targets.size());
-  // The time is a hint, for a set that Valkey has just lost: it keeps the line clear of the horizon that will be back.
+  // Serials start from the time in case Valkey has just lost the log. The new line then still sorts after any horizon
+  // that a host restores.
   auto serial = static_cast<std::uint64_t>(unix_now());
   for (const std::string& line : lines_) serial = std::max(serial, read_purge_line(line).serial + 1);
   std::vector<std::string> added;
@@ -86,7 +87,7 @@ std::vector<std::string> PurgeSet::lines_for(std::span<const Target> targets) co
     // The new lines do not count among the kept ones, so the horizon hides only lines that hosts have had time to read.
     const std::string& first_kept = *std::prev(lines_.end(), kKeptLines);
     const std::string start = fmt::format("{:016x} horizon ", read_purge_line(first_kept).serial);
-    added.push_back(fmt::format("{}{:016x}", start, weight_before(start)));
+    added.push_back(fmt::format("{}{:016x}", start, hash_sum_before(start)));
   }
   return added;
 }
@@ -96,7 +97,7 @@ std::vector<Target> PurgeSet::targets_since(const PurgeSet& applied) const {
   for (const std::string& text : lines_) {
     if (applied.lines_.contains(text)) continue;
     PurgeLine line = read_purge_line(text);
-    if (!line.is_horizon || applied.weight_before(text) != line.weight) targets.push_back(std::move(line.target));
+    if (!line.is_horizon || applied.hash_sum_before(text) != line.hash_sum) targets.push_back(std::move(line.target));
   }
   return targets;
 }
@@ -114,8 +115,8 @@ std::size_t PurgeVersions::cell_of(std::string_view labels, bool subtree) noexce
   return 1 + hash_bytes(text_bytes(labels), subtree ? 1 : 0) % (kCells - 1);
 }
 
-// A new horizon takes weights out of other cells and changes the root's. That one is written first and read last, so
-// nobody sees a name's stamp go back to what it was before a purge.
+// A new horizon removes hashes from other cells and changes the root cell. The root cell is written first and read
+// last, so no reader sees a name's purge version return to its value from before a purge.
 void PurgeVersions::publish(const PurgeSet& purges) {
   std::vector<PurgeVersion> sums(kCells);
   for (const std::string& text : purges.lines()) {

@@ -1,10 +1,11 @@
-// A fleet's purges are a set of lines that only grows, so copies of it merge in any order, and any host can put back
-// what Valkey has lost.
+// A fleet's purges are a set of text lines. Copies of the set can be merged in any order, so any host can restore what
+// Valkey has lost. There are three kinds of line:
 //
 //   SERIAL name ID NAME
 //   SERIAL subtree ID NAME
-//   SERIAL horizon SUM        stands for all earlier lines, which are dropped; SUM adds up their hashes, and any
-//   earlier SUM
+//   SERIAL horizon SUM
+//
+// A horizon replaces all earlier lines, which keeps the set small. SUM adds up their hashes and any earlier SUM.
 //
 // The numbers are 16 hexadecimal digits. The serial only orders the lines, and the random ID keeps each one unique. A
 // line of any other form purges everything, so a later version can add kinds.
@@ -29,40 +30,40 @@ class PurgeSet {
   // When the set would grow past kMaxLines, a horizon takes the place of all but the last kKeptLines.
   static constexpr std::size_t kMaxLines = 4096;
   static constexpr std::size_t kKeptLines = kMaxLines / 2;
-  // The most names in one purge. They fit beside the kept lines, and the next purge's horizon keeps them all.
+  // One purge has at most this many names, so that they fit beside the kept lines and survive the next horizon.
   static constexpr std::size_t kMaxTargets = 2000;
   static_assert(kMaxTargets <= kKeptLines && 1 + kKeptLines + kMaxTargets <= kMaxLines);
 
-  // Returns whether the set changed.
+  // Adds a line unless a horizon has replaced it. Returns whether the set changed.
   bool add(const std::string& line);
   [[nodiscard]] const std::set<std::string>& lines() const noexcept { return lines_; }
 
-  // The lines that record a new purge: one for each target, in order, and then a horizon if one is due. Throws if there
-  // are more than kMaxTargets.
+  // Returns the lines that record a new purge: one for each target, in order, and then a horizon if one is due. Throws
+  // if there are more than kMaxTargets.
   [[nodiscard]] std::vector<std::string> lines_for(std::span<const Target> targets) const;
 
-  // What a cache must lose that has had only the purges in `applied`. That is everything, if it missed some that lie
-  // behind the horizon.
+  // Returns what to purge from a cache that has had only the purges in `applied`. That is everything, if the cache
+  // missed a purge that a horizon has since replaced.
   [[nodiscard]] std::vector<Target> targets_since(const PurgeSet& applied) const;
 
  private:
-  [[nodiscard]] std::uint64_t weight_before(const std::string& line) const;
+  [[nodiscard]] std::uint64_t hash_sum_before(const std::string& line) const;
 
   std::set<std::string> lines_;
 };
 
-// Throws if one purge of this many names does not fit in the log, which is to say more than PurgeSet::kMaxTargets.
+// Throws if a purge has more names than PurgeSet::kMaxTargets.
 void check_fits_in_log(std::size_t target_count);
 
-// Gives each name a stamp: the sum of the hashes of the lines that cover it. A value in Valkey bears the stamp that
-// its writer saw at the miss, and serves only a host that sees the same. So one purge disowns any number of values at
-// once, those in flight too, and no clock has a say.
+// Gives each name a purge version: the sum of the hashes of the lines that cover it. A value in Valkey carries the
+// version that its writer saw at the miss, and a host accepts it only if its own version is the same. One purge thus
+// invalidates any number of values at once, including those in flight, without relying on clocks.
 //
-// Workers share one of these, and zeroed memory is the empty set's. Each purge adds to one cell, chosen by a hash of
-// its target. Names that share a cell cost each other a miss in Valkey.
+// Workers share this object, and zeroed memory stands for no purges. Each purge adds to one cell, chosen by a hash of
+// its target. A purge of one name therefore costs the other names in its cell a miss in Valkey.
 class PurgeVersions {
  public:
-  // From one thread at a time.
+  // Recomputes the versions from `purges`. Requires that no other thread is publishing.
   void publish(const PurgeSet& purges);
   [[nodiscard]] PurgeVersion of(std::string_view labels) const noexcept;
 

@@ -1,28 +1,29 @@
 #include "client/common/fleet/remote_cache.hpp"
 
 #include "arena/support/daemon/log.hpp"
+#include "client/lib/answers/subnet_rules.hpp"
 
 namespace larder::fleet {
 namespace {
 
-constexpr std::chrono::seconds kLongestStart{1};
+constexpr std::chrono::seconds kStartTimeout{1};
 constexpr std::chrono::minutes kErrorReportInterval{1};
-// Two copies of one answer may end this far apart, since each host rounds down twice.
+// Two copies of one answer may expire this far apart, because each host rounds down twice.
 constexpr Seconds kRoundingSeconds = 2;
 
 }  // namespace
 
 RemoteCache::RemoteCache(program::EventLoop& loop, const ValkeyConfig& config, const dns::Settings& cache,
-                         const SharedPurgeState& purge_state, Counters& counters, bool reports)
+                         const SharedPurgeState& purge_state, Counters& counters, bool logs_errors)
     : cache_(cache),
       purge_state_(purge_state),
       counters_(counters),
-      reports_(reports),
+      logs_errors_(logs_errors),
       cluster_(loop, config, config.settings.timeout,
                [this](const Node& node, bool was_up) { on_change(node, was_up); }) {
   program::Timer pause(loop, [] {});
-  const Clock::time_point deadline = Clock::now() + kLongestStart;
-  while (!(cluster_.is_ready() && purge_state.has_tried) && Clock::now() < deadline) {
+  const Clock::time_point deadline = Clock::now() + kStartTimeout;
+  while (!(cluster_.is_ready() && purge_state.first_attempt_done) && Clock::now() < deadline) {
     pause.start(Milliseconds(2));
     loop.run_once();
   }
@@ -33,21 +34,14 @@ std::optional<PurgeVersion> RemoteCache::purge_version(const dns::Query& query) 
   return purge_state_.is_current() ? std::optional(purge_state_.purge_versions.of(labels_of(query))) : std::nullopt;
 }
 
-// Those that may serve the client, the closest first, as in the arena.
+// Returns the variants that may serve the client, in the order in which the arena is searched.
 std::vector<dns::Variant> RemoteCache::variants_for(const dns::Query& query) const {
   std::vector<dns::Variant> variants;
-  const auto add = [&](dns::SubnetScope subnet_scope, const dns::Subnet& subnet = {}) {
-    variants.push_back({query.checking_disabled(), cache_.tag, subnet_scope, subnet});
+  const auto add = [&](const dns::Variant& variant) {
+    variants.push_back(variant);
+    return false;
   };
-  if (cache_.subnets && query.subnet && query.subnet->length != 0) {
-    add(dns::SubnetScope::exact_subnet, *query.subnet);
-    for (unsigned length = query.subnet->length; length > 0; --length) {
-      add(dns::SubnetScope::subnet, query.subnet->cut_to(length));
-    }
-  } else {
-    add(dns::SubnetScope::no_subnet);
-  }
-  if (cache_.subnets) add(dns::SubnetScope::everyone);
+  dns::for_each_variant(cache_, query.checking_disabled(), query.subnet, dns::ScopeList::Candidates::all(), add);
   return variants;
 }
 
@@ -70,7 +64,7 @@ bool RemoteCache::look_up(const dns::Query& query, Time held_until, Asker& asker
 
 Outcome RemoteCache::offer(const Reply& values, const dns::Query& query, Time held_until, Asker& asker) {
   if (!purge_state_.is_current()) return Outcome::skipped;
-  // In this order, so that a tick between the two can only shorten a TTL.
+  // The clocks are read in this order so that a tick between the two reads can only shorten a TTL.
   const Time now = current_time();
   const UnixMilliseconds unix_time = unix_now();
   const PurgeVersion own_version = purge_state_.purge_versions.of(labels_of(query));
@@ -84,7 +78,7 @@ Outcome RemoteCache::offer(const Reply& values, const dns::Query& query, Time he
     } else if (value->purge_version != own_version) {
       outcome = Outcome::purged;
     } else if (const Seconds left = value->seconds_left(unix_time); left != 0) {
-      // A wider answer would not take the place of the one that is to be refreshed either.
+      // This answer is no newer than the local one. Stop, since an answer for a wider subnet would not replace that.
       if (now + left <= held_until + kRoundingSeconds) break;
       const std::size_t size = value->write_response(query, variants[i], unix_time, response_);
       if (size != 0 && asker.on_fleet_answer({response_.data(), size}, now)) return Outcome::hit;
@@ -97,7 +91,7 @@ Outcome RemoteCache::offer(const Reply& values, const dns::Query& query, Time he
 void RemoteCache::share(const dns::Stored& stored, PurgeVersion purge_version) {
   const dns::Encoded& encoded = stored.encoded;
   if (encoded.cacheability != dns::Cacheability::cacheable) return;
-  // The arena's cap on a name's subnets protects Valkey too.
+  // Share a subnet's answer only if the arena took it, so that its limit on a name's subnets also holds in Valkey.
   if (stored.variant.subnet.length != 0 && !stored.queued) return;
   const Seconds ttl = encoded.answer().ttl;
   const std::string key = valkey_key(encoded.query, stored.variant);
@@ -115,7 +109,7 @@ void RemoteCache::share(const dns::Stored& stored, PurgeVersion purge_version) {
 void RemoteCache::on_change(const Node& node, bool was_up) {
   if (was_up) ++counters_.breaker_trips;
   tick();
-  if (!reports_) return;
+  if (!logs_errors_) return;
   const std::string address = node.address().text();
   if (!node.up()) {
     reported_nodes_.insert(address);
@@ -126,7 +120,7 @@ void RemoteCache::on_change(const Node& node, bool was_up) {
 }
 
 void RemoteCache::report_error(const Reply& reply) {
-  if (!reply.failed() || !reports_ || Clock::now() < report_error_at_) return;
+  if (!reply.failed() || !logs_errors_ || Clock::now() < report_error_at_) return;
   report_error_at_ = Clock::now() + kErrorReportInterval;
   program::log("a command to Valkey failed: {}", std::string_view(reply.text).substr(0, 200));
 }

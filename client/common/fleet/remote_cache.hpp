@@ -6,38 +6,41 @@
 
 namespace larder::fleet {
 
-// One worker's use of Valkey: it looks there after a local miss, and shares what the upstream says. Nothing here blocks
-// once it is constructed, and no failure of Valkey's is more than a miss.
+// One worker's view of the fleet's cache in Valkey. The worker looks there after a miss in the arena, and stores the
+// upstream's responses there. No call blocks after construction, and a failure of Valkey only causes a miss.
 class RemoteCache {
  public:
-  // One that waits for a lookup. It gets calls until one of them ends the lookup, and none from within look_up().
+  // Receives the result of a lookup. It is called until a call ends the lookup, and never from within look_up().
   class Asker {
    public:
-    // The response is as an upstream would give it at `now`, and as unchecked. True takes it and ends the lookup.
+    // Offers a response as an upstream would give it at `now`, which needs the same checks. Return true to accept it
+    // and end the lookup.
     virtual bool on_fleet_answer(Bytes response, Time now) = 0;
+    // Ends the lookup without an answer.
     virtual void on_fleet_miss() = 0;
 
    protected:
     ~Asker() = default;
   };
 
-  // Runs the loop for up to a second, until Valkey has answered or failed, so that a new host's first queries are not
-  // the ones that find it unconnected. With `reports`, it logs Valkey's troubles.
+  // Runs the loop for up to a second, until Valkey has answered or failed, so that a new host's first queries can use
+  // it. With `logs_errors`, it logs Valkey's failures and recoveries.
   RemoteCache(program::EventLoop& loop, const ValkeyConfig& config, const dns::Settings& cache,
-              const SharedPurgeState& purge_state, Counters& counters, bool reports);
+              const SharedPurgeState& purge_state, Counters& counters, bool logs_errors);
 
-  // Take it at the miss and give it to share(), so that an answer in flight cannot undo a purge. Empty while this host
-  // may have missed one.
+  // Returns the name's purge version, or nothing while this host may have missed a purge. Call it at the miss and pass
+  // the result to share(), so that a response in flight cannot undo a purge.
   [[nodiscard]] std::optional<PurgeVersion> purge_version(const dns::Query& query) const;
 
-  // `query` is what would go upstream, and outlives the lookup. For a refresh, `held_until` is when the local entry
-  // expires, and only a newer answer will do. False means that Valkey is not asked, and the asker gets no call.
+  // Starts a lookup of `query`, as it would go upstream. For a refresh, `held_until` is when the local entry expires,
+  // and only an answer that lasts longer is offered. Returns false, and never calls `asker`, if Valkey cannot be asked.
+  // Requires that `query` and `asker` outlive the lookup.
   [[nodiscard]] bool look_up(const dns::Query& query, Time held_until, Asker& asker);
 
-  // For a response that has just come from the upstream.
+  // Stores in Valkey a response that has just come from the upstream.
   void share(const dns::Stored& stored, PurgeVersion purge_version);
 
-  // Call it about once a second.
+  // Updates the `connected` gauge. Call it about once a second.
   void tick() noexcept { counters_.connected = cluster_.healthy(); }
 
  private:
@@ -50,7 +53,7 @@ class RemoteCache {
   const dns::Settings& cache_;
   const SharedPurgeState& purge_state_;
   Counters& counters_;
-  const bool reports_;
+  const bool logs_errors_;
   std::set<std::string> reported_nodes_;
   Clock::time_point report_error_at_;
   Cluster cluster_;

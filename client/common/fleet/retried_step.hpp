@@ -9,7 +9,8 @@
 
 namespace larder::fleet {
 
-// A step that its caller tries again until it works. Each new error is logged once, and so is the recovery.
+// Logs the failures of a step that its caller retries until it works. Each new error is logged once, as is the
+// recovery.
 class RetriedStep {
  public:
   // `what` completes the sentence "cannot ...".

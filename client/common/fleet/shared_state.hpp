@@ -1,4 +1,5 @@
-// What the processes of one resolver share about the fleet. Zeroed memory is the state at start.
+// Defines the fleet's state that the processes of one resolver keep in shared memory. Zeroed memory is the initial
+// state.
 #pragma once
 
 #include <array>
@@ -10,45 +11,47 @@
 
 namespace larder::fleet {
 
-// The follower writes it, and every worker reads it on a miss.
+// Says which purges this host knows of. The follower's and the applier's threads write it, and workers read it on a
+// miss.
 struct SharedPurgeState {
-  // A host that has not read the purge log for this long stays off Valkey: it could not tell what has been purged.
+  // A host that has not read the purge log for this long stops using Valkey, because it may have missed a purge.
   static constexpr std::chrono::seconds kLease{2};
 
   PurgeVersions purge_versions;
-  std::atomic<Clock::time_point> good_until;
-  std::atomic<std::size_t> pending_purges;  // In the stamps, and not yet applied to the arena.
-  std::atomic<bool> has_tried;              // The first attempt to read and apply the log is over.
-  // A reload has made another. Its follower may purge the arena of answers that these stamps would let back in.
+  std::atomic<Clock::time_point> lease_expires_at;
+  std::atomic<std::size_t> pending_purges;  // This many purges are published but not yet applied to the arena.
+  std::atomic<bool> first_attempt_done;     // The first attempt to read and apply the log is over.
+  // A reload has replaced this state with a new one. These versions are no longer updated, so they could let purged
+  // answers back into the arena.
   std::atomic<bool> superseded;
 
-  [[nodiscard]] bool is_current() const noexcept { return !superseded && Clock::now() < good_until.load(); }
+  [[nodiscard]] bool is_current() const noexcept { return !superseded && Clock::now() < lease_expires_at.load(); }
 };
 static_assert(std::atomic<Clock::time_point>::is_always_lock_free, "a lock would be private to each process");
 
-// What came of a local miss.
+// The result of a lookup in Valkey.
 enum class Outcome : std::uint8_t {
   hit,
   miss,
-  purged,   // There was a value, with another stamp.
-  invalid,  // There was a value, and it did not pass the checks.
-  failed,   // An error, or no reply in time.
-  skipped,  // The breaker was open, or the bulletin out of date.
+  purged,   // The value had another purge version.
+  invalid,  // The value did not pass the checks.
+  failed,   // Valkey returned an error, or did not reply in time.
+  skipped,  // The circuit breaker was open, or the purge state was out of date.
 };
 inline constexpr auto kOutcomeNames =
     std::to_array<std::string_view>({"hit", "miss", "purged", "invalid", "failed", "skipped"});
 
-// One for each worker.
+// The fleet's metrics. Each worker has its own set.
 struct Counters {
   using Counter = std::atomic<std::uint64_t>;
 
-  std::atomic<bool> connected;  // No primary's breaker is open.
+  std::atomic<bool> connected;  // Every primary is up.
   std::array<Counter, kOutcomeNames.size()> lookups;
   Counter writes;
   Counter failed_writes;
   Counter breaker_trips;
 
-  // In the worker that runs the follower.
+  // Only the worker that runs the follower counts these.
   Counter purges;
   Counter log_repairs;
 };

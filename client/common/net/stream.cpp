@@ -69,7 +69,7 @@ TlsContext::TlsContext(const std::string& ca_file) : context_(SSL_CTX_new(TLS_cl
 }
 
 void TlsContext::present(const std::string& pem_file) {
-  // Or OpenSSL would ask the terminal for an encrypted key's passphrase.
+  // Without this callback, OpenSSL would ask the terminal for an encrypted key's passphrase.
   SSL_CTX_set_default_passwd_cb(context_.get(), [](char*, int, int, void*) { return 0; });
   if (SSL_CTX_use_certificate_chain_file(get(), pem_file.c_str()) != 1 ||
       SSL_CTX_use_PrivateKey_file(get(), pem_file.c_str(), SSL_FILETYPE_PEM) != 1) {

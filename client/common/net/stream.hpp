@@ -1,4 +1,4 @@
-// Outgoing TCP connections, with or without TLS. They know nothing of DNS.
+// Makes outgoing TCP connections, with or without TLS, for DNS upstreams and for Valkey.
 #pragma once
 
 #include <functional>
@@ -13,13 +13,14 @@ struct ssl_ctx_st;
 
 namespace larder::net {
 
-// Whom TLS clients trust. It asks for TLS 1.2 or later, and a valid certificate.
+// Holds the certificates that outgoing TLS connections trust. It requires TLS 1.2 or later and a valid certificate.
 class TlsContext {
  public:
   // Trusts the certificates in `ca_file`, or the system's if that is empty. Throws if there are none to read.
   explicit TlsContext(const std::string& ca_file);
 
-  // For servers that ask who we are. The file holds a certificate, any intermediates, and the key. Throws if not.
+  // Sets the client certificate, for servers that require one. Throws unless the file holds a certificate, any
+  // intermediates and the private key.
   void present(const std::string& pem_file);
 
   [[nodiscard]] ssl_ctx_st* get() const noexcept { return context_.get(); }
@@ -28,20 +29,22 @@ class TlsContext {
   std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
 };
 
+// One buffered, non-blocking connection on an event loop.
 class Stream {
  public:
-  // Neither is called before the constructor returns. `on_end` may destroy the stream; `on_data` must not.
+  // Neither callback runs before the constructor returns. `on_end` may destroy the stream, but `on_data` must not.
   struct Callbacks {
-    std::function<std::size_t(Bytes)> on_data;       // Gets all that has come, and returns how much of it it used.
-    std::function<void(const std::string&)> on_end;  // Gets the reason. Nothing follows it.
+    std::function<std::size_t(Bytes)> on_data;  // This gets all unread input, and returns how many bytes it consumed.
+    // This gets the reason that the connection ended. No callback follows it.
+    std::function<void(const std::string&)> on_end;
   };
 
-  // With a context, the peer must prove that it is `tls_name`, or `address` if that is empty. Throws if there is no
-  // socket to be had or no route.
+  // Starts to connect. With `tls`, the peer's certificate must be valid for `tls_name`, or for `address` if the name is
+  // empty. Throws if no socket can be opened or there is no route.
   Stream(program::EventLoop& loop, const program::Address& address, const TlsContext* tls, const std::string& tls_name,
          Callbacks callbacks);
 
-  // Queues the bytes. With TLS, none of them leave before the peer has been checked.
+  // Queues the bytes. With TLS, none is sent until the peer's certificate has been verified.
   void write(Bytes bytes) noexcept;
 
  private:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <boost/crc.hpp>
+#include <cassert>
 #include <set>
 
 namespace larder::fleet {
@@ -11,16 +12,16 @@ namespace {
 
 constexpr unsigned kMaxRedirects = 2;
 constexpr std::size_t kMaxMembers = SlotMap::kMaxNodes;
-constexpr Milliseconds kTendInterval{250};
-// Longer than any command can be under way, so that a node that is dropped owes nobody a reply.
-constexpr Milliseconds kTimeToDropUnneeded = 5 * Settings::kMaxTimeout;
+constexpr Milliseconds kTimerInterval{250};
+// This is longer than any command can take, so a node is never dropped while a caller waits for its reply.
+constexpr Milliseconds kUnusedNodeTimeout = 5 * Settings::kMaxTimeout;
 
 void send_asking(Node& node) {
   node.send(Command{"ASKING"}.wire(), [](const Reply&) {});
 }
 
-// Follows an ASK that may mean any of these nodes. Only the one that imports the slot runs the command, and the others
-// reply MOVED. So the callback gets the first reply that is no error, or else the last.
+// Follows an ASK redirection that may mean any of these nodes. Only the node that imports the slot runs the command,
+// and the others reply MOVED. The callback gets the first reply that is not an error, or else the last one.
 void ask_each(const std::vector<Node*>& nodes, const std::string& command, const Node::Callback& callback) {
   const auto awaited = std::make_shared<std::size_t>(nodes.size());
   for (Node* node : nodes) {
@@ -54,7 +55,7 @@ Cluster::Cluster(program::EventLoop& loop, const ValkeyConfig& config, Milliseco
 
 Node& Cluster::node_at(const Address& address) {
   Member& member = members_[address.text()];
-  member.needed_at = Clock::now();
+  member.last_used_at = Clock::now();
   if (!member.node) {
     member.node = std::make_unique<Node>(loop_, config_, address, timeout_, [this](const Node& node, bool was_up) {
       if (!node.up()) map_is_stale_ = true;
@@ -66,6 +67,7 @@ Node& Cluster::node_at(const Address& address) {
 }
 
 void Cluster::send(Slot slot, const Command& command, Node::Callback callback) {
+  assert(serves(slot));
   send_to(*owners_[slot], slot, command.wire(), std::move(callback), kMaxRedirects);
 }
 
@@ -87,11 +89,12 @@ void Cluster::send_to(Node& node, Slot slot, const std::string& command, Node::C
     if (!node.up()) return callback(reply);
     // Only a new map tells where the slot has gone: the old one may lack the node, or have many with its endpoint.
     awaiting_map_.emplace_back([=, this] { resend({owners_[slot]}); });
-    if (!asking_) ask_for_map(node);
+    if (!map_requested_) request_map(node);
   });
 }
 
-// The nodes that a redirection may mean. Requires that a MOVED has an IP address.
+// Returns the nodes that a redirection may mean, and records the slot's new owner after a MOVED. Requires that a MOVED
+// has an IP address.
 std::vector<Node*> Cluster::redirect(const Node& from, Slot slot, const Redirection& redirection) {
   std::vector<Node*> targets;
   for (const Address& address : map_.targets_of(redirection, from.address())) {
@@ -106,38 +109,38 @@ std::vector<Node*> Cluster::redirect(const Node& from, Slot slot, const Redirect
 }
 
 void Cluster::on_timer() {
-  timer_.start(kTendInterval);
+  timer_.start(kTimerInterval);
   const Clock::time_point now = Clock::now();
   std::vector<Node*> up;
   for (auto at = members_.begin(); at != members_.end();) {
     Member& member = at->second;
-    if (member.is_primary) member.needed_at = now;
-    if (now - member.needed_at > kTimeToDropUnneeded) {
+    if (member.is_primary) member.last_used_at = now;
+    if (now - member.last_used_at > kUnusedNodeTimeout) {
       at = members_.erase(at);
       continue;
     }
     if (member.node->up()) up.push_back(member.node.get());
     ++at;
   }
-  if (asking_ || (!map_is_stale_ && healthy())) return;
-  if (!up.empty()) return ask_for_map(*up[scale_to(random_.next(), static_cast<std::uint32_t>(up.size()))]);
+  if (map_requested_ || (!map_is_stale_ && healthy())) return;
+  if (!up.empty()) return request_map(*up[scale_to(random_.next(), static_cast<std::uint32_t>(up.size()))]);
   for (const Server& server : config_.settings.servers) node_at(server.address);
-  for (const Address& address : contacts_) node_at(address);
+  for (const Address& address : known_nodes_) node_at(address);
 }
 
-void Cluster::ask_for_map(Node& node) {
-  asking_ = true;
+void Cluster::request_map(Node& node) {
+  map_requested_ = true;
   node_at(node.address()).send(Command{"CLUSTER", "SLOTS"}.wire(), [this, &node](const Reply& reply) {
-    asking_ = false;
-    take_map(node, reply);
+    map_requested_ = false;
+    on_map_reply(node, reply);
     for (const std::function<void()>& resume : std::exchange(awaiting_map_, {})) resume();
   });
 }
 
-void Cluster::take_map(const Node& from, const Reply& reply) {
+void Cluster::on_map_reply(const Node& from, const Reply& reply) {
   map_error_.clear();
   if (reply.failed_with("ERR") || reply.failed_with("NOPERM")) {
-    // No cluster, or none that tells us. Every host must settle on the same server, so it is the first.
+    // The server is standalone, or will not show its map. All hosts must choose the same server, so use the first.
     std::ranges::fill(owners_, &node_at(config_.first().address));
     return mark_primaries();
   }
@@ -150,8 +153,8 @@ void Cluster::take_map(const Node& from, const Reply& reply) {
     if (members_.size() >= kMaxMembers) break;
     std::fill(owners_.begin() + range.first, owners_.begin() + range.last + 1, &node_at(range.primary));
   }
-  contacts_.clear();
-  for (const SlotMap::NamedNode& node : map_.nodes) contacts_.push_back(node.address);
+  known_nodes_.clear();
+  for (const SlotMap::NamedNode& node : map_.nodes) known_nodes_.push_back(node.address);
   mark_primaries();
 }
 

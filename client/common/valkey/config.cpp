@@ -1,12 +1,11 @@
 #include "client/common/valkey/config.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 
-#include <array>
 #include <cstdlib>
 
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/text_file.hpp"
 
 namespace larder::fleet {
 namespace {
@@ -19,32 +18,20 @@ std::string read_password(const std::string& path) {
     const char* password = std::getenv(kPasswordVariable);
     return password != nullptr ? password : "";
   }
-  std::string text = read_small_file(path, kMaxPasswordBytes);
-  if (constexpr std::string_view kMark = "\xef\xbb\xbf"; text.starts_with(kMark)) text.erase(0, kMark.size());
-  text.erase(text.find_last_not_of("\r\n") + 1);
-  if (text.empty() || text.find_first_of(std::string_view("\n\0", 2)) != std::string::npos) {
+  std::string text;
+  try {
+    text = read_text_file(path, kMaxPasswordBytes);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}, or name another file for Valkey's password", error.what()));
+  }
+  text.erase(text.find_last_not_of('\n') + 1);
+  if (text.empty() || text.find('\n') != std::string::npos) {
     throw Error(fmt::format("'{}' must hold Valkey's password and nothing else, on one line of UTF-8", path));
   }
   return text;
 }
 
 }  // namespace
-
-std::string read_small_file(const std::string& path, std::size_t max_bytes) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  std::array<char, 4 * kKiB> chunk;
-  ssize_t size = -1;
-  while (file && (size = ::read(file.get(), chunk.data(), chunk.size())) > 0) {
-    text.append(chunk.data(), size);
-    if (text.size() > max_bytes) throw Error(fmt::format("'{}' has over {} bytes; name another file", path, max_bytes));
-  }
-  if (size < 0) {
-    throw Error(
-        fmt::format("cannot read '{}': {}; name a file that user {} may read", path, errno_text(), ::geteuid()));
-  }
-  return text;
-}
 
 ValkeyConfig::ValkeyConfig(Settings from) : settings(std::move(from)), password(read_password(settings.password_file)) {
   for (const Server& server : settings.servers) {
@@ -53,7 +40,7 @@ ValkeyConfig::ValkeyConfig(Settings from) : settings(std::move(from)), password(
                               first().address.text(), server.address.text()));
     }
   }
-  // The user is never quoted: redis-cli takes that part of an address for a password.
+  // The error does not quote the user, because redis-cli's users put a password in that part of an address.
   if (!first().user.empty() && password.empty()) {
     throw Error(
         fmt::format("Valkey's user has no password; give --valkey-password-file, or set ${}", kPasswordVariable));

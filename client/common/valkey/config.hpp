@@ -1,4 +1,4 @@
-// Where Valkey is, and how to get in.
+// Holds the addresses, the password and the certificates for connecting to Valkey.
 #pragma once
 
 #include <chrono>
@@ -15,19 +15,17 @@ using program::Address;
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::milliseconds;
 
-// Throws if it cannot be read, or is larger than `max_bytes`.
-[[nodiscard]] std::string read_small_file(const std::string& path, std::size_t max_bytes);
-
 // The endpoint of a Valkey server.
 struct Server : net::Endpoint {
   [[nodiscard]] static Server parse(std::string_view text) { return {Endpoint::parse(text, Service::valkey)}; }
 };
 
+// The settings as the user gives them.
 struct Settings {
   static constexpr Milliseconds kMaxTimeout{2000};
 
-  std::vector<Server> servers;  // One server, or any of a cluster's nodes.
-  std::string password_file;    // If empty, $LARDER_VALKEY_PASSWORD counts.
+  std::vector<Server> servers;  // This is one standalone server, or some of a cluster's nodes.
+  std::string password_file;    // If this is empty, $LARDER_VALKEY_PASSWORD is used.
   std::string ca_file;
   std::string cert_file;
   Milliseconds timeout{50};
@@ -35,10 +33,10 @@ struct Settings {
 
 // The settings, with the files that they name read and checked.
 struct ValkeyConfig {
-  // Throws if a file will not do, or the settings are at odds. There is at least one server.
+  // Throws if a file is unusable or the settings conflict. Requires at least one server.
   explicit ValkeyConfig(Settings from);
 
-  // The user and the TLS settings hold for every node of a cluster.
+  // Returns the first server, whose user and TLS settings apply to every node of a cluster.
   [[nodiscard]] const Server& first() const noexcept { return settings.servers.front(); }
 
   Settings settings;

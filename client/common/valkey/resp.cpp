@@ -17,9 +17,9 @@ unsigned depth_of(const redisReadTask* task) noexcept {
   return depth;
 }
 
-// hiredis allocates for whatever length a list claims, and from 1.0 nests lists until the stack overflows. This refuses
-// the absurd ones first.
-redisReplyObjectFunctions* bounded_builders(const redisReader& reader) {
+// hiredis allocates for whatever length a list claims, and from version 1.0 it nests lists until the stack overflows.
+// These functions refuse a list that is too long or too deep before hiredis builds it.
+redisReplyObjectFunctions* bounded_reply_functions(const redisReader& reader) {
   static const redisReplyObjectFunctions standard = *reader.fn;
   static redisReplyObjectFunctions bounded = [] {
     redisReplyObjectFunctions functions = standard;
@@ -74,7 +74,7 @@ const Reply& Reply::field(std::string_view name) const noexcept {
 
 ReplyReader::ReplyReader() : reader_(redisReaderCreate(), redisReaderFree) {
   if (!reader_) throw std::bad_alloc();
-  reader_->fn = bounded_builders(*reader_);
+  reader_->fn = bounded_reply_functions(*reader_);
 }
 
 std::vector<Reply> ReplyReader::feed(Bytes bytes) {

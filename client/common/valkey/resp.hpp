@@ -1,4 +1,4 @@
-// Valkey's protocol, RESP2, with no socket.
+// Encodes commands and decodes replies in Valkey's protocol, RESP2. Nothing here uses a socket.
 #pragma once
 
 #include <memory>
@@ -12,6 +12,7 @@ struct redisReader;  // NOLINT(readability-identifier-naming)
 
 namespace larder::fleet {
 
+// A command and its arguments. wire() returns the bytes to send.
 class Command {
  public:
   Command(std::initializer_list<std::string_view> words);
@@ -24,7 +25,7 @@ class Command {
   std::string words_;
 };
 
-// Reading it as another kind than it is gives an empty text, 0 or no items.
+// One reply from Valkey. The fields that do not belong to its kind are empty or 0.
 struct Reply {
   enum class Kind : std::uint8_t { nil, text, number, list, error };
 
@@ -33,17 +34,18 @@ struct Reply {
   std::int64_t number = 0;
   std::vector<Reply> items;
 
-  // Stands for a reply that never came.
+  // Returns an error reply that stands in for one that never came.
   [[nodiscard]] static Reply failure(std::string reason) { return {Kind::error, std::move(reason)}; }
 
   [[nodiscard]] bool failed() const noexcept { return kind == Kind::error; }
   [[nodiscard]] bool failed_with(std::string_view code) const noexcept { return failed() && text.starts_with(code); }
-  // Nil past the end.
+  // Returns an element of a list, or a nil reply if the index is past the end.
   [[nodiscard]] const Reply& operator[](std::size_t index) const noexcept;
-  // The value of `name` in a map, which RESP2 sends as a list of names and values. Nil if there is none.
+  // Returns the value of `name` in a map, or a nil reply. RESP2 sends a map as a list of alternating names and values.
   [[nodiscard]] const Reply& field(std::string_view name) const noexcept;
 };
 
+// Splits the bytes from one connection into replies, with hiredis.
 class ReplyReader {
  public:
   static constexpr std::size_t kMaxReplyBytes = 16 * kMiB;

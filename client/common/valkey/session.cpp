@@ -7,7 +7,7 @@ namespace {
 
 constexpr Milliseconds kRetryPause{20};
 
-bool may_pass(const Reply& reply) {
+bool is_transient_error(const Reply& reply) {
   return reply.failed_with("MOVED") || reply.failed_with("ASK") || reply.failed_with("TRYAGAIN") ||
          reply.failed_with("CLUSTERDOWN") || reply.failed_with("LOADING");
 }
@@ -27,10 +27,10 @@ Reply Session::try_call(Slot slot, const Command& command) {
       cluster_.send(slot, command, [&](const Reply& given) { reply = given; });
       while (!reply) loop_.run_once();
     }
-    const bool was_cut_off = !reply || (reply->failed() && !cluster_.serves(slot));
-    if (!was_cut_off && !may_pass(*reply)) return std::move(*reply);
+    const bool is_unreachable = !reply || (reply->failed() && !cluster_.serves(slot));
+    if (!is_unreachable && !is_transient_error(*reply)) return std::move(*reply);
     if (Clock::now() < deadline) continue;
-    if (was_cut_off) throw Error("cannot reach " + cluster_.last_error(slot));
+    if (is_unreachable) throw Error("cannot reach " + cluster_.last_error(slot));
     return std::move(*reply);
   }
 }
@@ -56,8 +56,8 @@ void Session::call_all(const std::vector<Call>& calls) {
 }
 
 void Session::wait(Milliseconds time) {
-  alarm_.start(time);
-  while (alarm_.running()) loop_.run_once();
+  wait_timer_.start(time);
+  while (wait_timer_.running()) loop_.run_once();
 }
 
 Reply checked(Reply reply) {

@@ -4,7 +4,7 @@
 
 namespace larder::fleet {
 
-// Blocking calls to Valkey, on an event loop of its own, for the command line and the follower's thread.
+// Makes blocking calls to Valkey, on an event loop of its own. The command line and the follower's thread use it.
 class Session {
  public:
   struct Call {
@@ -12,16 +12,16 @@ class Session {
     Command command;
   };
 
-  // A call waits this long for a node to come up, or for a cluster to get over a change.
+  // A call retries for up to `timeout` while a node is down or the cluster is changing.
   Session(const ValkeyConfig& config, Milliseconds timeout);
 
   // Returns the reply, which may be the server's error. Throws if there is none. The command may be sent twice.
   Reply try_call(Slot slot, const Command& command);
-  // Throws on the server's error too.
+  // Acts like try_call(), but also throws if the reply is an error.
   Reply call(Slot slot, const Command& command);
-  // The same for many at once, where the replies do not matter.
+  // Acts like call() for many commands, which it pipelines. It discards the replies.
   void call_all(const std::vector<Call>& calls);
-  // Keeps the connections alive meanwhile.
+  // Sleeps for `time`, and keeps the connections alive meanwhile.
   void wait(Milliseconds time);
 
   [[nodiscard]] const Cluster& cluster() const noexcept { return cluster_; }
@@ -30,7 +30,7 @@ class Session {
   Milliseconds timeout_;
   program::EventLoop loop_;
   Cluster cluster_;
-  program::Timer alarm_{loop_, [] {}};
+  program::Timer wait_timer_{loop_, [] {}};
 };
 
 // Returns `reply`, or throws the error in it.

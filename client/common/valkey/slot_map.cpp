@@ -12,10 +12,10 @@ namespace {
 
 using program::Address;
 
-// Each item of the reply is [first slot, last slot, primary, replica...].
+// Each element of the reply to CLUSTER SLOTS is [first slot, last slot, primary, replica...].
 constexpr std::size_t kPrimaryIndex = 2;
 
-// A cluster puts no brackets around IPv6.
+// A cluster writes an IPv6 address without brackets, so they are added here.
 std::optional<Address> parse_address(std::string_view ip, std::string_view port) {
   if (ip.empty()) return std::nullopt;
   try {

@@ -1,9 +1,10 @@
--- larder as dnsdist's cache. Put this line above the rules:
+-- Makes larder dnsdist's cache. Put this line above the rules:
 --
 --   dofile("/usr/share/larder/dnsdist/larder.lua").setup()
 --
--- A cache has to come after every rule and has to know the pool, and dnsdist offers a plug-in neither. So setup() wraps
--- the functions that edit the rules, to keep its own two last, and the actions that choose a pool or end the rules.
+-- A cache must run after every rule and must know the query's pool, and dnsdist offers a plug-in neither. So setup()
+-- wraps the functions that edit the rules, to keep its own two rules last. It also wraps the actions that choose a pool
+-- or end the rules.
 if not jit then error("larder: this dnsdist was built without LuaJIT; use a build with it", 0) end
 local ffi = require("ffi")
 
@@ -19,9 +20,9 @@ local function read(path)
   return text
 end
 
--- Returns a function that gives the code for an action of thread.lua. The code holds its own sources, since by the time
--- that a thread runs it, dnsdist may have given up the right to read them.
-local function thread_coder(settings)
+-- Returns a function that gives the Lua code for one action of thread.lua. That code embeds the source files, because
+-- dnsdist may have dropped the privilege to read them by the time a thread runs it.
+local function action_code_generator(settings)
   local prelude = ([[
     local binding = loadstring(%q, "=larder/binding.lua")()
     local settings = { dir = %q, library = %q, tag = %q, miss_label = %q, pool_label = %q }
@@ -39,7 +40,8 @@ local function pool_tag(settings, pool)
   return settings.tag .. (settings.tag ~= "" and pool ~= "" and "/" or "") .. pool
 end
 
--- Adds a rule, and wraps each of the `editors` that this version has so that it never sees the rule, which stays last.
+-- Adds a rule and keeps it last. Each function named in `editors` is wrapped to remove the rule, make its edit, and
+-- append the rule again.
 local function keep_last(add, remove, rule, action, name, editors)
   local function append() add(rule, action, { name = name }) end
   append()
@@ -54,11 +56,12 @@ local function keep_last(add, remove, rule, action, name, editors)
   end
 end
 
--- From 1.8, a LuaAction can read and set the pool of a query.
+-- From dnsdist 1.8, a LuaAction can read and set the pool of a query.
 local QUERY_SHOWS_POOL = pcall(ffi.typeof, "dnsdist_ffi_dnsresponse_t")
 
--- A script may choose a pool without ending the rules: by setting it, or from within a ContinueAction.
-local function noting_pool(settings, script)
+-- Wraps a LuaAction's script so that the pool it chooses is recorded in a tag. A script can choose a pool without
+-- ending the rules, by setting it or from within a ContinueAction.
+local function record_pool(settings, script)
   return function(query)
     local verdict, result = script(query)
     local pool = verdict == DNSAction.Pool and (result or "") or QUERY_SHOWS_POOL and query.pool
@@ -67,22 +70,22 @@ local function noting_pool(settings, script)
   end
 end
 
--- Rules that are there already cannot be wrapped. One that ends the rules passes the cache by; one that chooses a pool
--- and goes on must not lead to the default pool's answers.
-local function mind_earlier_rules(settings)
+-- Handles the rules above the setup line, which cannot be wrapped. A rule that ends processing only bypasses the cache.
+-- A rule that chooses a pool and continues must not get the default pool's answers.
+local function handle_earlier_rules(settings)
   local rules = topRules(0, { truncateRuleWidth = 0 })
   if rules:find("to pool ") then
     warnlog("larder: a pool that is chosen above its setup line may go uncached; move that line above the rules")
   end
   if QUERY_SHOWS_POOL and (rules:find("to pool ") or rules:find("Lua script") or rules:find("continue after: Lua")) then
-    addAction(AllRule(), LuaAction(noting_pool(settings, function() return DNSAction.None end)), { name = POOL_LABEL })
+    addAction(AllRule(), LuaAction(record_pool(settings, function() return DNSAction.None end)), { name = POOL_LABEL })
   elseif rules:find("continue after: [^\n]*to pool ") or rules:find("continue after: Lua") then
     binding.fail("a ContinueAction above the setup line may choose a pool; move that line above the rules")
   end
 end
 
 local function wrap_actions(settings, code)
-  -- An action has a handle in each thread, so all the rules for one pool share theirs.
+  -- Each action opens a cache handle in every thread, so rules with the same arguments share one action.
   local made = {}
   local function action(...)
     local id = table.concat({ ... }, "\0")
@@ -90,11 +93,13 @@ local function wrap_actions(settings, code)
     return made[id]
   end
 
-  -- Where rules follow, the lookup waits for them. This maps each action that would look up to one that does not.
+  -- If more rules follow an action, the lookup must come after them. This maps each action that does a lookup to an
+  -- equivalent that does not.
   local deferred = {}
   local continue_action, allow_action, lua_action = ContinueAction, AllowAction, LuaAction
 
-  -- Its limit decides whether it chooses the pool, out of our sight. That is safe only if it then ends the rules.
+  -- A QPSPoolAction chooses its pool only below a rate, and the plug-in cannot see whether it did. That is safe only if
+  -- the action then ends the rules.
   local qps_pool_action, by_rate = QPSPoolAction, {}
   local function refuse_unseen_pool()
     binding.fail("a QPSPoolAction that lets rules follow hides its pool; use PoolAction with MaxQPSRule")
@@ -128,23 +133,24 @@ local function wrap_actions(settings, code)
   end
 
   function LuaAction(script)
-    return lua_action(type(script) == "function" and noting_pool(settings, script) or script)
+    return lua_action(type(script) == "function" and record_pool(settings, script) or script)
   end
 end
 
 local larder = {}
 
--- The fields, all optional: dir, library, tag.
+-- Installs the cache. `given` is a table with the optional fields dir, library and tag.
 function larder.setup(given)
   local settings = binding.settings(given, here .. "../")
   if package.loaded.liblarder then binding.fail("setup was called twice; remove one of the lines") end
   if not (LuaFFIPerThreadResponseAction and pcall(function() return ffi.C.dnsdist_ffi_dnsquestion_get_header end)) then
     binding.fail("this dnsdist lacks the FFI that the plug-in needs; use one from 1.7 to 1.9")
   end
-  package.loaded.liblarder = binding.load(settings) -- Loaded here, it is there for the threads, whatever their rights.
+  -- Load the library now, because dnsdist's threads may lack the privilege to read it.
+  package.loaded.liblarder = binding.load(settings)
 
-  local code = thread_coder(settings)
-  mind_earlier_rules(settings)
+  local code = action_code_generator(settings)
+  handle_earlier_rules(settings)
   wrap_actions(settings, code)
   keep_last(addAction, rmRule, AllRule(), LuaFFIPerThreadAction(code("answer_or", "None")), "larder-answer",
     { "addAction", "rmRule", "mvRule", "mvRuleToTop", "topRule", "setRules", "clearRules" })

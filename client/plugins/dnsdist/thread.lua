@@ -1,4 +1,4 @@
--- The actions, as each of dnsdist's threads runs them: in a Lua state and with a handle of their own, so with no lock.
+-- Defines the actions that dnsdist's threads run. Each has its own Lua state and cache handle, so none takes a lock.
 local binding, settings = ...
 local ffi = require("ffi")
 local C = ffi.C
@@ -8,8 +8,9 @@ ffi.cdef([[
   typedef union { uint64_t whole; int32_t halves[2]; } larder_ticket_parts;
 ]])
 
--- Tags on dnsdist's query. The first holds a miss's ticket in hexadecimal and then the cache's tag, for whichever
--- thread gets the response. The second holds the cache's tag, once a rule that lets others follow has chosen a pool.
+-- These name two of dnsdist's tags on a query. The first holds a miss's ticket in hexadecimal and then the cache's tag,
+-- for whichever thread gets the response. The second holds the cache's tag after a rule has chosen a pool without
+-- ending the rules.
 local MISS_LABEL, POOL_LABEL = settings.miss_label, settings.pool_label
 local ticket = ffi.new("larder_ticket_parts")
 
@@ -32,8 +33,8 @@ local function attach()
   end
 end
 
--- dnsdist passes a light userdata, which LuaJIT cannot compile as a pointer. With it stored in a box by the
--- interpreter, all of `action` compiles, and allocates nothing for a hit.
+-- dnsdist passes a light userdata, which LuaJIT cannot compile as a pointer. So the interpreter stores it in a typed
+-- array first. All of `action` then compiles, and a hit allocates nothing.
 local function compiled(action)
   local box = ffi.new("dnsdist_ffi_dnsquestion_t*[1]")
   local function unboxed()
@@ -54,7 +55,8 @@ local function remember_miss(query, missed, tag)
   C.dnsdist_ffi_dnsquestion_set_tag(query, MISS_LABEL, halves .. ffi.string(tag))
 end
 
--- Returns a function that turns a query into its reply and says so, or else marks it for storing.
+-- Returns a function that looks a query up. On a hit, that replaces the query with its reply and returns true. On a
+-- miss, it tags the query so that the response is stored.
 local function new_answerer(fixed_tag)
   local library, cache, maintain = attach()
   local lookup, reply = binding.new_lookup()
@@ -79,8 +81,8 @@ local function new_answerer(fixed_tag)
   end
 end
 
--- A thread that cannot have a handle must still route its queries.
-local function or_else(fallback, create, ...)
+-- Returns create(...), or `fallback` if that fails. A thread that cannot open the cache must still route its queries.
+local function create_or_fall_back(fallback, create, ...)
   local created, result = pcall(create, ...)
   if created then return result end
   log(tostring(result) .. "; this thread goes without the cache")
@@ -93,9 +95,10 @@ end
 
 local actions = {}
 
--- Answers from the cache, or else gives dnsdist's verdict of that name. `pool` and its `tag` go with "Pool".
+-- Returns an action that answers from the cache, or else returns DNSAction[verdict_name]. Only "Pool" takes a `pool`
+-- and its `tag`.
 function actions.answer_or(verdict_name, pool, tag)
-  local answer = or_else(never, new_answerer, tag)
+  local answer = create_or_fall_back(never, new_answerer, tag)
   local answered, verdict = DNSAction.HeaderModify, DNSAction[verdict_name]
   return compiled(function(query)
     if answer(query) then return answered end
@@ -112,7 +115,8 @@ function actions.choose_pool(pool, tag)
   end)
 end
 
--- From 1.8 a response has a type of its own, but the functions for a query read it as before.
+-- Returns a function that stores a response. From dnsdist 1.8 a response has its own type, but the accessors for a
+-- query still work on it.
 local function new_storer()
   local library, cache, maintain = attach()
   return function(response)
@@ -129,7 +133,7 @@ local function new_storer()
 end
 
 function actions.store()
-  local store = or_else(never, new_storer)
+  local store = create_or_fall_back(never, new_storer)
   return compiled(function(response)
     store(response)
     return DNSResponseAction.None

@@ -1,4 +1,4 @@
--- larder as a cache in front of Knot Resolver 5's own. Put this line anywhere in kresd.conf:
+-- Puts larder in front of Knot Resolver 5's own cache. Put this line anywhere in kresd.conf:
 --
 --   dofile("/usr/share/larder/knot/larder.lua").setup()
 --
@@ -34,7 +34,7 @@ local function leads_to_local_name(packet, qtype)
   return false
 end
 
--- False if they do not all fit.
+-- Copies the packet's records, except OPT, into `answer`. Returns false if they do not all fit.
 local function copy_records(packet, answer)
   for section = kres.section.ANSWER, kres.section.ADDITIONAL do
     knot.knot_pkt_begin(answer, section)
@@ -47,7 +47,8 @@ local function copy_records(packet, answer)
   return true
 end
 
--- kresd adds the OPT record itself, with its own options and padding, so it gets the records and not the message.
+-- Answers the request with the packet's records. The message is not copied whole, because kresd adds its own OPT
+-- record, options and padding.
 local function answer_with(request, query, packet)
   local answer = request:ensure_answer()
   if answer == nil then return kres.FAIL end
@@ -58,7 +59,7 @@ local function answer_with(request, query, packet)
     answer:clear_payload()
     answer.opt_rr = opt
     answer:tc(true)
-    query.flags.DNSSEC_WANT = false -- Or kresd takes the empty answer for a proven denial.
+    query.flags.DNSSEC_WANT = false -- Otherwise kresd would take the empty answer for a proven denial.
   end
   query.flags.CACHED = true
   return kres.DONE
@@ -84,7 +85,8 @@ local function begin(state, request)
   return answer_with(request, query, packet)
 end
 
--- kresd marks a hint as it marks a hit in its own cache, and that cache may hold what larder has purged.
+-- Returns false for an answer that is forged, or that kresd marks as cached. A cached one is either a hint or comes
+-- from kresd's own cache, which may hold what larder has purged.
 local function came_from_upstream(request)
   local resolved = request.rplan.resolved
   for i = 0, tonumber(resolved.len) - 1 do
@@ -107,7 +109,7 @@ end
 
 local larder = {}
 
--- The fields, all optional: dir, library, tag.
+-- Installs the cache. `given` is a table with the optional fields dir, library and tag.
 function larder.setup(given)
   local settings = binding.settings(given, here .. "../")
   if package.loaded["kres_modules.larder"] then binding.fail("setup was called twice; remove one of the lines") end

@@ -12,7 +12,7 @@ using std::string_view_literals::operator""sv;
 constexpr auto kHash = "000102030405060708090A0B0C0D0E0F101112131415161718191A1B1C1D1EFF"sv;
 constexpr auto kHashKey =
     "\0\1\0\1\2\3\4\5\6\7\x08\x09\x0a\x0b\x0c\x0d\x0e\x0f\x10\x11\x12\x13\x14\x15\x16\x17\x18\x19\x1a\x1b\x1c\x1d\x1e\xff"sv;
-// "Ab. 300 MX 1 Ab." with AA and RA.
+// This response holds "Ab. 300 MX 1 Ab.", and has the AA and RA flags.
 constexpr auto kMxResponse =
     "\0\0\x84\x80\0\1\0\1\0\0\0\0\2Ab\0\0\x0f\0\1\xc0\x0c\0\x0f\0\1\0\0\1\x2c\0\4\0\1\xc0\x0c"sv;
 
@@ -32,7 +32,7 @@ TEST_CASE("the keys of Unbound's entries never change, and lie in no name's rang
   CHECK_FALSE(name_range(text_bytes("\0"sv)).contains(text_bytes(kHashKey)));
 }
 
-TEST_CASE("the value is the header's bits, the question and the entry, and no part of that is a response") {
+TEST_CASE("the value is the header's bits, the question and the answer, and no part of that is a response") {
   Encoder encoder;
   const Encoded& encoded = encoder.encode(text_bytes(kMxResponse), DnssecLevel::dnssec, {}, kBootTime);
   std::vector<std::uint8_t> value;

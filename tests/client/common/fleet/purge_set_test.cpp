@@ -36,7 +36,7 @@ PurgeVersion version_of(const PurgeSet& purges, std::string_view text) {
   return purge_versions->of(name(text).labels());
 }
 
-// One purge short of a horizon.
+// Returns a set that the next purge will give a horizon.
 PurgeSet full_set() {
   PurgeSet purges;
   for (std::size_t i = 0; i < PurgeSet::kMaxLines; ++i) {
@@ -45,7 +45,7 @@ PurgeSet full_set() {
   return purges;
 }
 
-TEST_CASE("a purge changes the stamps of the names that it covers, each time, and no others") {
+TEST_CASE("a purge changes the purge versions of the names that it covers, each time, and no others") {
   PurgeSet purges;
   purge(purges, name("example.com"));
   CHECK(version_of(purges, "Example.COM") != 0);
@@ -62,7 +62,7 @@ TEST_CASE("a purge changes the stamps of the names that it covers, each time, an
   CHECK(version_of(purges, "example.net") != 0);
 }
 
-TEST_CASE("stamps are a format: hosts of every version must agree on them") {
+TEST_CASE("purge versions are a format: hosts of every version must agree on them") {
   PurgeSet purges;
   purges.add("0000000000000001 subtree 0000000000000002 example.com.");
   CHECK(version_of(purges, "www.example.com") == 0x5b2b8ffd3b528dd8);

@@ -1,16 +1,8 @@
-find_package(nlohmann_json REQUIRED)
-pkg_check_modules(cli_libraries REQUIRED IMPORTED_TARGET libpcap zlib)
+# Each folder may include only those that are listed before it.
+add_subdirectory(text)     # Prints and parses names, types, record data and JSON.
+add_subdirectory(terminal) # Writes output, colour and progress.
+add_subdirectory(inspect)  # Reads the arena's entries and the host's settings.
+add_subdirectory(formats)  # Reads and writes the files of `load` and `dump`.
+add_subdirectory(commands) # Runs each command.
 
-add_subdirectory(text)
-
-larder_folder(larder_cli
-  SOURCES commands/doctor.cpp commands/dump.cpp commands/get.cpp commands/load.cpp commands/purge.cpp
-          commands/segments.cpp commands/server_link.cpp commands/stats.cpp commands/top.cpp commands/upkeep.cpp
-          formats/decoded_answer.cpp formats/capture.cpp formats/formats.cpp formats/input.cpp formats/json_dump.cpp
-          formats/name_list.cpp formats/record_line.cpp formats/text_dump.cpp formats/unbound_dump.cpp formats/zone.cpp
-          inspect/anatomy.cpp inspect/cached.cpp inspect/census.cpp inspect/filter.cpp inspect/host_checks.cpp
-          inspect/hot_names.cpp inspect/zones.cpp terminal/screen.cpp terminal/terminal.cpp
-  USES larder_fleet larder_cli_text)
-target_link_libraries(larder_cli PRIVATE PkgConfig::cli_libraries nlohmann_json::nlohmann_json Threads::Threads)
-
-larder_program(larder SOURCES main.cpp USES larder_cli)
+larder_program(larder SOURCES main.cpp USES larder_cli_commands)

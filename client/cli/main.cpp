@@ -1,4 +1,4 @@
-// The command line. The man pages and the shell completion are made from this help.
+// Defines the command line. The man pages and the shell completion are generated from its help texts.
 #include <functional>
 
 #include "arena/support/base/error.hpp"
@@ -49,8 +49,8 @@ Exit codes:
   struct Help {
     std::string name;
     std::string summary;
-    std::string details;  // Ends with the examples.
-    std::string exit_1;   // Empty if the command never exits with 1.
+    std::string details;  // The details end with the examples.
+    std::string exit_1;   // This says what exit code 1 means, if the command uses it.
   };
 
   void add_shared_flags(CLI::App& app) {

@@ -7,8 +7,8 @@
 
 namespace larder {
 
-// A file that takes its name only when it is whole and on disk. Until commit(), whatever had the name keeps it.
-// Every step throws on failure.
+// Replaces a file atomically. The bytes go to a temporary file, which commit() syncs to disk and renames to `path`.
+// Until then, any file at `path` stays as it is. Every step throws on failure.
 class AtomicFile {
  public:
   explicit AtomicFile(std::string path);
@@ -21,9 +21,9 @@ class AtomicFile {
 
  private:
   std::string path_;
-  std::string draft_path_;
+  std::string temporary_path_;
   Fd fd_;
-  bool nameless_ = false;
+  bool is_unnamed_ = false;
 };
 
 }  // namespace larder

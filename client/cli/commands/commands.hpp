@@ -1,4 +1,5 @@
-// Each command writes its result to the context's output and its remarks to the log, and throws on an error.
+// The commands of `larder`, which main.cpp calls with their parsed options. Each writes its result to the context's
+// output and its remarks to the log, and throws on an error.
 #pragma once
 
 #include <optional>
@@ -6,7 +7,7 @@
 
 #include "arena/cache_dir.hpp"
 #include "client/cli/inspect/filter.hpp"
-#include "client/cli/terminal/terminal.hpp"
+#include "client/cli/terminal/output.hpp"
 #include "client/common/valkey/config.hpp"
 
 namespace larder::cli {
@@ -17,6 +18,7 @@ enum class Exit {
   error = 2,
 };
 
+// Holds what every command is given: the global flags, and standard output.
 struct Context {
   arena::CacheDir directory;
   bool json = false;

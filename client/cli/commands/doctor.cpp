@@ -6,7 +6,7 @@
 #include <sys/vfs.h>
 
 #include <algorithm>
-#include <climits>
+#include <filesystem>
 
 #include "arena/mapping.hpp"
 #include "arena/page_size.hpp"
@@ -39,37 +39,37 @@ std::string group_name(gid_t id) {
   return found != nullptr ? found->gr_name : std::to_string(id);
 }
 
-// The directory itself if it exists, else the closest above it that does; with no symlinks.
-std::string nearest_folder(std::string path) {
-  std::array<char, PATH_MAX> resolved{};
-  while (path.size() > 1 && realpath(path.c_str(), resolved.data()) == nullptr)
-    path.erase(std::max<std::size_t>(path.rfind('/'), 1));
-  return path.size() > 1 ? resolved.data() : "/";
+// Returns `path` if it exists, or else its closest ancestor that does, with symlinks resolved.
+std::string nearest_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  const std::filesystem::path resolved = std::filesystem::canonical(path, error);
+  if (!error) return resolved;
+  return path.has_parent_path() && path.has_relative_path() ? nearest_folder(path.parent_path()) : "/";
 }
 
-Site describe_site(const arena::CacheDir& directory) {
-  Site site{.directory = nearest_folder(directory.path())};
+CacheSetup describe_setup(const arena::CacheDir& directory) {
+  CacheSetup setup{.directory = nearest_folder(directory.path())};
   struct statfs filesystem = {};
-  if (statfs(site.directory.c_str(), &filesystem) != 0) throw os_error("cannot look at " + site.directory);
+  if (statfs(setup.directory.c_str(), &filesystem) != 0) throw os_error("cannot look at " + setup.directory);
   const auto magic = static_cast<std::uint32_t>(filesystem.f_type);
-  site.filesystem = magic == TMPFS_MAGIC       ? Filesystem::tmpfs
-                    : magic == HUGETLBFS_MAGIC ? Filesystem::hugetlbfs
-                                               : Filesystem::other;
-  site.total_bytes = filesystem.f_blocks * filesystem.f_bsize;
-  site.free_bytes = filesystem.f_bavail * filesystem.f_bsize;
-  site.huge_page_size = arena::huge_page_size(filesystem);
+  setup.filesystem = magic == TMPFS_MAGIC       ? Filesystem::tmpfs
+                     : magic == HUGETLBFS_MAGIC ? Filesystem::hugetlbfs
+                                                : Filesystem::other;
+  setup.total_bytes = filesystem.f_blocks * filesystem.f_bsize;
+  setup.free_bytes = filesystem.f_bavail * filesystem.f_bsize;
+  setup.huge_page_size = arena::huge_page_size(filesystem);
   const auto folder = status_of(directory.path());
-  site.owner_id = folder ? folder->st_uid : geteuid();
-  site.owner_name = user_name(site.owner_id);
-  if (const auto file = status_of(directory.arena())) site.arena_bytes = file->st_size;
-  return site;
+  setup.owner_id = folder ? folder->st_uid : geteuid();
+  setup.owner_name = user_name(setup.owner_id);
+  if (const auto file = status_of(directory.arena())) setup.arena_bytes = file->st_size;
+  return setup;
 }
 
-Diagnosis check_permissions(const arena::CacheDir& directory, const Site& site) {
+Diagnosis check_permissions(const arena::CacheDir& directory, const CacheSetup& setup) {
   const std::string me = user_name(geteuid());
   const auto folder = status_of(directory.path());
   if (!folder) {
-    if (access(site.directory.c_str(), W_OK | X_OK) == 0)
+    if (access(setup.directory.c_str(), W_OK | X_OK) == 0)
       return {Severity::ok, fmt::format("{} may create {}", me, directory.path())};
     return {Severity::problem, fmt::format("{} may not create {}", me, directory.path()),
             fmt::format("install -d -m 750 -o {} {}", me, directory.path())};
@@ -85,7 +85,7 @@ Diagnosis check_permissions(const arena::CacheDir& directory, const Site& site) 
   const std::string group = group_name(file.value_or(*folder).st_gid);
   if (access(directory.path().c_str(), X_OK) != 0 || (file && access(directory.arena().c_str(), R_OK) != 0)) {
     return {Severity::problem,
-            fmt::format("{} may not read the cache, which is for {} and the group {}", me, site.owner_name, group),
+            fmt::format("{} may not read the cache, which is for {} and the group {}", me, setup.owner_name, group),
             group == "root" ? "run as root, or start larderd in a group of its own and join that"
                             : fmt::format("usermod -a -G {} {}, then log in again", group, me)};
   }
@@ -95,23 +95,23 @@ Diagnosis check_permissions(const arena::CacheDir& directory, const Site& site) 
   if (file && (file->st_mode & S_IROTH) != 0 && (folder->st_mode & S_IXOTH) != 0) {
     return {Severity::warning, "every user may read which names were looked up", "chmod 640 " + directory.arena()};
   }
-  return {Severity::ok, fmt::format("{} is for {} and the group {}", directory.path(), site.owner_name, group)};
+  return {Severity::ok, fmt::format("{} is for {} and the group {}", directory.path(), setup.owner_name, group)};
 }
 
-// Notes in `site` how much of the arena is on huge pages.
-Diagnosis check_arena(const arena::CacheDir& directory, Site& site) {
+// Also records in `setup` how much of the arena is on huge pages.
+Diagnosis check_arena(const arena::CacheDir& directory, CacheSetup& setup) {
   if (!status_of(directory.arena()) && errno == ENOENT)
     return {Severity::warning, "there is none yet", "start larderd"};
   try {
-    site.hugepage_bytes = arena::MappedArena::open(directory).mapping.hugepage_bytes();
-    return {Severity::ok, fmt::format("{}, {}", directory.arena(), program::format_size(site.arena_bytes))};
+    setup.hugepage_bytes = arena::MappedArena::open(directory).mapping.hugepage_bytes();
+    return {Severity::ok, fmt::format("{}, {}", directory.arena(), program::format_size(setup.arena_bytes))};
   } catch (const Error& error) {
     return {Severity::problem, "it cannot be read", error.what()};
   }
 }
 
-// Notes in `site` which process it is.
-Diagnosis check_server(const arena::CacheDir& directory, Site& site) {
+// Also records larderd's process id in `setup`.
+Diagnosis check_server(const arena::CacheDir& directory, CacheSetup& setup) {
   const Fd socket = arena::connect_control(directory);
   if (!socket && errno == EACCES) {
     return {Severity::problem, "this user may not reach larderd, so it cannot store answers",
@@ -120,11 +120,11 @@ Diagnosis check_server(const arena::CacheDir& directory, Site& site) {
   if (!socket) return {Severity::warning, "larderd is not running, so nothing new is stored", "start larderd"};
   ucred peer{};
   socklen_t size = sizeof peer;
-  // Its pid is 0 from within another container.
+  // The pid is 0 if larderd runs in another container.
   if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid != 0)
-    site.process = std::to_string(peer.pid);
+    setup.process = std::to_string(peer.pid);
   try {
-    const std::size_t clients = cache::Admin(directory).clients().size();
+    const std::size_t clients = cache::Admin(directory).announced_clients().size();
     return {Severity::ok, fmt::format("larderd is running, with {} client{}", clients, clients == 1 ? "" : "s")};
   } catch (const Error& error) {
     return {Severity::problem, "larderd does not answer", error.what()};
@@ -150,22 +150,22 @@ void print_diagnosis(const Context& context, std::string_view check, const Diagn
 }  // namespace
 
 Exit run_doctor(const Context& context, const std::optional<std::string>& size) {
-  Site site = describe_site(context.directory);
-  site.wanted_bytes = site.arena_bytes != 0 ? site.arena_bytes : kDefaultArenaBytes;
-  if (size) site.wanted_bytes = arena::Geometry::for_size(program::parse_size(*size)).arena_bytes;
+  CacheSetup setup = describe_setup(context.directory);
+  setup.wanted_bytes = setup.arena_bytes != 0 ? setup.arena_bytes : kDefaultArenaBytes;
+  if (size) setup.wanted_bytes = arena::Geometry::for_size(program::parse_size(*size)).arena_bytes;
 
   Exit exit = Exit::yes;
   const auto report = [&](std::string_view check, const Diagnosis& diagnosis) {
     print_diagnosis(context, check, diagnosis);
     if (diagnosis.severity == Severity::problem) exit = Exit::no;
   };
-  report("permissions", check_permissions(context.directory, site));
-  report("arena", check_arena(context.directory, site));
-  report("server", check_server(context.directory, site));
-  report("space", check_space(site));
-  report("hugepages", check_huge_pages(site));
-  report("cgroup", check_cgroup(site));
-  report("RemoveIPC", check_remove_ipc(site));
+  report("permissions", check_permissions(context.directory, setup));
+  report("arena", check_arena(context.directory, setup));
+  report("server", check_server(context.directory, setup));
+  report("space", check_space(setup));
+  report("hugepages", check_huge_pages(setup));
+  report("cgroup", check_cgroup(setup));
+  report("RemoveIPC", check_remove_ipc(setup));
   return exit;
 }
 

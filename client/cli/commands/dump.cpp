@@ -24,7 +24,7 @@ class Dumper {
  public:
   Dumper(Output& out, Format format, bool is_of_one_tag) : out_(out), format_(format), is_of_one_tag_(is_of_one_tag) {}
 
-  void write(const Cached& cached, Instant now) {
+  void write(const CachedAnswer& cached, Instant now) {
     if (format_ == Format::wire) return write_message(cached, now.time);
     const std::optional<Listing> listing = Listing::of(cached, now);
     if (!listing) {
@@ -48,10 +48,11 @@ class Dumper {
   }
 
  private:
-  // Whoever loads a wire dump takes each message for a fresh, ordinary answer.
-  void write_message(const Cached& cached, Time now) {
+  // A wire dump cannot mark an answer as stale, tagged or private to Unbound, so a load would take it for an ordinary
+  // one.
+  void write_message(const CachedAnswer& cached, Time now) {
     if (!cached.answer.fresh_at(now)) return;
-    if (cached.is_unbounds) {
+    if (cached.is_unbound_entry) {
       ++unbounds_;
     } else if (!cached.key.variant.tag.empty() && !is_of_one_tag_) {
       ++tagged_;
@@ -81,14 +82,14 @@ Exit run_dump(const Context& context, const DumpOptions& options) {
     throw Error(fmt::format("there is no segment {}; they run from 0 to {}", *segment, geometry.segment_count - 1));
   }
   {
-    // A pager at the end of a pipe shares the terminal.
+    // Progress is shown only when the output is a file, since a pager at the end of a pipe shares the terminal.
     Progress progress("dumping", Output::is_file());
     arena::Walker walker(arena);
     for (std::uint32_t shard = 0; shard < geometry.shard_count() && !context.out.closed(); ++shard) {
       const auto visits = walker.read(shard);
       const Instant now = Instant::now();
       for (const arena::Walker::Visit& visit : visits) {
-        if (const auto cached = filter.pick(arena, visit.entry, visit.offset, now.time)) dumper.write(*cached, now);
+        if (const auto cached = filter.match(arena, visit.entry, visit.offset, now.time)) dumper.write(*cached, now);
       }
       progress.show_share(static_cast<double>(shard) / geometry.shard_count());
     }

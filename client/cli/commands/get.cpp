@@ -4,30 +4,30 @@
 #include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/formats/formats.hpp"
-#include "client/cli/inspect/anatomy.hpp"
-#include "client/common/purge/purge.hpp"
+#include "client/cli/inspect/entry_layout.hpp"
 #include "client/cli/text/fields.hpp"
+#include "client/common/purge/purge.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {
 namespace {
 
-struct Found {
+struct FoundEntry {
   Listing listing;
-  std::vector<Field> fields;
+  std::vector<EntryField> fields;
 };
 
-// A name's entries, by their keys. Nothing here goes through a handle, so nothing counts as a hit.
-std::map<std::string, Found> find_variants(const arena::CacheDir& directory, const Filter& filter) {
+// Returns the matching entries, indexed by key. It reads the arena without a handle, so nothing counts as a hit.
+std::map<std::string, FoundEntry> find_variants(const arena::CacheDir& directory, const Filter& filter) {
   const arena::MappedArena mapped = arena::MappedArena::open(directory);
   const purge::NameSet name({&filter.target(), 1});
   const Instant now = Instant::now();
-  std::map<std::string, Found> found;
+  std::map<std::string, FoundEntry> found;
   const auto add = [&](const arena::Entry& entry, arena::Offset offset) {
-    const std::optional<Cached> cached = filter.pick(mapped.arena, entry, offset, now.time);
+    const std::optional<CachedAnswer> cached = filter.match(mapped.arena, entry, offset, now.time);
     std::optional<Listing> listing = cached ? Listing::of(*cached, now) : std::nullopt;
     if (!listing) return;
-    found.try_emplace(std::string(as_text(entry.key())), Found{std::move(*listing), explain(*cached, now.time)});
+    found.try_emplace(std::string(as_text(entry.key())), FoundEntry{std::move(*listing), explain(*cached, now.time)});
   };
   Progress progress("searching");
   purge::find_entries(mapped.arena, purge::key_endings_if_known(directory),
@@ -35,9 +35,9 @@ std::map<std::string, Found> find_variants(const arena::CacheDir& directory, con
   return found;
 }
 
-std::vector<JsonObject> fields_json(const std::vector<Field>& fields) {
+std::vector<JsonObject> fields_json(const std::vector<EntryField>& fields) {
   std::vector<JsonObject> objects;
-  for (const Field& field : fields) {
+  for (const EntryField& field : fields) {
     objects.emplace_back()
         .add("offset", field.offset)
         .add("hex", field.hex)
@@ -47,12 +47,12 @@ std::vector<JsonObject> fields_json(const std::vector<Field>& fields) {
   return objects;
 }
 
-// As comments, so that the output still loads.
-void print_fields(const std::vector<Field>& fields, Output& out) {
+// Prints the fields as comments, so that `larder load` can still read the output.
+void print_fields(const std::vector<EntryField>& fields, Output& out) {
   constexpr std::size_t kRowDigits = 24;
   constexpr std::string_view kRow = ";; {:>6}  {:<24}  {:<9}  {}";
   out.line("{}", out.paint(Style::dim, fmt::format(kRow, "offset", "bytes", "field", "meaning")));
-  for (const Field& field : fields) {
+  for (const EntryField& field : fields) {
     out.line(kRow, field.offset, field.hex.substr(0, kRowDigits), field.name, field.meaning);
     for (std::size_t digit = kRowDigits; digit < field.hex.size(); digit += kRowDigits) {
       out.line(";; {:>6}  {}", "", field.hex.substr(digit, kRowDigits));
@@ -65,7 +65,7 @@ void print_fields(const std::vector<Field>& fields, Output& out) {
 
 Exit run_get(const Context& context, const GetOptions& options) {
   const Filter filter(options.selection);
-  const std::map<std::string, Found> variants = find_variants(context.directory, filter);
+  const std::map<std::string, FoundEntry> variants = find_variants(context.directory, filter);
 
   bool is_hit = false;
   for (const auto& [key, found] : variants) {

@@ -12,7 +12,7 @@
 namespace larder::cli {
 namespace {
 
-// What was not stored: every count, and the first few positions of each kind.
+// Counts what a load did not store, and keeps the first few positions for each reason.
 struct Omissions {
   static constexpr std::size_t kMaxPositions = 5;
   static constexpr std::size_t kMaxFaults = 20;
@@ -33,7 +33,8 @@ struct Omissions {
   std::uint64_t fault_count = 0;
 };
 
-// Subnets are stored as the file has them: how long they may be, and how many, was up to whoever fetched them.
+// Subnets are stored as the file has them. The resolver that fetched the answers has already limited their length and
+// number.
 dns::Settings load_settings(const LoadOptions& options) {
   return {.tag = options.tag.value_or(""), .max_ipv4_length = 32, .max_ipv6_length = 128, .max_subnets = 1000};
 }
@@ -43,9 +44,9 @@ class Loader final : public Sink {
   Loader(const Context& context, const LoadOptions& options, const Input& input)
       : options_(options), input_(input), cache_(context.directory, load_settings(options)), writer_(cache_.handle()) {}
 
-  void add(const DecodedAnswer& answer, const Provenance& from) override {
+  void add(const DecodedAnswer& answer, const SourcePosition& from) override {
     now_ = Instant::now();
-    if (answer.is_unbounds) return skip(from.position, "private to Unbound; a snapshot carries those");
+    if (answer.is_unbound_entry) return skip(from.position, "private to Unbound; a snapshot carries those");
     if (!write_response(answer, response_)) return skip(from.position, dns::describe(dns::Cacheability::too_large));
     if (!is_worth_storing(text_bytes(response_), from)) return;
     dns::Ticket ticket{cache_.handle().epoch(), answer.checking_disabled, answer.dnssec_level};
@@ -57,8 +58,8 @@ class Loader final : public Sink {
     }
   }
 
-  bool add(Bytes response, const Provenance& from) override {
-    now_ = Instant::now();  // For each, since a pipe may be slow.
+  bool add(Bytes response, const SourcePosition& from) override {
+    now_ = Instant::now();  // The clock is read for each response, since a pipe may be slow.
     if (!is_worth_storing(response, from)) return true;
     writer_.wait_for_room();
     return count(cache_.store(response, received_at(from)), from);
@@ -70,7 +71,7 @@ class Loader final : public Sink {
     if (kind == skipped.end()) kind = skipped.insert(kind, {std::string(reason)});
     if (kind->count++ < Omissions::kMaxPositions) kind->positions.push_back(position);
     ++omissions_.skip_count;
-    tick();
+    update_progress();
   }
 
   void fault(std::uint64_t position, std::string_view what) override {
@@ -85,20 +86,21 @@ class Loader final : public Sink {
   [[nodiscard]] std::uint64_t stored_bytes() const noexcept { return stored_bytes_; }
 
  private:
-  // A time in the future is a clock that went back, and adds nothing to a TTL.
-  [[nodiscard]] Seconds age(const Provenance& from) const noexcept {
+  // Returns the seconds since the answer was written. A time in the future means that the clock went back, and never
+  // lengthens a TTL.
+  [[nodiscard]] Seconds age(const SourcePosition& from) const noexcept {
     if (!from.unix_seconds || options_.no_aging) return 0;
-    // The wall clock's seconds and the arena's are out of step, which could otherwise gain an answer one.
+    // The wall clock and the arena's clock tick at different moments, so without this an answer could gain a second.
     constexpr Seconds kRounding = 1;
     return kRounding +
            static_cast<Seconds>(std::clamp<std::int64_t>(now_.unix_seconds - *from.unix_seconds, 0, dns::kMaxTtl));
   }
-  [[nodiscard]] Time received_at(const Provenance& from) const noexcept { return now_.time - age(from); }
+  [[nodiscard]] Time received_at(const SourcePosition& from) const noexcept { return now_.time - age(from); }
 
-  // Storing an answer that has run out would end a newer one in the cache.
-  bool is_worth_storing(Bytes response, const Provenance& from) {
+  // Storing an expired answer would remove a newer one from the cache, so it is skipped.
+  bool is_worth_storing(Bytes response, const SourcePosition& from) {
     if (age(from) == 0) return true;
-    const dns::Encoded& encoded = trial_.encode(response, dns::DnssecLevel::records, {}, received_at(from));
+    const dns::Encoded& encoded = trial_encoder_.encode(response, dns::DnssecLevel::records, {}, received_at(from));
     if (!encoded.has_answer()) return true;
     if (encoded.cacheability == dns::Cacheability::cacheable && encoded.discard_at > now_.time) return true;
     skip(from.position,
@@ -106,8 +108,8 @@ class Loader final : public Sink {
     return false;
   }
 
-  // False if it was malformed.
-  bool count(const dns::Stored& stored, const Provenance& from) {
+  // Counts the outcome of a store. Returns false if the response was malformed.
+  bool count(const dns::Stored& stored, const SourcePosition& from) {
     const dns::Encoded& encoded = stored.encoded;
     if (encoded.cacheability == dns::Cacheability::malformed) return false;
     if (encoded.cacheability != dns::Cacheability::cacheable) {
@@ -117,12 +119,12 @@ class Loader final : public Sink {
     } else {
       ++stored_;
       stored_bytes_ += arena::entry_size({dns::Key(encoded.query, stored.variant).bytes(), encoded.value});
-      tick();
+      update_progress();
     }
     return true;
   }
 
-  void tick() {
+  void update_progress() {
     if ((stored_ + omissions_.skip_count) % 1024 != 0 || !progress_) return;
     if (const auto share = input_.share_read(); share && *share < 1) {
       progress_->show_share(*share);
@@ -137,7 +139,7 @@ class Loader final : public Sink {
   const Input& input_;
   dns::AnswerCache cache_;
   BulkWriter writer_;
-  dns::Encoder trial_;
+  dns::Encoder trial_encoder_;
   std::optional<Progress> progress_{std::in_place, "loading"};
   Instant now_ = Instant::now();
   std::string response_;
@@ -180,7 +182,7 @@ Exit run_load(const Context& context, const LoadOptions& options) {
   if (options.tag) check_tag(*options.tag);
   const std::string origin = options.origin ? parse_typed_name(*options.origin) : "";
   Input input(options.path);
-  const Format format = recognise(input);
+  const Format format = detect_format(input);
   if (input.peek(1).empty()) program::log("{} is empty", input.name());
   const cache::Admin server(context.directory);
   Loader loader(context, options, input);

@@ -4,16 +4,16 @@
 #include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/formats/name_list.hpp"
+#include "client/cli/text/fields.hpp"
 #include "client/common/fleet/host_files.hpp"
 #include "client/common/fleet/purge_log.hpp"
-#include "client/cli/text/fields.hpp"
 
 namespace larder::cli {
 namespace {
 
 constexpr std::chrono::seconds kValkeyTimeout{2};
 
-// What the command line asks to purge: the entries of the targets that also pass the filter.
+// Describes a purge. It removes the entries that lie under one of the targets and also pass the filter.
 struct PurgeRequest {
   Filter filter;
   std::vector<purge::Target> targets;
@@ -44,7 +44,7 @@ std::uint64_t purge_here(const Context& context, const PurgeRequest& request, bo
   purge::Search search{names, nullptr, [&](double share) { progress.show_share(share); }};
   if (!request.filter.selection().is_by_name_alone()) {
     search.filter = [&](const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset) {
-      return request.filter.pick(arena, entry, offset, current_time()).has_value();
+      return request.filter.match(arena, entry, offset, current_time()).has_value();
     };
   }
   return dry_run ? purge::count_answers(context.directory, search) : purge::purge_entries(context.directory, search);
@@ -69,7 +69,8 @@ void purge_fleet(const Context& context, const PurgeRequest& request, const Purg
   fleet::Session session(access, kValkeyTimeout);
   const fleet::PurgeSet earlier = fleet::read_purges(session);
 
-  // This host first, for the count. It need not have a cache, and trouble with one must not hold up the other hosts.
+  // This host is purged first, to get its count. It may have no cache, and a failure here must not keep the purge from
+  // the other hosts.
   std::uint64_t entries = 0;
   try {
     if (options.dry_run || arena::connect_control(context.directory))

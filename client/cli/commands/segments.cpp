@@ -10,7 +10,8 @@ namespace {
 
 using arena::SegmentState;
 
-// A copy of one row. The server changes its fields one by one, so they are made to agree here.
+// Holds a copy of one row of the segment table. larderd updates the fields one by one, so the copy is adjusted to make
+// them consistent.
 struct SegmentView {
   SegmentState state = SegmentState::free;
   std::uint32_t filled_bytes = 0;

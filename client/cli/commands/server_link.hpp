@@ -1,4 +1,4 @@
-// What the commands need of the server.
+// Helps the commands talk to larderd: asking for its status, and sending it many inserts.
 #pragma once
 
 #include <optional>
@@ -16,20 +16,21 @@ struct ServerStatus {
   std::vector<arena::AnnouncedClient> clients;
 };
 
-// Also brings the arena's counters up to date. Returns nothing, and soon, if no server answers.
+// Asks larderd for its version and clients, which also makes it update the arena's counters. Returns nothing after a
+// short timeout if it does not answer.
 [[nodiscard]] std::optional<ServerStatus> poll_server(const arena::CacheDir& directory);
 
-// Paces a stream of inserts or erases through a handle, so that none is dropped. Each step throws if the server has
-// made no progress for a long time; one that restarts meanwhile does no harm.
+// Paces a stream of inserts or erases, so that the handle's ring never overflows. Each step throws if larderd has made
+// no progress for a long time. A restart of larderd meanwhile does no harm.
 class BulkWriter {
  public:
   explicit BulkWriter(cache::Handle& handle);
 
   void wait_for_room();
-  // Waits until all is applied.
+  // Waits until larderd has applied everything that was sent.
   void finish();
 
-  // How many entries the arena has evicted since this began, on anyone's behalf.
+  // Returns how many entries the arena has evicted since construction, whichever client caused it.
   [[nodiscard]] std::uint64_t evictions();
 
  private:
@@ -39,7 +40,7 @@ class BulkWriter {
   std::uint64_t evictions_before_ = 0;
 };
 
-// One line in the log, with the remedy, unless there were none.
+// Logs a warning with its remedy, unless `evictions` is 0.
 void warn_of_evictions(std::uint64_t evictions);
 
 }  // namespace larder::cli

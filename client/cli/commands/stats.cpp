@@ -7,7 +7,7 @@
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/commands/server_link.hpp"
-#include "client/cli/inspect/census.hpp"
+#include "client/cli/inspect/entry_stats.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/words.hpp"
 
@@ -16,7 +16,7 @@ namespace {
 
 using program::format_size;
 
-constexpr std::uint64_t kCensusEntries = 250'000;
+constexpr std::uint64_t kSampleEntries = 250'000;
 constexpr std::size_t kBarWidth = 30;
 
 struct Stats {
@@ -25,25 +25,26 @@ struct Stats {
     std::uint64_t bytes;
   };
 
-  std::optional<ServerStatus> server;  // Empty if no server answers.
+  std::optional<ServerStatus> server;  // It is empty if larderd does not answer.
   std::uint64_t entries = 0;
   std::uint64_t arena_bytes = 0;
   std::uint64_t hugepage_bytes = 0;
   std::array<std::uint64_t, arena::kCounterNames.size()> counters{};
-  std::vector<Part> parts;  // They add up to the arena.
-  Census census;
+  std::vector<Part> parts;  // The parts add up to the arena's size.
+  EntryStats entry_stats;
 
   [[nodiscard]] std::uint64_t count(arena::Counter counter) const { return counters[static_cast<unsigned>(counter)]; }
 };
 
-// The segment table has the exact totals; the census says how the live bytes divide.
-std::vector<Stats::Part> divide_bytes(const arena::Usage& usage, const Census& census) {
-  const auto sampled = static_cast<double>(census.name_bytes + census.record_data_bytes + census.header_bytes);
+// The segment table gives the exact totals, and the sample gives the proportions within the live bytes.
+std::vector<Stats::Part> divide_bytes(const arena::Usage& usage, const EntryStats& entry_stats) {
+  const auto sampled =
+      static_cast<double>(entry_stats.name_bytes + entry_stats.record_data_bytes + entry_stats.header_bytes);
   const auto of_live = [&](std::uint64_t bytes) -> std::uint64_t {
     return bytes == 0 ? 0 : std::llround(static_cast<double>(bytes) / sampled * static_cast<double>(usage.live_bytes));
   };
-  const std::uint64_t names = of_live(census.name_bytes);
-  const std::uint64_t data = std::min(of_live(census.record_data_bytes), usage.live_bytes - names);
+  const std::uint64_t names = of_live(entry_stats.name_bytes);
+  const std::uint64_t data = std::min(of_live(entry_stats.record_data_bytes), usage.live_bytes - names);
   return {{"names", names},
           {"record_data", data},
           {"headers", usage.live_bytes - names - data},
@@ -62,8 +63,8 @@ Stats gather_stats(const arena::CacheDir& directory, bool full) {
   stats.arena_bytes = arena.geometry().arena_bytes;
   for (unsigned i = 0; i < stats.counters.size(); ++i) stats.counters[i] = arena.header().count(arena::Counter{i});
   stats.hugepage_bytes = mapping.hugepage_bytes();
-  stats.census = Census::take(arena, full ? WalkLimit{} : WalkLimit{kCensusEntries});
-  stats.parts = divide_bytes(usage, stats.census);
+  stats.entry_stats = EntryStats::collect(arena, full ? WalkLimit{} : WalkLimit{kSampleEntries});
+  stats.parts = divide_bytes(usage, stats.entry_stats);
   return stats;
 }
 
@@ -71,7 +72,7 @@ std::string_view client_name(const arena::ClientStatus& client) noexcept {
   return {client.name.data(), strnlen(client.name.data(), client.name.size())};
 }
 
-// Only one release announces nothing.
+// Release 0.1.0 is the only one that does not announce its version.
 std::string version_text(const arena::Announcement& announcement) { return announcement.version().value_or("0.1.0"); }
 
 JsonObject bins_json(const std::vector<Bin>& bins) {
@@ -105,10 +106,10 @@ JsonObject stats_json(const Stats& stats) {
   }
   if (stats.server) object.add("server_version", version_text(server.announcement));
   return object.add("bytes", bytes)
-      .add("sampled", stats.census.coverage.share())
-      .add("sizes", bins_json(stats.census.sizes))
-      .add("ttls", bins_json(stats.census.ttls))
-      .add("types", bins_json(stats.census.types))
+      .add("sampled", stats.entry_stats.coverage.share())
+      .add("sizes", bins_json(stats.entry_stats.sizes))
+      .add("ttls", bins_json(stats.entry_stats.ttls))
+      .add("types", bins_json(stats.entry_stats.types))
       .add("server", stats.server.has_value())
       .add("clients", clients);
 }
@@ -160,21 +161,21 @@ void print_histogram(std::string_view title, std::span<const Bin> bins, Output& 
   }
 }
 
-void print_histograms(const Census& census, Output& out) {
+void print_histograms(const EntryStats& entry_stats, Output& out) {
   constexpr std::size_t kMaxTypes = 10;
-  print_histogram("Size", census.sizes, out,
+  print_histogram("Size", entry_stats.sizes, out,
                   [](const std::string& most) { return "to " + format_size(std::stoul(most)); });
-  print_histogram("TTL left", census.ttls, out, [](const std::string& most) {
+  print_histogram("TTL left", entry_stats.ttls, out, [](const std::string& most) {
     return most == "0" ? "stale" : "to " + duration_text(parse_ttl(most));
   });
-  std::vector<Bin> types = census.types;
+  std::vector<Bin> types = entry_stats.types;
   for (; types.size() > kMaxTypes; types.pop_back()) {
     types[kMaxTypes - 1] = {"others", types[kMaxTypes - 1].entries + types.back().entries};
   }
   print_histogram("Type", types, out, [](const std::string& type) { return type; });
-  if (!census.coverage.is_whole()) {
+  if (!entry_stats.coverage.is_whole()) {
     out.line("\nThe histograms and the first three sizes come from a sample of {}; --full counts all.",
-             percent_text(census.coverage.shards_read, census.coverage.shard_count));
+             percent_text(entry_stats.coverage.shards_read, entry_stats.coverage.shard_count));
   }
 }
 
@@ -204,7 +205,7 @@ Exit run_stats(const Context& context, bool full) {
   }
   print_summary(stats, context);
   print_parts(stats, context.out);
-  print_histograms(stats.census, context.out);
+  print_histograms(stats.entry_stats, context.out);
   if (stats.server) print_clients(stats.server->clients, context.out);
   return Exit::yes;
 }

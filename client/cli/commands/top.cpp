@@ -8,7 +8,7 @@
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/commands/server_link.hpp"
 #include "client/cli/inspect/hot_names.hpp"
-#include "client/cli/inspect/zones.hpp"
+#include "client/cli/inspect/zone_usage.hpp"
 #include "client/cli/terminal/screen.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/words.hpp"
@@ -19,7 +19,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// These keep the first frame within a second, whatever the arena's size.
+// These limits let the first frame appear within a second, whatever the size of the arena.
 constexpr std::chrono::milliseconds kHeatSearchTime{450};
 constexpr std::chrono::milliseconds kFirstRateTime{200};
 constexpr std::uint64_t kZoneSampleEntries = 50'000;
@@ -27,14 +27,14 @@ constexpr std::uint64_t kZoneSampleEntries = 50'000;
 constexpr std::array<arena::Counter, 4> kRatedCounters = {arena::Counter::hits, arena::Counter::misses,
                                                           arena::Counter::inserts, arena::Counter::evictions};
 
-struct Reading {
+struct CounterReading {
   Clock::time_point time;
   std::array<std::uint64_t, kRatedCounters.size()> counts{};
 };
 
 struct Frame {
   struct Zone {
-    ZoneLoad load;
+    ZoneUsage load;
     bool flooded;
   };
 
@@ -42,12 +42,12 @@ struct Frame {
   std::uint64_t arena_bytes = 0;
   arena::Usage usage;
   double seconds = 0;
-  std::array<std::uint64_t, kRatedCounters.size()> counts{};  // In those seconds.
+  std::array<std::uint64_t, kRatedCounters.size()> counts{};  // Each counter grew by this much during `seconds`.
   Coverage name_coverage;
   std::vector<HotName> hottest;
   std::vector<HotName> rising;
   Coverage zone_coverage;
-  ZoneLoad all_zones;
+  ZoneUsage all_zones;
   std::vector<Zone> zones;
 
   [[nodiscard]] double rate(std::size_t counter) const noexcept {
@@ -64,25 +64,25 @@ class Monitor {
     last_ = read_counters();
   }
 
-  // The slow half of a frame.
-  void survey(std::size_t rows, Clock::time_point started_at) {
+  // Walks the arena for the largest zones and the hottest names, which is the slow part of making a frame.
+  void sample_arena(std::size_t rows, Clock::time_point started_at) {
     if (!mapped_.mapping.is_at(directory_.arena())) mapped_ = arena::MappedArena::open(directory_);
     const arena::Arena& arena = mapped_.arena;
     const Time now = current_time();
     ZoneTally tally;
     frame_.zone_coverage = walk(arena, {kZoneSampleEntries}, [&](const arena::Walker::Visit& visit) {
-      if (const auto cached = Cached::decode(arena, visit.entry, visit.offset, now)) tally.add(*cached, now);
+      if (const auto cached = CachedAnswer::decode(arena, visit.entry, visit.offset, now)) tally.add(*cached, now);
     });
     frame_.all_zones = tally.total();
     frame_.zones.clear();
-    for (const ZoneLoad& zone : tally.largest(rows)) {
+    for (const ZoneUsage& zone : tally.largest(rows)) {
       frame_.zones.push_back({zone, looks_flooded(zone, tally.total(), frame_.zone_coverage.share())});
     }
     frame_.name_coverage = names_.search(arena, WalkLimit::until(started_at + kHeatSearchTime));
   }
 
   const Frame& finish_frame(std::size_t rows) {
-    const Reading reading = read_counters();
+    const CounterReading reading = read_counters();
     frame_.seconds = std::chrono::duration<double>(reading.time - last_.time).count();
     for (std::size_t i = 0; i < reading.counts.size(); ++i) {
       frame_.counts[i] = reading.counts[i] - std::min(reading.counts[i], last_.counts[i]);
@@ -90,16 +90,16 @@ class Monitor {
     last_ = reading;
     frame_.arena_bytes = mapped_.arena.geometry().arena_bytes;
     frame_.usage = arena::measure_usage(mapped_.arena);
-    names_.look_again(mapped_.arena);
+    names_.update_heat(mapped_.arena);
     frame_.hottest = names_.hottest(rows);
     frame_.rising = names_.rising(rows);
     return frame_;
   }
 
  private:
-  Reading read_counters() {
+  CounterReading read_counters() {
     frame_.has_server = poll_server(directory_).has_value();
-    Reading reading{Clock::now()};
+    CounterReading reading{Clock::now()};
     for (std::size_t i = 0; i < reading.counts.size(); ++i)
       reading.counts[i] = mapped_.arena.header().count(kRatedCounters[i]);
     return reading;
@@ -109,7 +109,7 @@ class Monitor {
   arena::MappedArena mapped_;
   HotNames names_;
   Frame frame_;
-  Reading last_;
+  CounterReading last_;
 };
 
 std::string_view rated_name(std::size_t i) noexcept {
@@ -218,7 +218,7 @@ Exit run_top(const Context& context, const TopOptions& options) {
     if (!screen.wait_until(due_at)) break;
     constexpr unsigned kOtherLines = 9;
     const std::size_t rows = is_live ? (std::max(WindowSize::now().rows, kOtherLines + 3) - kOtherLines) / 3 : 10;
-    monitor.survey(rows, shown == 0 ? due_at : Clock::now());
+    monitor.sample_arena(rows, shown == 0 ? due_at : Clock::now());
     if (shown == 0 && !screen.wait_until(Clock::now() + kFirstRateTime)) break;
     const Frame& frame = monitor.finish_frame(rows);
     screen.show(context.json ? frame_json(frame).text() + '\n'

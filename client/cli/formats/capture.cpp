@@ -1,4 +1,4 @@
-// pcap and pcapng files. libpcap splits them into packets; the link, IP and UDP headers are taken off here.
+// Reads pcap and pcapng files. libpcap splits them into packets, and this file removes the link, IP and UDP headers.
 #include <pcap/pcap.h>
 
 #include <algorithm>
@@ -13,30 +13,31 @@ namespace {
 
 constexpr std::string_view kNotDns = "not DNS over UDP";
 constexpr std::string_view kFragment = "an IP fragment";
-constexpr std::string_view kSnapped = "cut short by the capture's snapshot length";
+constexpr std::string_view kTruncated = "cut short by the capture's snapshot length";
 constexpr std::uint8_t kUdp = 17;
 
-// What lies within a header, or why there is nothing to use.
-struct Inner {
+// Holds the bytes that follow a header, or else the reason to skip the packet.
+struct PacketPayload {
   Bytes bytes;
-  std::string_view flaw;
+  std::string_view skip_reason;
 };
 
-Inner after_header(Bytes packet, std::size_t header_bytes) noexcept {
-  return packet.size() > header_bytes ? Inner{packet.subspan(header_bytes)} : Inner{.flaw = kSnapped};
+PacketPayload after_header(Bytes packet, std::size_t header_bytes) noexcept {
+  return packet.size() > header_bytes ? PacketPayload{packet.subspan(header_bytes)}
+                                      : PacketPayload{.skip_reason = kTruncated};
 }
 
-Inner after_ether_type(Bytes frame, std::size_t type_at, std::size_t header_bytes) noexcept {
+PacketPayload after_ether_type(Bytes frame, std::size_t type_at, std::size_t header_bytes) noexcept {
   for (; frame.size() > header_bytes; type_at = header_bytes + 2, header_bytes += 4) {
     const std::uint16_t type = dns::read16(frame.data() + type_at);
     if (type == 0x0800 || type == 0x86dd) return {frame.subspan(header_bytes)};
-    if (type != 0x8100 && type != 0x88a8 && type != 0x9100) break;  // VLAN tags.
+    if (type != 0x8100 && type != 0x88a8 && type != 0x9100) break;  // These three are VLAN tags.
   }
-  return {.flaw = kNotDns};
+  return {.skip_reason = kNotDns};
 }
 
-// Empty if the link type is not one that this knows.
-std::optional<Inner> ip_packet(int link_type, Bytes frame) noexcept {
+// Returns nothing if the link type is not supported.
+std::optional<PacketPayload> ip_packet(int link_type, Bytes frame) noexcept {
   switch (link_type) {
     case DLT_EN10MB: return after_ether_type(frame, 12, 14);
     case DLT_LINUX_SLL: return after_ether_type(frame, 14, 16);
@@ -50,33 +51,34 @@ std::optional<Inner> ip_packet(int link_type, Bytes frame) noexcept {
   }
 }
 
-Inner after_ipv4(Bytes packet) noexcept {
-  if (packet.size() < 20) return {.flaw = kSnapped};
-  if (packet[9] != kUdp) return {.flaw = kNotDns};
-  if ((dns::read16(packet.data() + 6) & 0x3fff) != 0) return {.flaw = kFragment};
+PacketPayload after_ipv4(Bytes packet) noexcept {
+  if (packet.size() < 20) return {.skip_reason = kTruncated};
+  if (packet[9] != kUdp) return {.skip_reason = kNotDns};
+  if ((dns::read16(packet.data() + 6) & 0x3fff) != 0) return {.skip_reason = kFragment};
   return after_header(packet, std::size_t{packet[0] & 15U} * 4);
 }
 
-Inner after_ipv6(Bytes packet) noexcept {
+PacketPayload after_ipv6(Bytes packet) noexcept {
   std::size_t next_at = 6;
   for (std::size_t end = 40; end + 2 <= packet.size();) {
     const std::uint8_t next = packet[next_at];
     if (next == kUdp) return {packet.subspan(end)};
-    if (next == 44) return {.flaw = kFragment};
-    if (next != 0 && next != 43 && next != 60) return {.flaw = kNotDns};  // Hop-by-hop, routing, destination options.
+    if (next == 44) return {.skip_reason = kFragment};
+    // Only hop-by-hop, routing and destination headers may precede UDP.
+    if (next != 0 && next != 43 && next != 60) return {.skip_reason = kNotDns};
     next_at = end;
     end += (packet[end + 1] + std::size_t{1}) * 8;
   }
-  return {.flaw = kSnapped};
+  return {.skip_reason = kTruncated};
 }
 
-void read_packet(Inner ip, const Provenance& from, Sink& sink) {
+void read_packet(PacketPayload ip, const SourcePosition& from, Sink& sink) {
   constexpr std::size_t kUdpHeaderBytes = 8;
-  if (!ip.flaw.empty()) return sink.skip(from.position, ip.flaw);
+  if (!ip.skip_reason.empty()) return sink.skip(from.position, ip.skip_reason);
   const unsigned version = ip.bytes[0] >> 4;
   if (version != 4 && version != 6) return sink.skip(from.position, kNotDns);
-  const auto [udp, flaw] = version == 4 ? after_ipv4(ip.bytes) : after_ipv6(ip.bytes);
-  if (udp.size() < kUdpHeaderBytes) return sink.skip(from.position, flaw.empty() ? kSnapped : flaw);
+  const auto [udp, skip_reason] = version == 4 ? after_ipv4(ip.bytes) : after_ipv6(ip.bytes);
+  if (udp.size() < kUdpHeaderBytes) return sink.skip(from.position, skip_reason.empty() ? kTruncated : skip_reason);
 
   const std::uint16_t source = dns::read16(udp.data());
   const std::uint16_t destination = dns::read16(udp.data() + 2);
@@ -84,7 +86,7 @@ void read_packet(Inner ip, const Provenance& from, Sink& sink) {
   // Servers listen on any port, but NetBIOS, mDNS and LLMNR use the same messages for names of one link only.
   const bool is_local = source == 137 || source == 5353 || source == 5355;
   if (is_local || length < kUdpHeaderBytes + dns::kHeaderBytes) return sink.skip(from.position, kNotDns);
-  if (length > udp.size()) return sink.skip(from.position, kSnapped);
+  if (length > udp.size()) return sink.skip(from.position, kTruncated);
 
   const Bytes message = udp.subspan(kUdpHeaderBytes, length - kUdpHeaderBytes);
   if ((dns::read16(message.data() + 2) & dns::flag::kResponse) == 0) {
@@ -138,7 +140,7 @@ void read_capture(Input& input, Sink& sink) {
     if (stream.failure) std::rethrow_exception(stream.failure);
     if (status == PCAP_ERROR) sink.fault(number, pcap_geterr(capture.get()));
     if (status != 1) return;
-    Provenance from{number};
+    SourcePosition from{number};
     if (header->ts.tv_sec >= kYear1990) from.unix_seconds = header->ts.tv_sec;
     if (const auto ip = ip_packet(link_type, {frame, header->caplen})) read_packet(*ip, from, sink);
   }

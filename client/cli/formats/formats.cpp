@@ -4,6 +4,7 @@
 
 #include "arena/scan/snapshot.hpp"
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/text_file.hpp"
 #include "arena/support/daemon/memory_guard.hpp"
 #include "client/cli/formats/limits.hpp"
 #include "client/cli/text/fields.hpp"
@@ -13,7 +14,7 @@ namespace larder::cli {
 namespace {
 
 constexpr std::size_t kLengthBytes = 2;
-// Enough to see past the largest first message.
+// Detection reads this much, which is enough to see past the largest first message.
 constexpr std::size_t kSniffBytes = 66 * kKiB;
 
 bool is_capture(Bytes start) noexcept {
@@ -24,14 +25,14 @@ bool is_capture(Bytes start) noexcept {
   return is_magic(dns::read32(start.data())) || is_magic(load_unaligned<std::uint32_t>(start.data()));
 }
 
-// A length, then the header of a response to one question. Text has no such bytes.
+// Returns whether the bytes are a length and then the header of a response to one question. Text never has such bytes.
 bool starts_with_message(Bytes start) noexcept {
   return start.size() >= kLengthBytes + 6 && dns::read16(start.data()) >= dns::kHeaderBytes &&
          (dns::read16(start.data() + kLengthBytes + 2) & dns::flag::kResponse) != 0 &&
          dns::read16(start.data() + kLengthBytes + 4) == 1;
 }
 
-// One bad message at the start should cost no more than it does further on.
+// Follows the lengths to a later response, so that a wire file is detected even if its first message is bad.
 bool leads_to_message(Bytes start) noexcept {
   while (start.size() >= kLengthBytes && !starts_with_message(start)) {
     start = start.subspan(std::min(start.size(), kLengthBytes + dns::read16(start.data())));
@@ -39,14 +40,13 @@ bool leads_to_message(Bytes start) noexcept {
   return starts_with_message(start);
 }
 
-Format recognise_text(std::string_view text) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
-  while (!(text = trim(text)).empty()) {
-    if (begins_with(text, kTextDumpMark)) return Format::text;
-    if (begins_with(text, kUnboundDumpMark)) return Format::unbound;
-    if (text.front() == '{' || text.front() == '[') return Format::json;
-    if (text.front() != ';' && text.front() != '#') break;
-    text.remove_prefix(std::min(text.find_first_of("\r\n"), text.size()));
+Format detect_text_format(std::string_view text) {
+  while (!text.empty()) {
+    const std::string_view line = trim(take_line(text));
+    if (begins_with(line, kTextDumpMark)) return Format::text;
+    if (begins_with(line, kUnboundDumpMark)) return Format::unbound;
+    if (line.starts_with('{') || line.starts_with('[')) return Format::json;
+    if (!line.empty() && line.front() != ';' && line.front() != '#') break;
   }
   return Format::zone;
 }
@@ -66,23 +66,22 @@ void read_wire(Input& input, Sink& sink) {
 
 }  // namespace
 
-Format recognise(Input& input) {
-  // A message of 8,075 bytes has gzip's magic for its length.
+Format detect_format(Input& input) {
+  // A wire file whose first message has 8,075 bytes starts with gzip's magic number.
   if (as_text(input.peek(3)) == "\x1f\x8b\x08" && !starts_with_message(input.peek(8))) input.decompress();
   const Bytes start = input.peek(kSniffBytes);
   if (is_capture(start)) return Format::capture;
   if (arena::looks_like_snapshot(start)) throw Error(input.name() + " is a snapshot; use 'larder restore' for it");
   if (starts_with_message(start)) return Format::wire;
 
-  if (as_text(start).starts_with("\xff\xfe") || as_text(start).starts_with("\xfe\xff")) {
-    input.convert_from_utf16();
-  } else if (std::find(start.begin(), start.end(), 0) != start.end()) {
+  const bool has_zero_byte = std::find(start.begin(), start.end(), 0) != start.end();
+  if (!input.convert_if_utf16() && has_zero_byte) {
     if (leads_to_message(start)) return Format::wire;
     throw Error(input.name() +
                 " is not a wire file, a dump, a zone file or a capture; unpack it first if it is compressed with "
                 "anything but gzip");
   }
-  return recognise_text(as_text(input.peek(kSniffBytes)));
+  return detect_text_format(as_text(input.peek(kSniffBytes)));
 }
 
 std::string_view format_name(Format format) noexcept {
@@ -118,26 +117,6 @@ void write_wire(Bytes response, Output& out) {
   dns::write16(length.data(), response.size());
   out.write(as_text(length));
   out.write(as_text(response));
-}
-
-std::string subnet_scope_text(dns::SubnetScope subnet_scope, const dns::Subnet& subnet) {
-  switch (subnet_scope) {
-    case dns::SubnetScope::everyone: return "any";
-    case dns::SubnetScope::subnet: return subnet_text(subnet);
-    case dns::SubnetScope::exact_subnet: return "only:" + subnet_text(subnet);
-    default: return "";
-  }
-}
-
-void parse_subnet_scope(std::string_view word, DecodedAnswer& answer) {
-  constexpr std::string_view kExact = "only:";
-  if (same_word(word, "any")) {
-    answer.subnet_scope = dns::SubnetScope::everyone;
-    return;
-  }
-  const bool is_exact = begins_with(word, kExact);
-  answer.subnet_scope = is_exact ? dns::SubnetScope::exact_subnet : dns::SubnetScope::subnet;
-  answer.subnet = parse_subnet(word.substr(is_exact ? kExact.size() : 0));
 }
 
 }  // namespace larder::cli

@@ -1,23 +1,24 @@
-// The files that `larder load` reads and `larder dump` writes. A reader reports what it cannot use to its sink, and
-// goes on; it throws only if nothing more can be read.
+// Declares a reader for each format of `larder load`, and a writer for each format of `larder dump`. A reader reports
+// what it cannot use to its sink and goes on. It throws only if nothing more can be read.
 #pragma once
 
 #include "client/cli/formats/input.hpp"
 #include "client/cli/formats/sink.hpp"
-#include "client/cli/inspect/cached.hpp"
-#include "client/cli/terminal/terminal.hpp"
+#include "client/cli/inspect/cached_answer.hpp"
+#include "client/cli/terminal/output.hpp"
 
 namespace larder::cli {
 
 enum class Format { wire, text, json, zone, unbound, capture };
 
-// By content. Leaves `input` ready for the format's reader, past any gzip or UTF-16. Throws if it is none of them.
-[[nodiscard]] Format recognise(Input& input);
+// Detects the format from the file's first bytes, and sets `input` to undo any gzip or UTF-16. Throws if the format is
+// unknown.
+[[nodiscard]] Format detect_format(Input& input);
 [[nodiscard]] std::string_view format_name(Format format) noexcept;
-// What the format's positions count: "line", "message" or "packet".
+// Returns the unit in which messages give a position: "line", "message" or "packet".
 [[nodiscard]] std::string_view position_name(Format format) noexcept;
 
-// `origin` is for zone files: a name in wire form, or empty.
+// Calls the format's reader. `origin` completes a zone file's relative names; it is in wire form, or empty.
 void read_format(Format format, Input& input, const std::string& origin, Sink& sink);
 
 void read_text_dump(Input& input, Sink& sink);
@@ -32,10 +33,5 @@ inline constexpr std::string_view kUnboundDumpMark = "START_RRSET_CACHE";
 void write_wire(Bytes response, Output& out);
 void write_text(const Listing& listing, Output& out);
 [[nodiscard]] JsonObject listing_json(const Listing& listing);
-
-// Who an answer is for, among the clients of a resolver that uses subnets: "any", "192.0.2.0/24", or
-// "only:192.0.2.0/24" for that very source alone. Empty for an answer that was fetched without a subnet.
-[[nodiscard]] std::string subnet_scope_text(dns::SubnetScope subnet_scope, const dns::Subnet& subnet);
-void parse_subnet_scope(std::string_view word, DecodedAnswer& answer);
 
 }  // namespace larder::cli

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <iconv.h>
 #include <sys/stat.h>
 
 #define ZLIB_CONST
@@ -14,10 +13,11 @@
 
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/fd.hpp"
+#include "arena/support/base/text_file.hpp"
 
 namespace larder::cli {
 
-// A buffered stream of bytes. The kinds below stack on each other.
+// A Source is a buffered stream of bytes. One kind reads the file, and each other kind decodes another Source.
 class Input::Source {
  public:
   Source() = default;
@@ -25,7 +25,7 @@ class Input::Source {
   Source& operator=(const Source&) = delete;
   virtual ~Source() = default;
 
-  // All that is buffered, which is at least `size` bytes unless the stream has ended.
+  // Returns all that is buffered, which is at least `size` bytes unless the stream has ended.
   Bytes at_least(std::size_t size) {
     if (end_ - begin_ < size && !ended_) refill(size);
     return {buffer_.data() + begin_, end_ - begin_};
@@ -33,7 +33,7 @@ class Input::Source {
   void consume(std::size_t size) noexcept { begin_ += size; }
 
  private:
-  // Returns 0 at the end.
+  // Writes more bytes to `out` and returns their number, which is 0 at the end.
   virtual std::size_t produce(MutableBytes out) = 0;
 
   void refill(std::size_t size) {
@@ -74,9 +74,12 @@ class FileSource final : public Input::Source {
   std::uint64_t& bytes_read_;
 };
 
+// This calls inflate() and not gzread(). The format is known only after the first bytes have been read, and a pipe
+// cannot give those back for gzread() to read again.
 class GzipSource final : public Input::Source {
  public:
-  GzipSource(std::unique_ptr<Source> packed, std::string& damage) : packed_(std::move(packed)), damage_(damage) {
+  GzipSource(std::unique_ptr<Source> compressed, std::string& damage)
+      : compressed_(std::move(compressed)), damage_(damage) {
     constexpr int kGzipWindow = 16 + MAX_WBITS;
     if (inflateInit2(&stream_, kGzipWindow) != Z_OK) throw std::bad_alloc();
   }
@@ -87,12 +90,12 @@ class GzipSource final : public Input::Source {
     stream_.next_out = out.data();
     stream_.avail_out = static_cast<uInt>(out.size());
     while (stream_.avail_out == out.size() && damage_.empty()) {
-      const Bytes in = packed_->at_least(1);
-      if (between_members_ && (in.empty() || in[0] == 0)) break;  // Zeroes are padding, as to gzip itself.
+      const Bytes in = compressed_->at_least(1);
+      if (between_members_ && (in.empty() || in[0] == 0)) break;  // Like gzip, ignore trailing zeroes.
       stream_.next_in = in.data();
       stream_.avail_in = static_cast<uInt>(in.size());
       const int status = inflate(&stream_, Z_NO_FLUSH);
-      packed_->consume(in.size() - stream_.avail_in);
+      compressed_->consume(in.size() - stream_.avail_in);
       if (status == Z_MEM_ERROR) throw std::bad_alloc();
       between_members_ = status == Z_STREAM_END;
       if (between_members_) {
@@ -104,7 +107,7 @@ class GzipSource final : public Input::Source {
     return out.size() - stream_.avail_out;
   }
 
-  std::unique_ptr<Source> packed_;
+  std::unique_ptr<Source> compressed_;
   std::string& damage_;
   z_stream stream_{};
   bool between_members_ = false;
@@ -112,29 +115,22 @@ class GzipSource final : public Input::Source {
 
 class Utf16Source final : public Input::Source {
  public:
-  Utf16Source(std::unique_ptr<Source> wide, std::string& damage)
-      : wide_(std::move(wide)), damage_(damage), converter_(iconv_open("UTF-8", "UTF-16")) {
-    if (reinterpret_cast<std::intptr_t>(converter_) == -1) throw os_error("cannot convert from UTF-16");
-  }
-  ~Utf16Source() override { iconv_close(converter_); }
+  Utf16Source(std::unique_ptr<Source> utf16, std::string& damage) : utf16_(std::move(utf16)), damage_(damage) {}
 
  private:
   std::size_t produce(MutableBytes out) override {
-    const Bytes in = wide_->at_least(8);
+    const Bytes in = utf16_->at_least(8);
     if (in.empty()) return 0;
-    char* from = const_cast<char*>(as_text(in).data());
-    char* to = reinterpret_cast<char*>(out.data());
-    std::size_t in_left = in.size();
-    std::size_t out_left = out.size();
-    iconv(converter_, &from, &in_left, &to, &out_left);
-    wide_->consume(in.size() - in_left);
-    if (in_left == in.size()) damage_ = "the UTF-16 text is damaged";
-    return out.size() - out_left;
+    Bytes rest = in;
+    const std::size_t size = decoder_.decode(rest, out);
+    utf16_->consume(in.size() - rest.size());
+    if (rest.size() == in.size()) damage_ = "the UTF-16 text is damaged";
+    return size;
   }
 
-  std::unique_ptr<Source> wide_;
+  std::unique_ptr<Source> utf16_;
   std::string& damage_;
-  iconv_t converter_;
+  Utf16Decoder decoder_;
 };
 
 }  // namespace
@@ -151,7 +147,11 @@ Input::~Input() = default;
 
 void Input::decompress() { source_ = std::make_unique<GzipSource>(std::move(source_), damage_); }
 
-void Input::convert_from_utf16() { source_ = std::make_unique<Utf16Source>(std::move(source_), damage_); }
+bool Input::convert_if_utf16() {
+  if (!is_utf16(peek(2))) return false;
+  source_ = std::make_unique<Utf16Source>(std::move(source_), damage_);
+  return true;
+}
 
 Bytes Input::peek(std::size_t size) {
   const Bytes buffered = source_->at_least(size);
@@ -173,17 +173,17 @@ std::optional<std::string_view> Input::take_line() {
     }
     text = as_text(source_->at_least(length + 2));
     if (text.size() == length) break;
-    length =
-        std::find_if(text.begin() + length, text.end(), [](char c) { return c == '\n' || c == '\r'; }) - text.begin();
+    length += find_line_end(text.substr(length));
   } while (length == text.size());
-  // The last line of damaged data may be cut, and yet look whole.
+  // The last line of damaged data is dropped, since it may be cut short and still look whole.
   if (text.empty() || (length == text.size() && !damage_.empty())) return std::nullopt;
 
-  text = as_text(take(length + (as_text(peek(length + 2)).substr(length) == "\r\n" ? 2 : 1))).substr(0, length);
+  const std::string_view with_line_end = as_text(peek(length + 2));
+  std::string_view rest = with_line_end;
+  const std::string_view line = larder::take_line(rest);
+  source_->consume(with_line_end.size() - rest.size());
   ++line_number_;
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  return text;
+  return line;
 }
 
 std::optional<double> Input::share_read() const noexcept {

@@ -8,31 +8,32 @@
 
 namespace larder::cli {
 
-// A file or a pipe, read once from start to end in constant memory. Failures throw.
+// Reads a file or a pipe once, from start to end, in constant memory. Failures throw.
 class Input {
  public:
-  // Longer than the text of the largest message.
+  // This is longer than the text of the largest DNS message.
   static constexpr std::size_t kMaxLineBytes = 8 * kMiB;
 
-  // "-" is standard input.
+  // The path "-" means standard input.
   explicit Input(const std::string& path);
   ~Input();
 
-  // From here on, reads give the content of the gzip data, or the UTF-8 of the UTF-16.
+  // Makes later reads return the decompressed content. Requires that the next bytes are gzip data.
   void decompress();
-  void convert_from_utf16();
+  // If the next bytes start a UTF-16 file, makes later reads return its text as UTF-8, and returns true.
+  bool convert_if_utf16();
 
-  // The next `size` bytes, or as many as are left. They are good until the next call.
+  // These return the next `size` bytes, or as many as are left. The bytes are valid until the next call.
   [[nodiscard]] Bytes peek(std::size_t size);
   Bytes take(std::size_t size);
-  // Without its LF, CRLF or CR, and without a byte order mark.
+  // Returns the next line without its line end or a byte order mark, or nothing at the end of the input.
   [[nodiscard]] std::optional<std::string_view> take_line();
 
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] std::uint64_t line_number() const noexcept { return line_number_; }
-  // From 0 to 1; empty for a pipe.
+  // Returns how much of the file has been read, from 0 to 1, or nothing for a pipe.
   [[nodiscard]] std::optional<double> share_read() const noexcept;
-  // Why the content ended early, if it did. Reads give what came before.
+  // Returns why the gzip data or the UTF-16 ended early, or an empty string. Reads return what came before the damage.
   [[nodiscard]] const std::string& damage() const noexcept { return damage_; }
 
   class Source;

@@ -1,10 +1,9 @@
-// One object a line. docs/cli.md lists the keys.
+// Reads and writes JSON dumps, which have one object on each line. docs/cli.md lists the keys.
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "arena/support/base/error.hpp"
 #include "client/cli/formats/formats.hpp"
-#include "client/cli/inspect/filter.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_data.hpp"
 #include "client/lib/dns/name.hpp"
@@ -30,7 +29,7 @@ std::vector<JsonObject> section_json(const DecodedAnswer& answer, dns::Section s
   return records;
 }
 
-// Null if it is absent or null.
+// Returns null if the member is absent or is JSON null.
 const Json* member(const Json& object, std::string_view key, Json::value_t type) {
   const auto found = object.find(key);
   if (found == object.end() || found->is_null()) return nullptr;
@@ -74,7 +73,7 @@ DecodedAnswer answer_from_json(const Json& object) {
                        .type = parse_type(required_string(object, "type")),
                        .checking_disabled = is_set(object, "cd"),
                        .tag = unescape(optional_string(object, "tag").value_or("")),
-                       .is_unbounds = is_set(object, "unbound"),
+                       .is_unbound_entry = is_set(object, "unbound"),
                        .rcode = parse_rcode(optional_string(object, "rcode").value_or("NOERROR")),
                        .authentic = is_set(object, "ad"),
                        .dnssec_level = parse_dnssec_level(optional_string(object, "asked").value_or("plain"))};
@@ -97,7 +96,7 @@ DecodedAnswer answer_from_json(const Json& object) {
 
 void read_json_entry(std::string_view text, std::uint64_t line, Sink& sink) {
   DecodedAnswer answer;
-  Provenance from{line};
+  SourcePosition from{line};
   try {
     const Json object = Json::parse(text, nullptr, false);
     if (!object.is_object()) throw Error("it is not a whole JSON object");
@@ -116,7 +115,7 @@ class ObjectSplitter {
   explicit ObjectSplitter(Sink& sink) : sink_(sink) {}
 
   void read(std::string_view line, std::uint64_t number) {
-    // An object at the margin starts afresh, so that a broken line costs only itself.
+    // A whole object on an unindented line ends any unfinished one, so that a broken line does not spoil the next.
     if (line.starts_with("{\"") && line.ends_with('}')) finish();
     bool in_string = false;
     std::size_t start = 0;
@@ -176,17 +175,17 @@ JsonObject listing_json(const Listing& listing) {
   JsonObject object;
   object.add("name", dns::name_text(text_bytes(answer.name)))
       .add("type", type_text(answer.type))
-      .add("rcode", rcode_text(answer.rcode))
+      .add("rcode", text::rcode_text(answer.rcode))
       .add("ad", answer.authentic)
       .add("cd", answer.checking_disabled)
       .add("asked", dnssec_level_name(answer.dnssec_level));
   if (!answer.tag.empty()) object.add_bytes("tag", answer.tag);
   if (answer.subnet_scope != dns::SubnetScope::no_subnet)
     object.add("subnet", subnet_scope_text(answer.subnet_scope, answer.subnet));
-  if (answer.is_unbounds) object.add("unbound", true);
+  if (answer.is_unbound_entry) object.add("unbound", true);
   for (const dns::Section section : kSections) object.add(section_name(section), section_json(answer, section));
   std::vector<JsonObject> errors;
-  for (const ErrorOption& error : answer.errors) {
+  for (const ExtendedError& error : answer.errors) {
     errors.emplace_back().add("code", error.code).add_bytes("text", error.text);
   }
   return object.add("errors", errors)

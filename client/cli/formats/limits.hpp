@@ -1,26 +1,26 @@
-// What the readers may keep in memory. docs/cli.md states these limits.
+// Limits what the readers keep in memory. docs/cli.md states these limits.
 #pragma once
 
 #include <stdexcept>
 
-#include "client/cli/formats/decoded_answer.hpp"
+#include "client/cli/inspect/decoded_answer.hpp"
 
 namespace larder::cli {
 
-// Ends the load. It is no Error, since readers take those for a fault in one line, and go on.
+// Ends the load. It does not derive from Error, because the readers catch an Error as a fault in one line and go on.
 class LimitExceeded : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
 };
 
-// Bounds one record set or answer. It admits parts up to and including the first that no message has room for, so
-// write_response() still finds the answer too large, and it is skipped as such.
+// Bounds the memory of one record set or answer. It admits records up to and including the first that overflows a DNS
+// message, so that write_response() still finds the answer too large and the load skips it.
 class AnswerLimit {
  public:
   [[nodiscard]] bool admit(const Record& record) { return admit(1 + dns::kRecordFixedBytes + record.data.size()); }
-  [[nodiscard]] bool admit(const ErrorOption& error) { return admit(kErrorFixedBytes + error.text.size()); }
+  [[nodiscard]] bool admit(const ExtendedError& error) { return admit(kErrorFixedBytes + error.text.size()); }
 
-  // How many parts were offered, admitted or not.
+  // Returns how many times admit() has been called.
   [[nodiscard]] std::size_t offered() const noexcept { return offered_; }
 
  private:
@@ -51,7 +51,7 @@ class FileLimit {
   }
 
  private:
-  static constexpr std::uint64_t kSetBytes = 128;  // The set itself, and its node in a hash table.
+  static constexpr std::uint64_t kSetBytes = 128;  // This covers the set and its node in a hash table.
   static constexpr std::uint64_t kMaxBytes = std::uint64_t{4096} * kMiB;
 
   std::uint64_t bytes_ = 0;

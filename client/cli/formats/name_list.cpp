@@ -32,9 +32,7 @@ std::optional<std::string> name_on_line(std::string_view line) {
 
 std::vector<std::string> read_name_list(const std::string& path) {
   Input input(path);
-  if (const std::string_view mark = as_text(input.peek(2)); mark == "\xff\xfe" || mark == "\xfe\xff") {
-    input.convert_from_utf16();
-  }
+  input.convert_if_utf16();
   std::vector<std::string> names;
   while (const std::optional<std::string_view> line = input.take_line()) {
     try {

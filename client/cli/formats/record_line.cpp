@@ -10,9 +10,9 @@
 namespace larder::cli {
 
 std::string record_text(const Record& record) {
-  // dig's columns: the TTL at 24, the class at 32.
+  // Like dig, put the TTL at column 24 and the class at column 32.
   std::string owner = dns::name_text(text_bytes(record.owner));
-  if (owner.starts_with('#')) owner.insert(0, 1, '\\');  // Or load would take the line for a comment.
+  if (owner.starts_with('#')) owner.insert(0, 1, '\\');  // A load takes a leading # for a comment.
   const std::size_t tabs = owner.size() < 16 ? 3 - owner.size() / 8 : 1;
   return fmt::format("{}{:\t<{}}{}\tIN\t{}\t{}", owner, "", tabs, record.ttl, type_text(record.type),
                      record_data_text(record.type, text_bytes(record.data)));

@@ -3,12 +3,13 @@
 #include <optional>
 #include <string_view>
 
-#include "client/cli/formats/decoded_answer.hpp"
+#include "client/cli/inspect/decoded_answer.hpp"
 
 namespace larder::cli {
 
-// Where an answer came from: the number of its line, message or packet, and when its TTLs held, if the file says.
-struct Provenance {
+// Says where an answer came from: the number of its line, message or packet, and the time at which its TTLs were
+// current, if the file gives one.
+struct SourcePosition {
   std::uint64_t position = 0;
   std::optional<std::int64_t> unix_seconds;
 };
@@ -16,17 +17,17 @@ struct Provenance {
 inline constexpr std::string_view kExpired = "expired";
 inline constexpr std::string_view kOtherClass = "not of class IN";
 
-// What a reader hands its findings to.
+// Receives the answers that a reader finds, and its reports of what it could not use.
 class Sink {
  public:
   virtual ~Sink() = default;
 
-  virtual void add(const DecodedAnswer& answer, const Provenance& from) = 0;
-  // False if it is malformed, which the reader reports as it sees fit.
-  [[nodiscard]] virtual bool add(Bytes response, const Provenance& from) = 0;
-  // Something sound that a cache has no use for. `reason` is one of a few fixed texts.
+  virtual void add(const DecodedAnswer& answer, const SourcePosition& from) = 0;
+  // Returns false if the response is malformed. The reader then decides how to report it.
+  [[nodiscard]] virtual bool add(Bytes response, const SourcePosition& from) = 0;
+  // Reports valid input that a cache has no use for. `reason` is one of a few fixed texts.
   virtual void skip(std::uint64_t position, std::string_view reason) = 0;
-  // Something that should have been readable.
+  // Reports input that could not be read.
   virtual void fault(std::uint64_t position, std::string_view what) = 0;
 };
 

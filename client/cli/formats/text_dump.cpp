@@ -1,11 +1,11 @@
-// An entry is its records, as dig prints them, between two comments:
+// Reads and writes text dumps. An entry is its records, as dig prints them, between two comments:
 //
 //   ;; ENTRY: www.example.com. A NOERROR ad asked=do tag="blue" time=2026-01-31T12:00:00Z
 //   ;; ANSWER SECTION:
 //   www.example.com.  297  IN  A  192.0.2.1
 //   ;; CACHED: fresh, TTL 297 s, age 3 s, about 7 hits, segment 3, 45 bytes
 //
-// The first has all that a load needs. The last is for people, and shows a reader that the entry is not cut short.
+// The first comment has all that a load needs. The last is for people, and also proves that the entry is complete.
 #include <algorithm>
 #include <utility>
 
@@ -13,7 +13,6 @@
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/formats/limits.hpp"
 #include "client/cli/formats/record_line.hpp"
-#include "client/cli/inspect/filter.hpp"
 #include "client/cli/text/fields.hpp"
 
 namespace larder::cli {
@@ -27,8 +26,8 @@ constexpr std::array<std::string_view, 3> kSectionMarks = {
 std::string heading_text(const Listing& listing) {
   const DecodedAnswer& answer = listing.answer;
   std::string text =
-      fmt::format("{} {} {}", kTextDumpMark, question_text(answer.name, answer.type), rcode_text(answer.rcode));
-  if (answer.is_unbounds) text += " unbound";
+      fmt::format("{} {} {}", kTextDumpMark, question_text(answer.name, answer.type), text::rcode_text(answer.rcode));
+  if (answer.is_unbound_entry) text += " unbound";
   if (listing.stale) text += " stale";
   if (answer.authentic) text += " ad";
   if (answer.checking_disabled) text += " cd";
@@ -39,7 +38,7 @@ std::string heading_text(const Listing& listing) {
                      time_text(listing.unix_seconds));
 }
 
-// The rest of a comment that starts with `mark`, however it is spaced.
+// Returns the rest of a comment that starts with `mark`, however it is spaced.
 std::optional<std::string_view> after_mark(std::string_view line, std::string_view mark) noexcept {
   for (const char expected : mark) {
     if (expected == ' ') continue;
@@ -96,7 +95,7 @@ class TextDumpReader {
 
   void set(const std::string& key, std::string_view value) {
     if (key == "unbound") {
-      answer_.is_unbounds = true;
+      answer_.is_unbound_entry = true;
     } else if (key == "stale") {
       stale_ = true;
     } else if (key == "ad") {
@@ -112,7 +111,7 @@ class TextDumpReader {
     } else if (key == "time") {
       from_.unix_seconds = parse_time(value);
     } else {
-      // It might narrow who the answer is for.
+      // An unknown word might restrict which clients the answer serves, so it cannot be ignored.
       throw Error(excerpt(key) + " is unknown to this version of larder");
     }
   }
@@ -130,7 +129,7 @@ class TextDumpReader {
       const auto words = words_of(*error);
       const auto code = parse_number(words.empty() ? "" : words.front(), 0xffff, "an error code");
       const bool has_text = words.back().starts_with('"');
-      ErrorOption option{static_cast<std::uint16_t>(code), has_text ? unquote(words.back()) : ""};
+      ExtendedError option{static_cast<std::uint16_t>(code), has_text ? unquote(words.back()) : ""};
       if (limit_.admit(option)) answer_.errors.push_back(std::move(option));
     }
     for (std::size_t i = 0; i < kSectionMarks.size(); ++i) {
@@ -150,7 +149,7 @@ class TextDumpReader {
   State state_ = State::between;
   DecodedAnswer answer_;
   AnswerLimit limit_;
-  Provenance from_;
+  SourcePosition from_;
   dns::Section section_ = dns::Section::answer;
   bool stale_ = false;
 };
@@ -159,7 +158,7 @@ class TextDumpReader {
 
 void write_text(const Listing& listing, Output& out) {
   out.line("{}", out.paint(Style::bold, heading_text(listing)));
-  for (const ErrorOption& error : listing.answer.errors) {
+  for (const ExtendedError& error : listing.answer.errors) {
     std::string text = fmt::format("{} {}", kErrorMark, error.code);
     if (const std::string_view name = extended_error_name(error.code); !name.empty())
       text += fmt::format(" ({})", name);

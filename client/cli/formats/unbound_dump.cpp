@@ -1,4 +1,4 @@
-// The output of `unbound-control dump_cache`: sets of records, then messages that refer to them.
+// Reads the output of `unbound-control dump_cache`, which has sets of records, then messages that refer to them.
 //
 //   START_RRSET_CACHE
 //   ;rrset [nsec_apex] TTL RECORDS SIGNATURES TRUST SECURITY     and then its records, one a line
@@ -23,7 +23,7 @@
 namespace larder::cli {
 namespace {
 
-// Unbound's enum sec_status.
+// These are the values of Unbound's enum sec_status.
 enum class Security : std::uint8_t { unchecked, bogus, indeterminate, insecure, sentinel_failure, secure };
 
 Security parse_security(std::string_view word) {
@@ -65,8 +65,8 @@ class UnboundDumpReader {
     AnswerLimit limit;
     std::uint64_t line = 0;
     Seconds ttl = 0;
-    std::array<std::uint64_t, 3> references{};  // Yet to come, in each section.
-    std::string_view flaw;
+    std::array<std::uint64_t, 3> references{};  // This counts the sets still to be read, by section.
+    std::string_view skip_reason;
   };
 
   static std::string set_key(std::string_view owner, dns::Type type, bool at_apex) {
@@ -126,7 +126,7 @@ class UnboundDumpReader {
     const Security security = parse_security(words[7]);
     const auto flags = parse_number(words[4], 0xffff, "a word of flags");
     Message message{.line = input_.line_number(), .ttl = parse_ttl(words[6])};
-    // What a validating Unbound has yet to validate is fit only for clients that ask for no checking.
+    // An answer that Unbound has yet to validate may serve only queries with the CD (checking disabled) flag.
     message.answer = {.name = parse_typed_name(words[1]),
                       .type = parse_type(words[3]),
                       .checking_disabled = validates_ && security == Security::unchecked,
@@ -134,8 +134,8 @@ class UnboundDumpReader {
                       .authentic = security == Security::secure,
                       .dnssec_level = dns::DnssecLevel::dnssec};
     for (std::size_t i = 0; i < 3; ++i) message.references[i] = parse_number(words[8 + i], 0xffff, "a count");
-    if (security == Security::bogus || security == Security::sentinel_failure) message.flaw = kBogus;
-    if (!same_word(words[2], "IN")) message.flaw = kOtherClass;
+    if (security == Security::bogus || security == Security::sentinel_failure) message.skip_reason = kBogus;
+    if (!same_word(words[2], "IN")) message.skip_reason = kOtherClass;
     message_ = std::move(message);
   }
 
@@ -145,11 +145,11 @@ class UnboundDumpReader {
     auto& references = message_->references;
     const auto section = std::find_if(references.begin(), references.end(), [](auto left) { return left > 0; });
     --*section;
-    if (!message_->flaw.empty()) return;
+    if (!message_->skip_reason.empty()) return;
     const bool at_apex = (parse_number(words[3], 0xffffffff, "a word of flags") & 1) != 0;
     const auto found = sets_.find(set_key(parse_typed_name(words[0]), parse_type(words[2]), at_apex));
     if (found == sets_.end() || found->second.is_bogus) {
-      message_->flaw = found == sets_.end() ? "some of its records are not in the dump" : kBogus;
+      message_->skip_reason = found == sets_.end() ? "some of its records are not in the dump" : kBogus;
       return;
     }
     for (Record record : found->second.records) {
@@ -167,7 +167,7 @@ class UnboundDumpReader {
   void deliver() {
     const std::optional<Message> message = std::exchange(message_, std::nullopt);
     if (!message) return;
-    if (!message->flaw.empty()) return sink_.skip(message->line, message->flaw);
+    if (!message->skip_reason.empty()) return sink_.skip(message->line, message->skip_reason);
     sink_.add(message->answer, {message->line});
   }
 

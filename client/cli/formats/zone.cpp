@@ -1,5 +1,5 @@
-// A master file (RFC 1035 section 5). Each set of records becomes the answer to its own name and type, with its
-// signatures. A set's records may lie anywhere in the file, so the whole of it is held until the end.
+// Reads a zone file (RFC 1035 section 5). Each record set, with its signatures, becomes the answer for its own name and
+// type. A set's records may lie anywhere in the file, so all records are held in memory until the end.
 #include <algorithm>
 #include <deque>
 #include <unordered_map>
@@ -15,7 +15,7 @@
 namespace larder::cli {
 namespace {
 
-// Ends the load, unlike a fault in one record: every relative name in the file would be wrong.
+// This error ends the load, because every relative name in the file would be wrong.
 class MissingOrigin : public Error {
  public:
   using Error::Error;
@@ -69,7 +69,7 @@ class RecordSets {
 
   // Signatures of a set that the file lacks can only answer a question for RRSIG.
   void gather_lone_signatures() {
-    const std::size_t count = sets_.size();  // The loop adds more.
+    const std::size_t count = sets_.size();  // The loop appends sets, which it must not visit.
     for (std::size_t i = 0; i < count; ++i) {
       if (sets_[i].has_data || sets_[i].type == dns::Type::rrsig) continue;
       sets_[i].has_signatures = false;
@@ -109,7 +109,7 @@ class ZoneReader {
   }
 
  private:
-  // Returns what is wrong with it.
+  // Reads one record or directive. Returns what is wrong with it, if anything.
   std::optional<std::string> try_statement(std::string_view line) {
     words_.clear();
     int depth = 0;
@@ -197,7 +197,7 @@ class ZoneReader {
     return type == cname || type == ns || type == mx || type == srv || type == ptr;
   }
 
-  // With no origin, "www.example.com" can only mean itself, but "www" and "@" mean nothing.
+  // With no origin, "www.example.com" is taken as absolute, but "www" and "@" are refused.
   void check_complete(std::string_view name) const {
     if (!origin_.empty() || name.find('.') != std::string_view::npos ||
         words_.end() != std::find(words_.begin(), words_.end(), "\\#"))

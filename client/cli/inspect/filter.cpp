@@ -1,7 +1,5 @@
 #include "client/cli/inspect/filter.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "arena/support/base/error.hpp"
@@ -32,25 +30,20 @@ Filter::Filter(Selection selection)
   if (selection_.tag) check_tag(*selection_.tag);
 }
 
-std::optional<Cached> Filter::pick(const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset,
-                                   Time now) const {
+std::optional<CachedAnswer> Filter::match(const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset,
+                                          Time now) const {
   if (!names_.covers(entry)) return std::nullopt;
   if (selection_.segment && arena.segment_of(offset) != *selection_.segment) return std::nullopt;
-  std::optional<Cached> cached = Cached::decode(arena, entry, offset, now);
+  std::optional<CachedAnswer> cached = CachedAnswer::decode(arena, entry, offset, now);
   if (cached && !matches(*cached, now)) cached.reset();
   return cached;
 }
 
-bool Filter::matches(const Cached& cached, Time now) const {
+bool Filter::matches(const CachedAnswer& cached, Time now) const {
   if (!types_.empty() && std::find(types_.begin(), types_.end(), cached.key.type) == types_.end()) return false;
   if (rcode_ && cached.answer.rcode != *rcode_) return false;
   if (selection_.tag && cached.key.variant.tag != *selection_.tag) return false;
   return !selection_.denials || cached.is_denial(now);
-}
-
-void check_tag(std::string_view tag) {
-  if (tag.size() <= dns::kMaxTagBytes) return;
-  throw Error(fmt::format("the tag {} has {} bytes; the most is {}", excerpt(tag), tag.size(), dns::kMaxTagBytes));
 }
 
 }  // namespace larder::cli

@@ -4,12 +4,12 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/inspect/cached.hpp"
+#include "client/cli/inspect/cached_answer.hpp"
 #include "client/common/purge/name_set.hpp"
 
 namespace larder::cli {
 
-// Which entries a command is about, as typed. An entry must meet every condition that is set.
+// Holds the flags that select entries, as the user typed them. An entry must meet every condition that is set.
 struct Selection {
   std::optional<std::string> name;
   bool subtree = false;
@@ -24,23 +24,24 @@ struct Selection {
   }
 };
 
+// Tests entries against a Selection, for `get`, `dump` and `purge`.
 class Filter {
  public:
-  // Throws if a name, type or rcode is not one.
+  // Throws if a name, type, rcode or tag is not valid.
   explicit Filter(Selection selection);
 
   [[nodiscard]] const Selection& selection() const noexcept { return selection_; }
-  // In wire form; the root if the selection has none.
+  // Returns the name in wire form, or the root if the selection has none.
   [[nodiscard]] const std::string& name() const noexcept { return target_.name; }
   [[nodiscard]] const purge::Target& target() const noexcept { return target_; }
   [[nodiscard]] const std::vector<dns::Type>& types() const noexcept { return types_; }
 
-  // The answer in this entry, if there is one and it matches.
-  [[nodiscard]] std::optional<Cached> pick(const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset,
-                                           Time now) const;
+  // Returns the answer in this entry, if there is one and it matches.
+  [[nodiscard]] std::optional<CachedAnswer> match(const arena::Arena& arena, const arena::Entry& entry,
+                                                  arena::Offset offset, Time now) const;
 
  private:
-  [[nodiscard]] bool matches(const Cached& cached, Time now) const;
+  [[nodiscard]] bool matches(const CachedAnswer& cached, Time now) const;
 
   Selection selection_;
   purge::Target target_;
@@ -48,8 +49,5 @@ class Filter {
   std::vector<dns::Type> types_;
   std::optional<dns::Rcode> rcode_;
 };
-
-// Throws if it is longer than a tag can be.
-void check_tag(std::string_view tag);
 
 }  // namespace larder::cli

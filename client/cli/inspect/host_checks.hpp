@@ -1,4 +1,4 @@
-// The checks of `larder doctor` that read the host's settings. They change nothing.
+// Declares the checks of `larder doctor` that read the host's settings. They change nothing.
 #pragma once
 
 #include <cstdint>
@@ -12,31 +12,31 @@ struct Diagnosis {
 
   Severity severity = Severity::ok;
   std::string finding;
-  std::string remedy;  // Empty if it is ok.
+  std::string remedy;  // The remedy is empty if the severity is ok.
 };
 
 enum class Filesystem { tmpfs, hugetlbfs, other };
 
-// A cache that exists or is planned, and the host that it is on.
-struct Site {
-  std::string root;       // Put before /proc, /sys and /etc; empty outside tests.
-  std::string directory;  // With no symlinks in it.
+// Describes a cache that exists or is planned, and the host that it is on.
+struct CacheSetup {
+  std::string root;       // Tests set this prefix for /proc, /sys and /etc.
+  std::string directory;  // The path has no symlinks in it.
   Filesystem filesystem = Filesystem::tmpfs;
-  std::uint64_t total_bytes = 0;  // Of the filesystem; 0 if it has no limit of its own.
+  std::uint64_t total_bytes = 0;  // This is the filesystem's size, or 0 if it has no limit.
   std::uint64_t free_bytes = 0;
-  std::uint64_t huge_page_size = 0;  // Of one huge page on the filesystem. The checks need it set.
+  std::uint64_t huge_page_size = 0;  // The checks require this to be above 0.
   std::uint32_t owner_id = 0;
   std::string owner_name;
-  std::string process = "self";  // In /proc: the server, if it runs.
+  std::string process = "self";  // This names a folder in /proc: larderd's pid, if it runs.
 
   std::uint64_t wanted_bytes = 0;
-  std::uint64_t arena_bytes = 0;  // 0 if there is no arena yet.
+  std::uint64_t arena_bytes = 0;  // It is 0 if there is no arena yet.
   std::optional<std::uint64_t> hugepage_bytes;
 };
 
-[[nodiscard]] Diagnosis check_space(const Site& site);
-[[nodiscard]] Diagnosis check_huge_pages(const Site& site);
-[[nodiscard]] Diagnosis check_cgroup(const Site& site);
-[[nodiscard]] Diagnosis check_remove_ipc(const Site& site);
+[[nodiscard]] Diagnosis check_space(const CacheSetup& setup);
+[[nodiscard]] Diagnosis check_huge_pages(const CacheSetup& setup);
+[[nodiscard]] Diagnosis check_cgroup(const CacheSetup& setup);
+[[nodiscard]] Diagnosis check_remove_ipc(const CacheSetup& setup);
 
 }  // namespace larder::cli

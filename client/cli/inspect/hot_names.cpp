@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/cli/inspect/cached.hpp"
+#include "client/cli/inspect/cached_answer.hpp"
 
 namespace larder::cli {
 namespace {
@@ -29,13 +29,13 @@ Coverage HotNames::search(const arena::Arena& arena, const WalkLimit& limit) {
   arena::Heat floor = 0;
   const auto consider = [&](const arena::Walker::Visit& visit) {
     if (visit.entry.heat() <= floor) return;
-    const auto cached = Cached::decode(arena, visit.entry, visit.offset, time);
+    const auto cached = CachedAnswer::decode(arena, visit.entry, visit.offset, time);
     if (!cached) return;
-    // All the heat that a newcomer has above the last floor, it has gained since.
+    // The last search left this entry out, so any heat above `floor_` has been gained since.
     const std::uint64_t hits_before = arena::approximate_hits(searched_at_ ? floor_ : visit.entry.heat());
-    const Watched newcomer{{cached->key.name, cached->key.type, std::string(cached->key.variant.tag), hits_before},
-                           searched_at_.value_or(started_at)};
-    Watched& entry = watched_.try_emplace(std::string(as_text(visit.entry.key())), newcomer).first->second;
+    const Watched first_seen{{cached->key.name, cached->key.type, std::string(cached->key.variant.tag), hits_before},
+                             searched_at_.value_or(started_at)};
+    Watched& entry = watched_.try_emplace(std::string(as_text(visit.entry.key())), first_seen).first->second;
     entry.note(visit.entry.heat(), Clock::now());
     if (watched_.size() >= 2 * kWatchedEntries) floor = std::max(floor, trim_to(kWatchedEntries));
   };
@@ -58,7 +58,7 @@ arena::Heat HotNames::trim_to(std::size_t count) {
   return heat;
 }
 
-void HotNames::look_again(const arena::Arena& arena) {
+void HotNames::update_heat(const arena::Arena& arena) {
   const auto buffer = std::make_unique<arena::EntryBuffer>();
   const Time time = current_time();
   const Clock::time_point now = Clock::now();

@@ -11,24 +11,26 @@
 namespace larder::cli {
 
 struct HotName {
-  std::string name;  // In wire form.
+  std::string name;  // The name is in wire form.
   dns::Type type{};
   std::string tag;
   std::uint64_t hits = 0;
-  double rate = 0;  // Hits a second, lately.
+  double rate = 0;  // This is the recent number of hits a second.
 };
 
-// Watches the hottest few thousand entries.
+// Watches the hottest few thousand entries, for `larder top`.
 //
-// Heat only adds up, so it tells what has been hot. What is hot now is what gains heat between two looks. A step from
-// heat h stands for 2^h hits, which makes the rate right on average, but coarse for one name at one time.
+// An entry's heat is a logarithmic count of its hits. It only rises, so it shows what has been hot. What is hot now is
+// what gains heat between two readings. A step up from heat h stands for 2^h hits, so a rate is right on average, but
+// coarse for one name at one time.
 class HotNames {
  public:
   // Walks the arena for more entries to watch, from where the last search ended. Returns what all searches have
   // covered.
   Coverage search(const arena::Arena& arena, const WalkLimit& limit);
-  // Notes the heat of those that are being watched, and forgets those that are gone. This is quick.
-  void look_again(const arena::Arena& arena);
+  // Reads the heat of the watched entries again, and forgets those that have left the cache. It does not walk the
+  // arena.
+  void update_heat(const arena::Arena& arena);
 
   [[nodiscard]] std::vector<HotName> hottest(std::size_t count) const;
   [[nodiscard]] std::vector<HotName> rising(std::size_t count) const;
@@ -39,21 +41,21 @@ class HotNames {
   struct Watched {
     HotName name;
     Clock::time_point seen_at;
-    // Both fade with time.
+    // Both sums decay with time, so their ratio is a recent rate.
     double gained_hits = 0;
     double watched_seconds = 0;
 
     void note(arena::Heat heat, Clock::time_point now);
   };
 
-  // Forgets all but the hottest, and returns the most heat among those that it forgot.
+  // Keeps the `count` hottest entries, and returns the highest heat among those that it drops.
   arena::Heat trim_to(std::size_t count);
   template <typename Score>
   [[nodiscard]] std::vector<HotName> best(std::size_t count, const Score& score) const;
 
   std::unordered_map<std::string, Watched> watched_;
   std::uint64_t shards_read_ = 0;
-  // If the last search covered everything: when it was, and the most heat that an entry it left out can have had.
+  // If the last search covered the whole arena, these are its time and the highest heat of any entry that it left out.
   std::optional<Clock::time_point> searched_at_;
   arena::Heat floor_ = 0;
 };

@@ -1,3 +1,4 @@
+// Walks a part of the arena, so that `stats` and `top` are quick on a large one.
 #pragma once
 
 #include <chrono>
@@ -7,14 +8,14 @@
 
 namespace larder::cli {
 
-// How much of the arena a walk saw. Keys fall into shards at random, so any few are a fair sample.
+// Says how much of the arena a walk saw. Keys fall into shards at random, so any few shards are a fair sample.
 struct Coverage {
   std::uint32_t shards_read = 0;
   std::uint32_t shard_count = 1;
 
   [[nodiscard]] bool is_whole() const noexcept { return shards_read == shard_count; }
   [[nodiscard]] double share() const noexcept { return static_cast<double>(shards_read) / shard_count; }
-  // A count in the sample, as an estimate for the arena.
+  // Scales a count in the sample to an estimate for the whole arena.
   [[nodiscard]] std::uint64_t scale(std::uint64_t count) const noexcept {
     return is_whole() ? count : std::llround(static_cast<double>(count) / share());
   }
@@ -25,7 +26,8 @@ struct WalkLimit {
   std::uint64_t entries = UINT64_MAX;
   std::chrono::steady_clock::time_point deadline;
 
-  // For a search: all of a small arena however slow the host is, and of a large one what there is time for.
+  // Returns a limit that covers all of a small arena however slow the host is, and as much of a large one as there is
+  // time for.
   [[nodiscard]] static WalkLimit until(std::chrono::steady_clock::time_point time) noexcept { return {500'000, time}; }
 };
 

@@ -12,13 +12,13 @@
 namespace larder::cli {
 namespace {
 
-// The other screen, no cursor, and no wrapping of long lines; then the reverse.
+// The first sequence selects the alternate screen, hides the cursor and stops line wrapping. The second undoes that.
 constexpr std::string_view kEnterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l";
 constexpr std::string_view kLeaveScreen = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 }  // namespace
 
-Screen::Screen(Output& out, bool takes_over) : out_(out), takes_over_(takes_over) {
+Screen::Screen(Output& out, bool full_screen) : out_(out), full_screen_(full_screen) {
   sigset_t mask;
   sigemptyset(&mask);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGTSTP}) sigaddset(&mask, signal);
@@ -34,7 +34,7 @@ Screen::~Screen() {
 }
 
 void Screen::enter() {
-  if (!takes_over_) return;
+  if (!full_screen_) return;
   if (termios keyboard{}; tcgetattr(STDIN_FILENO, &keyboard) == 0) {
     old_keyboard_ = keyboard;
     keyboard.c_lflag &= ~static_cast<tcflag_t>(ICANON | ECHO);
@@ -47,15 +47,15 @@ void Screen::enter() {
 void Screen::leave() noexcept {
   if (old_keyboard_) tcsetattr(STDIN_FILENO, TCSANOW, &*old_keyboard_);
   // If this fails, the terminal is gone.
-  if (takes_over_) std::ignore = ::write(STDOUT_FILENO, kLeaveScreen.data(), kLeaveScreen.size());
+  if (full_screen_) std::ignore = ::write(STDOUT_FILENO, kLeaveScreen.data(), kLeaveScreen.size());
 }
 
 void Screen::show(std::string_view frame) {
-  if (!takes_over_) {
+  if (!full_screen_) {
     out_.write(frame);
     return out_.flush();
   }
-  // Drawing over the last frame, in place of clearing it first, does not flicker.
+  // Drawing over the last frame avoids the flicker of clearing it first.
   out_.write("\x1b[H");
   for (unsigned row = 1; row < WindowSize::now().rows && !frame.empty(); ++row) {
     const std::string_view line = frame.substr(0, frame.find('\n'));

@@ -6,20 +6,19 @@
 
 #include <algorithm>
 #include <array>
+#include <cassert>
 #include <ctime>
 #include <unordered_map>
 
 #include "arena/support/base/error.hpp"
+#include "arena/support/daemon/units.hpp"
 #include "client/cli/text/ldns.hpp"
 #include "client/cli/text/words.hpp"
+#include "client/common/text/cidr.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {
 namespace {
-
-constexpr std::array<std::string_view, 11> kRcodeNames = {"NOERROR", "FORMERR", "SERVFAIL", "NXDOMAIN",
-                                                          "NOTIMP",  "REFUSED", "YXDOMAIN", "YXRRSET",
-                                                          "NXRRSET", "NOTAUTH", "NOTZONE"};
 
 // ldns searches its list of types from the start at each call, which would dominate a dump or a load.
 struct TypeNames {
@@ -45,17 +44,6 @@ const TypeNames& type_names() {
   return names;
 }
 
-Seconds seconds_in(char unit) noexcept {
-  switch (dns::lower(unit)) {
-    case 's': return 1;
-    case 'm': return 60;
-    case 'h': return 3600;
-    case 'd': return 24 * 3600;
-    case 'w': return 7 * 24 * 3600;
-    default: return 0;
-  }
-}
-
 }  // namespace
 
 std::string parse_typed_name(std::string_view text) {
@@ -63,7 +51,7 @@ std::string parse_typed_name(std::string_view text) {
   char* ascii = nullptr;
   const std::string unicode(text);
   int status = idn2_to_ascii_8z(unicode.c_str(), &ascii, IDN2_NFC_INPUT | IDN2_NONTRANSITIONAL);
-  // Names such as emoji are registered under the older rules.
+  // Names with emoji are valid only under the older rules of IDNA 2003.
   if (status == IDN2_DISALLOWED) status = idn2_to_ascii_8z(unicode.c_str(), &ascii, IDN2_NFC_INPUT | IDN2_TRANSITIONAL);
   const Malloced<char> owner(ascii);
   if (status != IDN2_OK) {
@@ -76,7 +64,7 @@ std::string parse_typed_name(std::string_view text) {
 std::string type_text(dns::Type type) {
   const auto& names = type_names().by_type;
   const auto found = names.find(type);
-  return found != names.end() ? found->second : fmt::format("TYPE{}", static_cast<unsigned>(type));
+  return found != names.end() ? found->second : text::type_name(type);
 }
 
 std::optional<dns::Type> as_type(std::string_view word) {
@@ -94,14 +82,9 @@ dns::Type parse_type(std::string_view word) {
   throw Error(excerpt(word) + " is not a record type; use a name such as AAAA, or a number such as TYPE65");
 }
 
-std::string rcode_text(dns::Rcode rcode) {
-  const auto number = static_cast<std::size_t>(rcode);
-  return number < kRcodeNames.size() ? std::string(kRcodeNames[number]) : std::to_string(number);
-}
-
 dns::Rcode parse_rcode(std::string_view word) {
-  for (std::size_t number = 0; number < kRcodeNames.size(); ++number) {
-    if (same_word(word, kRcodeNames[number])) return static_cast<dns::Rcode>(number);
+  for (std::size_t number = 0; number < text::kRcodeNames.size(); ++number) {
+    if (same_word(word, text::kRcodeNames[number])) return static_cast<dns::Rcode>(number);
   }
   if (const auto number = as_number(word); number && *number <= 0xfff) return static_cast<dns::Rcode>(*number);
   throw Error(excerpt(word) + " is not an rcode; use a name such as NOERROR or NXDOMAIN");
@@ -120,6 +103,7 @@ std::string_view extended_error_name(std::uint16_t code) noexcept {
 }
 
 std::string address_text(Bytes address) {
+  assert(address.size() == 4 || address.size() == 16);
   std::array<char, INET6_ADDRSTRLEN> text{};
   inet_ntop(address.size() == 4 ? AF_INET : AF_INET6, address.data(), text.data(), text.size());
   return text.data();
@@ -127,12 +111,9 @@ std::string address_text(Bytes address) {
 
 std::string parse_address(std::string_view word, dns::Subnet::Family family) {
   const bool is_ipv4 = family == dns::Subnet::Family::ipv4;
-  std::string address(is_ipv4 ? 4 : 16, '\0');
-  if (word.find('\0') != std::string_view::npos ||
-      inet_pton(is_ipv4 ? AF_INET : AF_INET6, std::string(word).c_str(), address.data()) != 1) {
-    throw Error(fmt::format("{} is not an IPv{} address", excerpt(word), is_ipv4 ? 4 : 6));
-  }
-  return address;
+  std::optional<std::string> address = text::parse_ip(word);
+  if (address && address->size() == (is_ipv4 ? 4U : 16U)) return std::move(*address);
+  throw Error(fmt::format("{} is not an IPv{} address", excerpt(word), is_ipv4 ? 4 : 6));
 }
 
 std::string subnet_text(const dns::Subnet& subnet) {
@@ -140,27 +121,16 @@ std::string subnet_text(const dns::Subnet& subnet) {
 }
 
 dns::Subnet parse_subnet(std::string_view word) {
-  const std::size_t slash = word.find('/');
-  if (slash == std::string_view::npos) throw Error(excerpt(word) + " is not a subnet such as 192.0.2.0/24");
-  const auto family = word.find(':') == std::string_view::npos ? dns::Subnet::Family::ipv4 : dns::Subnet::Family::ipv6;
-  const std::string address = parse_address(word.substr(0, slash), family);
-  const auto length = parse_number(word.substr(slash + 1), address.size() * 8, "a prefix length");
-  return dns::Subnet::of(text_bytes(address), static_cast<unsigned>(length));
+  const std::optional<dns::Subnet> subnet = text::parse_cidr(word);
+  if (subnet && word.find('/') != std::string_view::npos && word.find('%') == std::string_view::npos) return *subnet;
+  throw Error(excerpt(word) + " is not a subnet such as 192.0.2.0/24");
 }
 
 Seconds parse_ttl(std::string_view word) {
-  constexpr std::uint64_t kMost = 0xffffffff;
-  std::uint64_t total = 0;
-  std::string_view rest = word;
-  do {
-    const std::size_t digits = std::min(rest.find_first_not_of("0123456789"), rest.size());
-    const std::uint64_t number = as_number(rest.substr(0, digits)).value_or(kMost + 1);
-    const Seconds unit = digits < rest.size() ? seconds_in(rest[digits]) : 1;
-    total += number * unit;
-    if (unit == 0 || number > kMost || total > kMost) throw Error(excerpt(word) + " is not a TTL such as 300 or 1h");
-    rest.remove_prefix(std::min(digits + 1, rest.size()));
-  } while (!rest.empty());
-  return static_cast<Seconds>(total);
+  // A TTL has no fraction. In a zone file, a word with a dot is more likely a misplaced name or address.
+  const std::optional<Seconds> seconds = program::as_seconds(word);
+  if (seconds && word.find('.') == std::string_view::npos) return *seconds;
+  throw Error(excerpt(word) + " is not a TTL such as 300 or 1h");
 }
 
 std::string time_text(std::int64_t unix_seconds) {
@@ -179,7 +149,7 @@ std::int64_t parse_time(std::string_view word) {
   if (strptime(text.c_str(), "%Y-%m-%dt%H:%M:%S%z", &parts) != text.c_str() + text.size()) {
     throw Error(excerpt(word) + " is not a time such as 2026-01-31T12:00:00Z");
   }
-  const long offset = parts.tm_gmtoff;  // timegm() clears it.
+  const long offset = parts.tm_gmtoff;  // The offset is saved because timegm() clears it.
   return timegm(&parts) - offset;
 }
 

@@ -2,17 +2,14 @@
 
 #include <fmt/core.h>
 
-#include "arena/support/daemon/log.hpp"
+#include "client/common/text/json_escape.hpp"
 
 namespace larder::cli {
 namespace {
 
 void append_json_string(std::string& out, std::string_view text) {
   out += '"';
-  for (const char c : program::printable(text)) {
-    if (c == '"' || c == '\\') out += '\\';
-    out += c;
-  }
+  out += text::json_escaped(text);
   out += '"';
 }
 

@@ -1,4 +1,4 @@
-// Writes JSON as it goes, without a tree: a dump makes millions of objects.
+// Builds a JSON object directly as text, since a tree would be slow for the millions of objects in a dump.
 #pragma once
 
 #include <concepts>
@@ -12,7 +12,7 @@ class JsonObject {
  public:
   // Control characters and broken UTF-8 become \DDD.
   JsonObject& add(std::string_view key, std::string_view text);
-  // The same, with each backslash doubled, so that unescape() gives any bytes back.
+  // Does the same, but doubles each backslash, so that unescape() can restore any bytes.
   JsonObject& add_bytes(std::string_view key, std::string_view bytes);
   JsonObject& add(std::string_view key, const JsonObject& object) { return add_raw(key, object.text()); }
   JsonObject& add(std::string_view key, const std::vector<JsonObject>& objects);

@@ -1,4 +1,4 @@
-// ldns, with owners for what it allocates. Only its conversions are used: nothing here makes a resolver.
+// Includes ldns, and defines smart pointers for what it allocates. Only its text conversions are used.
 #pragma once
 
 #include <cstdlib>

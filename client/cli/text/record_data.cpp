@@ -1,4 +1,4 @@
-// The commonest types are converted here, since ldns takes microseconds for a record; it does all the others.
+// The commonest types are converted here, since ldns takes microseconds for each record. ldns converts the others.
 #include "client/cli/text/record_data.hpp"
 
 #include <fmt/core.h>
@@ -17,7 +17,7 @@ namespace {
 using dns::Type;
 
 constexpr std::string_view kGenericMark = "\\#";
-// ldns prints its ports by the names in this host's /etc/services, which another host may read differently.
+// WKS records use the generic form, since ldns names their ports from /etc/services, which differs between hosts.
 constexpr Type kWks{11};
 constexpr Type kCert{37};
 
@@ -92,7 +92,7 @@ std::optional<std::string> ldns_text(Type type, Bytes data) {
   return std::string(trim(text));
 }
 
-// ldns keeps the low bits of a number that is too large for its field.
+// ldns silently truncates a number that is too large for its field, so this refuses one.
 void check_fits(const ldns_rdf* field, std::string_view word) {
   const ldns_rdf_type type = ldns_rdf_get_type(field);
   if (type == LDNS_RDF_TYPE_INT8 || type == LDNS_RDF_TYPE_INT16 || type == LDNS_RDF_TYPE_INT32) {
@@ -101,7 +101,7 @@ void check_fits(const ldns_rdf* field, std::string_view word) {
 }
 
 std::string ldns_parse(Type type, Words words, std::string_view origin) {
-  // ldns refuses this too, but leaks as it does.
+  // ldns refuses this too, but leaks memory when it does.
   if (type == kCert && as_number(words[0]) == 0) throw Error("CERT type 0 is reserved; write the record with \\#");
   const ldns_rr_descriptor* layout = ldns_rr_descript(static_cast<std::uint16_t>(type));
   std::string line = ". 0 IN " + type_text(type);

@@ -1,4 +1,4 @@
-// Record data between wire form, with its names expanded, and the form of zone files.
+// Converts a record's data between wire form and the text of zone files.
 #pragma once
 
 #include <string>
@@ -8,14 +8,15 @@
 
 namespace larder::cli {
 
-// Printable ASCII that parse_record_data() turns back into the same bytes. Where the type's own form would not do
-// that, it is the generic one of RFC 3597: \# 2 c00c.
+// Returns printable ASCII that parse_record_data() turns back into the same bytes. Where the type's own form would not
+// do that, it uses the generic form of RFC 3597, such as \# 2 c00c.
 [[nodiscard]] std::string record_data_text(dns::Type type, Bytes data);
 
-// Relative names are completed with `origin`, which is in wire form. Throws, naming the fault.
+// Returns the data in wire form. Relative names are completed with `origin`, which is in wire form too. Throws an Error
+// that names the fault.
 [[nodiscard]] std::string parse_record_data(dns::Type type, Words words, std::string_view origin);
 
-// A name in a zone file: @, relative or absolute.
+// Parses a name in a zone file, which may be @, relative or absolute.
 [[nodiscard]] std::string parse_zone_name(std::string_view word, std::string_view origin);
 [[nodiscard]] bool is_absolute(std::string_view name) noexcept;
 

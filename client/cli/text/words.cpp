@@ -11,7 +11,7 @@
 namespace larder::cli {
 namespace {
 
-// Twice the words of the longest record data, written one byte to a word.
+// This is twice the number of words in the longest record data, written one byte to a word.
 constexpr std::size_t kMaxWords = 131'072;
 
 std::size_t end_of_word(std::string_view line, std::size_t position) {
@@ -121,7 +121,7 @@ std::string_view trim(std::string_view text) noexcept {
 std::string excerpt(std::string_view text) {
   constexpr std::size_t kMaxBytes = 60;
   std::string start(text.substr(0, kMaxBytes));
-  std::replace(start.begin(), start.end(), '\0', '?');  // It would end an exception's text.
+  std::replace(start.begin(), start.end(), '\0', '?');  // A zero byte would end the exception's text.
   return fmt::format("'{}{}'", start, text.size() > kMaxBytes ? "..." : "");
 }
 

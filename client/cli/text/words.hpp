@@ -1,4 +1,4 @@
-// The lexical rules of zone files (RFC 1035 section 5.1), which every text format here shares.
+// Splits and quotes words by the rules of zone files (RFC 1035 section 5.1), which all text formats here share.
 #pragma once
 
 #include <cstdint>
@@ -12,7 +12,8 @@ namespace larder::cli {
 
 using Words = std::span<const std::string_view>;
 
-// The size of the blank that `text` starts with, or 0. Text that was pasted from a web page has no-break spaces.
+// Returns the size of the blank that `text` starts with, or 0. A no-break space counts, since text pasted from a web
+// page has them.
 [[nodiscard]] std::size_t leading_blank(std::string_view text) noexcept;
 
 // Appends the words of `line`, up to any comment, with their quotes and escapes still on. Returns how many more
@@ -20,11 +21,11 @@ using Words = std::span<const std::string_view>;
 int split_words(std::string_view line, std::vector<std::string_view>& words);
 [[nodiscard]] std::vector<std::string_view> words_of(std::string_view line);
 
-// In double quotes, and in printable ASCII alone.
+// Returns the bytes in double quotes, with escapes for all but printable ASCII.
 [[nodiscard]] std::string quote(std::string_view bytes);
 // Undoes \X and \DDD. Throws on a broken escape.
 [[nodiscard]] std::string unescape(std::string_view text);
-// The bytes that a word stands for, whether it is quoted or not.
+// Returns the bytes that a word stands for, whether it is quoted or not.
 [[nodiscard]] std::string unquote(std::string_view word);
 
 // These two ignore the case of ASCII letters.
@@ -33,12 +34,12 @@ int split_words(std::string_view line, std::vector<std::string_view>& words);
 
 [[nodiscard]] std::string lower_case(std::string_view text);
 [[nodiscard]] std::string_view trim(std::string_view text) noexcept;
-// For quoting input in a message: its start, in single quotes.
+// Returns the start of `text` in single quotes, for use in an error message.
 [[nodiscard]] std::string excerpt(std::string_view text);
 
-// Decimal digits and nothing else.
+// Returns nothing unless the word consists of decimal digits alone.
 [[nodiscard]] std::optional<std::uint64_t> as_number(std::string_view word) noexcept;
-// Throws, naming `what` was expected.
+// Parses a number from 0 to `most`. Otherwise it throws an Error that says that the word is not `what`.
 [[nodiscard]] std::uint64_t parse_number(std::string_view word, std::uint64_t most, std::string_view what);
 
 }  // namespace larder::cli

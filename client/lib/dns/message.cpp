@@ -10,7 +10,8 @@ namespace {
 
 // Bounds the work of matching sets against each other. A full message of glue has about 2,000.
 constexpr std::size_t kMaxSets = 2500;
-constexpr std::size_t kMaxGrowthPerRecord = 3 * kMaxNameBytes;  // An owner, and two names in its data.
+constexpr std::size_t kMaxGrowthPerRecord =
+    3 * kMaxNameBytes;  // A record has an owner and up to two names in its data.
 
 // Moves `position` past one character string.
 bool skip_string(Bytes data, std::size_t& position) noexcept {
@@ -42,7 +43,7 @@ Message::Fault Message::parse(Bytes response, std::size_t question_end) {
 
   const std::size_t total = read16(&response[6]) + read16(&response[8]) + read16(&response[10]);
   if (total * (1 + kRecordFixedBytes) > response.size()) return Fault::malformed;
-  // Sized once, since views point into it.
+  // The buffer is sized before parsing, since growing it would invalidate the views into it.
   const std::size_t room = response.size() + total * kMaxGrowthPerRecord;
   if (expanded_capacity_ < room) {
     expanded_ = std::make_unique_for_overwrite<std::uint8_t[]>(room);

@@ -1,1 +1,1 @@
-larder_test(cli_test SOURCES host_checks_test.cpp hot_names_test.cpp text_test.cpp USES larder_cli larder_server)
+larder_test(cli_test SOURCES host_checks_test.cpp hot_names_test.cpp text_test.cpp USES larder_cli_inspect larder_server)

@@ -11,7 +11,7 @@
 namespace larder::cli {
 namespace {
 
-// Twenty thousand warm entries, more than are watched, and whatever a test adds.
+// This arena starts with 20,000 warm entries, which is more than HotNames watches.
 struct WarmArena {
   struct alignas(kCacheLineBytes) Memory {
     std::array<std::uint8_t, arena::kMinArenaBytes> bytes{};
@@ -46,7 +46,7 @@ TEST_CASE_FIXTURE(WarmArena, "searches that each see a part find the hottest nam
   put("b", 11);
   put("c", 10);
   CHECK_FALSE(names.search(arena, {2000}).is_whole());
-  while (!names.search(arena, {2000}).is_whole()) names.look_again(arena);
+  while (!names.search(arena, {2000}).is_whole()) names.update_heat(arena);
   CHECK(listed(names.hottest(3)) == "a.b.c.");
   CHECK(listed(names.rising(3)) == "");
 }
@@ -56,7 +56,7 @@ TEST_CASE_FIXTURE(WarmArena, "what rises is what has gained heat, not what has m
   names.search(arena, {});
   put("new", 9);
   names.search(arena, {});
-  names.look_again(arena);
+  names.update_heat(arena);
   CHECK(listed(names.hottest(2)) == "old.new.");
   CHECK(listed(names.rising(3)) == "new.");
 }

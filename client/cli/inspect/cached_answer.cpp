@@ -1,4 +1,4 @@
-#include "client/cli/inspect/cached.hpp"
+#include "client/cli/inspect/cached_answer.hpp"
 
 #include <algorithm>
 
@@ -10,38 +10,38 @@
 
 namespace larder::cli {
 
-std::optional<Cached> Cached::decode(const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset,
-                                     Time now) {
+std::optional<CachedAnswer> CachedAnswer::decode(const arena::Arena& arena, const arena::Entry& entry,
+                                                 arena::Offset offset, Time now) {
   if (entry.discard_at() <= now || !entry.intact()) return std::nullopt;
-  if (const auto unbounds = dns::UnboundEntry::parse(entry.fields())) {
-    const dns::Variant variant{.checking_disabled = (unbounds->flags & dns::flag::kCheckingDisabled) != 0};
-    return Cached{entry,
-                  arena.segment_of(offset),
-                  {lower_case(as_text(unbounds->name)), unbounds->type, variant},
-                  unbounds->answer,
-                  true};
+  if (const auto unbound_entry = dns::UnboundEntry::parse(entry.fields())) {
+    const dns::Variant variant{.checking_disabled = (unbound_entry->flags & dns::flag::kCheckingDisabled) != 0};
+    return CachedAnswer{entry,
+                        arena.segment_of(offset),
+                        {lower_case(as_text(unbound_entry->name)), unbound_entry->type, variant},
+                        unbound_entry->answer,
+                        true};
   }
   std::optional<dns::KeyParts> key = dns::parse_key(entry.key());
   if (!key || key->variant.subnet_scope == dns::SubnetScope::scope_list) return std::nullopt;
   const auto answer = dns::Answer::parse(entry.value(), entry.discard_at());
   if (!answer) return std::nullopt;
-  return Cached{entry, arena.segment_of(offset), std::move(*key), *answer};
+  return CachedAnswer{entry, arena.segment_of(offset), std::move(*key), *answer};
 }
 
-Bytes Cached::response(Time now) const {
+Bytes CachedAnswer::response(Time now) const {
   thread_local std::array<std::uint8_t, dns::kMaxMessageBytes> buffer;
-  // It may have been stored since the caller read the clock.
+  // The answer may have been stored after the caller read the clock.
   return {buffer.data(), dns::write_stored_response(key, answer, std::max(now, answer.stored_at()), buffer)};
 }
 
-std::optional<DecodedAnswer> Cached::decoded(Time now) const {
+std::optional<DecodedAnswer> CachedAnswer::decoded(Time now) const {
   DecodedAnswer result{.name = key.name,
                        .type = key.type,
                        .checking_disabled = key.variant.checking_disabled,
                        .tag = std::string(key.variant.tag),
                        .subnet_scope = key.variant.subnet_scope,
                        .subnet = key.variant.subnet,
-                       .is_unbounds = is_unbounds,
+                       .is_unbound_entry = is_unbound_entry,
                        .rcode = answer.rcode,
                        .authentic = answer.authentic,
                        .dnssec_level = answer.dnssec_level};
@@ -49,7 +49,7 @@ std::optional<DecodedAnswer> Cached::decoded(Time now) const {
   return result;
 }
 
-bool Cached::is_denial(Time now) const {
+bool CachedAnswer::is_denial(Time now) const {
   if (answer.rcode != dns::Rcode::noerror) return answer.rcode == dns::Rcode::nxdomain;
   if (answer.plain_count != 0) return false;
   const std::optional<DecodedAnswer> whole = decoded(now);
@@ -58,7 +58,7 @@ bool Cached::is_denial(Time now) const {
          });
 }
 
-std::optional<Listing> Listing::of(const Cached& cached, Instant now) {
+std::optional<Listing> Listing::of(const CachedAnswer& cached, Instant now) {
   std::optional<DecodedAnswer> decoded = cached.decoded(now.time);
   if (!decoded) return std::nullopt;
   const dns::Answer& answer = cached.answer;

@@ -1,46 +1,18 @@
-#include "client/cli/formats/decoded_answer.hpp"
+#include "client/cli/inspect/decoded_answer.hpp"
+
+#include <fmt/core.h>
 
 #include <array>
 
 #include "arena/support/base/error.hpp"
+#include "client/cli/text/fields.hpp"
 #include "client/cli/text/words.hpp"
-#include "client/lib/dns/name.hpp"
-#include "client/lib/dns/rdata.hpp"
+#include "client/lib/dns/message.hpp"
 
 namespace larder::cli {
 namespace {
 
-constexpr std::size_t kCountsAt = 6;  // In the header: those of the three sections.
-
-bool append_expanded_name(Bytes message, std::size_t& position, std::string& out) {
-  std::array<std::uint8_t, dns::kMaxNameBytes> name;
-  const std::size_t size = dns::expand_name(message, position, name.data());
-  out += as_text({name.data(), size});
-  return size != 0;
-}
-
-bool read_record(Bytes message, std::size_t& position, Record& record) {
-  if (!append_expanded_name(message, position, record.owner)) return false;
-  if (message.size() - position < dns::kRecordFixedBytes) return false;
-  const std::uint8_t* fixed = message.data() + position;
-  record.type = dns::Type{dns::read16(fixed)};
-  record.ttl = dns::read32(fixed + 4);
-  position += dns::kRecordFixedBytes;
-  const std::size_t end = position + dns::read16(fixed + 8);
-  // Our own responses compress names in no other types.
-  const dns::DataLayout layout =
-      dns::layout_of(record.type).compressible ? dns::layout_of(record.type) : dns::DataLayout{};
-  if (end > message.size() || position + layout.lead > end) return false;
-
-  record.data = as_text(message.subspan(position, layout.lead));
-  position += layout.lead;
-  for (unsigned i = 0; i < layout.names; ++i) {
-    if (!append_expanded_name(message.first(end), position, record.data)) return false;
-  }
-  record.data += as_text(message.subspan(position, end - position));
-  position = end;
-  return true;
-}
+constexpr std::size_t kCountsAt = 6;  // The record counts start at this offset in the header.
 
 void append16(std::string& out, std::size_t value) {
   out += static_cast<char>(value >> 8);
@@ -62,7 +34,7 @@ void append_opt_record(std::string& out, const DecodedAnswer& answer) {
     std::array<std::uint8_t, dns::SubnetOption::kMaxBytes> option;
     options = as_text({option.data(), subnet->write(option.data())});
   }
-  for (const ErrorOption& error : answer.errors) {
+  for (const ExtendedError& error : answer.errors) {
     append16(options, dns::kExtendedErrorOption);
     append16(options, 2 + error.text.size());
     append16(options, error.code);
@@ -103,26 +75,45 @@ dns::DnssecLevel parse_dnssec_level(std::string_view word) {
   throw Error("'asked' is plain, ad or do, not " + excerpt(word));
 }
 
+std::string subnet_scope_text(dns::SubnetScope subnet_scope, const dns::Subnet& subnet) {
+  switch (subnet_scope) {
+    case dns::SubnetScope::everyone: return "any";
+    case dns::SubnetScope::subnet: return subnet_text(subnet);
+    case dns::SubnetScope::exact_subnet: return "only:" + subnet_text(subnet);
+    default: return "";
+  }
+}
+
+void parse_subnet_scope(std::string_view word, DecodedAnswer& answer) {
+  constexpr std::string_view kExact = "only:";
+  if (same_word(word, "any")) {
+    answer.subnet_scope = dns::SubnetScope::everyone;
+    return;
+  }
+  const bool is_exact = begins_with(word, kExact);
+  answer.subnet_scope = is_exact ? dns::SubnetScope::exact_subnet : dns::SubnetScope::subnet;
+  answer.subnet = parse_subnet(word.substr(is_exact ? kExact.size() : 0));
+}
+
+void check_tag(std::string_view tag) {
+  if (tag.size() <= dns::kMaxTagBytes) return;
+  throw Error(fmt::format("the tag {} has {} bytes; the most is {}", excerpt(tag), tag.size(), dns::kMaxTagBytes));
+}
+
 bool read_records(Bytes response, DecodedAnswer& answer) {
-  std::size_t position = dns::kHeaderBytes;
-  std::string question;
-  if (response.size() < position || !append_expanded_name(response, position, question)) return false;
-  position += 4;
-  for (std::size_t section = 0; section < 3; ++section) {
-    for (unsigned left = dns::read16(response.data() + kCountsAt + 2 * section); left > 0; --left) {
-      Record record{.section = static_cast<dns::Section>(section)};
-      if (position >= response.size() || !read_record(response, position, record)) return false;
-      if (record.type != dns::Type::opt) {
-        answer.records.push_back(std::move(record));
-        continue;
-      }
-      dns::for_each_option(text_bytes(record.data), [&](std::uint16_t code, Bytes data) {
-        if (code != dns::kExtendedErrorOption || data.size() < 2) return;
-        answer.errors.push_back({dns::read16(data.data()), std::string(as_text(data.subspan(2)))});
-      });
+  thread_local dns::Message message;  // It is kept so that a dump reuses its buffers.
+  dns::Query question;
+  const std::size_t question_end = dns::parse_question(response, question);
+  if (question_end == 0 || message.parse(response, question_end) != dns::Message::Fault::none) return false;
+  for (const dns::RecordSet& set : message.sets()) {
+    for (const Bytes data : set.data) {
+      answer.records.push_back(
+          {set.section, std::string(as_text(set.owner)), set.type, set.ttl, std::string(as_text(data))});
     }
   }
-  return true;
+  return dns::for_each_option(message.edns().errors, [&](std::uint16_t, Bytes data) {
+    answer.errors.push_back({dns::read16(data.data()), std::string(as_text(data.subspan(2)))});
+  });
 }
 
 bool write_response(const DecodedAnswer& answer, std::string& out) {
@@ -154,7 +145,7 @@ bool write_response(const DecodedAnswer& answer, std::string& out) {
     }
     append_after_owner(out, record.type, dns::kClassIn, record.ttl, record.data);
   }
-  // A message at the size limit may have come without one.
+  // A response at the size limit may have had no OPT record, so leave that out if it does not fit and says nothing.
   const bool needs_opt = answer.subnet_option() || !answer.errors.empty() || answer.rcode >= dns::Rcode::badvers;
   const std::size_t size_without_opt = out.size();
   append_opt_record(out, answer);

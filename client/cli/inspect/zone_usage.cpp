@@ -1,13 +1,14 @@
-#include "client/cli/inspect/zones.hpp"
+#include "client/cli/inspect/zone_usage.hpp"
 
 #include <algorithm>
+#include <cassert>
 
 namespace larder::cli {
 namespace {
 
 constexpr Seconds kRecentSeconds = 60;
 
-// The same labels in the other order, without the root.
+// Returns the labels in reverse order, without the root.
 std::string reversed_labels(std::string_view name) {
   std::string reversed(name.size(), '\0');
   std::size_t start = name.size();
@@ -22,7 +23,7 @@ std::string reversed_labels(std::string_view name) {
 
 }  // namespace
 
-void ZoneLoad::add(const ZoneLoad& other) noexcept {
+void ZoneUsage::add(const ZoneUsage& other) noexcept {
   entries += other.entries;
   bytes += other.bytes;
   recent += other.recent;
@@ -30,7 +31,7 @@ void ZoneLoad::add(const ZoneLoad& other) noexcept {
   denials += other.denials;
 }
 
-void ZoneTally::add(const Cached& cached, Time now) {
+void ZoneTally::add(const CachedAnswer& cached, Time now) {
   leaves_.push_back({.name = reversed_labels(cached.key.name),
                      .entries = 1,
                      .bytes = cached.entry.size(),
@@ -40,20 +41,22 @@ void ZoneTally::add(const Cached& cached, Time now) {
   total_.add(leaves_.back());
 }
 
-std::vector<ZoneLoad> ZoneTally::largest(std::size_t count) {
-  std::sort(leaves_.begin(), leaves_.end(), [](const ZoneLoad& a, const ZoneLoad& b) { return a.name < b.name; });
-  std::vector<ZoneLoad> rows;
+std::vector<ZoneUsage> ZoneTally::largest(std::size_t count) {
+  std::sort(leaves_.begin(), leaves_.end(), [](const ZoneUsage& a, const ZoneUsage& b) { return a.name < b.name; });
+  std::vector<ZoneUsage> rows;
   if (!leaves_.empty()) claim(leaves_, 0, 0, rows);
-  std::stable_sort(rows.begin(), rows.end(), [](const ZoneLoad& a, const ZoneLoad& b) { return a.bytes > b.bytes; });
+  std::stable_sort(rows.begin(), rows.end(), [](const ZoneUsage& a, const ZoneUsage& b) { return a.bytes > b.bytes; });
   rows.resize(std::min(rows.size(), count));
   return rows;
 }
 
-// The leaves are those of one name, which is their first `name_bytes`. Returns what no row has claimed.
-ZoneLoad ZoneTally::claim(Leaves leaves, std::size_t name_bytes, unsigned depth, std::vector<ZoneLoad>& rows) const {
+// Adds the rows for one subtree, and returns the usage that no row has counted. Requires at least one leaf, and that
+// all leaves share their first `name_bytes`.
+ZoneUsage ZoneTally::claim(Leaves leaves, std::size_t name_bytes, unsigned depth, std::vector<ZoneUsage>& rows) const {
+  assert(!leaves.empty());
   const std::string_view name = std::string_view(leaves.front().name).substr(0, name_bytes);
   const bool has_children = leaves.back().name.size() > name_bytes;
-  ZoneLoad rest;
+  ZoneUsage rest;
   while (!leaves.empty()) {
     const std::string_view first = leaves.front().name;
     std::size_t count = 1;
@@ -66,7 +69,7 @@ ZoneLoad ZoneTally::claim(Leaves leaves, std::size_t name_bytes, unsigned depth,
     }
     leaves = leaves.subspan(count);
   }
-  // Most zones have two labels, so a deeper name must do more to stand apart from its parent.
+  // Most zones have two labels, so a deeper name needs a larger share to get its own row.
   const bool is_large = depth > 2 ? has_children && rest.bytes * 50 >= total_.bytes : rest.bytes * 1000 >= total_.bytes;
   if (rest.entries == 0 || (depth > 0 && !is_large)) return rest;
   rest.name = reversed_labels(name) + '\0';
@@ -74,9 +77,10 @@ ZoneLoad ZoneTally::claim(Leaves leaves, std::size_t name_bytes, unsigned depth,
   return {};
 }
 
-bool looks_flooded(const ZoneLoad& zone, const ZoneLoad& total, double share) noexcept {
+bool looks_flooded(const ZoneUsage& zone, const ZoneUsage& total, double share) noexcept {
   const bool is_bulk = static_cast<double>(zone.recent) >= 1000 * share && zone.recent * 2 > total.recent;
-  // A top-level domain gathers all the small zones below it, so it looks like that on any cold start.
+  // After a cold start a top-level domain always has many new, unused entries, so it is flagged only if they are
+  // denials.
   const bool is_top_level = zone.name.size() <= 2 + static_cast<std::size_t>(zone.name[0]);
   return is_bulk && zone.unused * 10 >= zone.entries * 9 && (!is_top_level || zone.denials * 10 >= zone.entries * 9);
 }

@@ -1,9 +1,8 @@
-#include "client/cli/inspect/anatomy.hpp"
+#include "client/cli/inspect/entry_layout.hpp"
 
 #include <fmt/core.h>
 
 #include "client/cachedb/format/unbound_entry.hpp"
-#include "client/cli/formats/formats.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_data.hpp"
 #include "client/lib/dns/answer_format.hpp"
@@ -21,16 +20,16 @@ std::string packed_name_text(const format::PackedName& name) {
 }
 
 // Cuts an entry into fields from the front, so that none is skipped or counted twice.
-class Dissector {
+class FieldSplitter {
  public:
-  explicit Dissector(const Cached& cached) : cached_(cached), rest_(cached.entry.bytes()) {}
+  explicit FieldSplitter(const CachedAnswer& cached) : cached_(cached), rest_(cached.entry.bytes()) {}
 
-  std::vector<Field> run(Time now) {
+  std::vector<EntryField> run(Time now) {
     const arena::Entry& entry = cached_.entry;
     cut_to(entry.key().data(), "header",
            fmt::format("heat {}, key {} bytes, value {} bytes, discard in {} s, checksum", entry.heat(),
                        entry.key().size(), entry.value().size(), entry.discard_at() - now));
-    if (cached_.is_unbounds) {
+    if (cached_.is_unbound_entry) {
       unbound_question();
     } else {
       key();
@@ -99,7 +98,8 @@ class Dissector {
                     answer.authority_optional ? ", authority optional" : ""));
     cut_seconds("ttl");
     if ((shape & format::kHasStaleSeconds) != 0) cut_seconds("stale for");
-    if (answer.plain_count == 0 && (shape & format::kHasRcode) != 0) cut_number("rcode", rcode_text(answer.rcode));
+    if (answer.plain_count == 0 && (shape & format::kHasRcode) != 0)
+      cut_number("rcode", text::rcode_text(answer.rcode));
     cut_to(answer.records.data(), "errors", "a length, then Extended DNS Error options");
   }
 
@@ -139,7 +139,7 @@ class Dissector {
     });
   }
 
-  // An MX's preference, or an SOA's five numbers.
+  // Returns the text of an MX record's preference, or of an SOA record's five numbers.
   static std::string numbers_text(Bytes bytes) {
     if (bytes.size() == 2) return std::to_string(dns::read16(bytes.data()));
     std::string text;
@@ -147,17 +147,17 @@ class Dissector {
     return std::string(trim(text));
   }
 
-  const Cached& cached_;
+  const CachedAnswer& cached_;
   Bytes rest_;
-  std::vector<Field> fields_;
+  std::vector<EntryField> fields_;
 };
 
 }  // namespace
 
-std::vector<Field> explain(const Cached& cached, Time now) { return Dissector(cached).run(now); }
+std::vector<EntryField> explain(const CachedAnswer& cached, Time now) { return FieldSplitter(cached).run(now); }
 
-Payload weigh(const Cached& cached) {
-  Payload payload{.name_bytes = cached.key.name.size() - 1};
+PayloadSize measure_payload(const CachedAnswer& cached) {
+  PayloadSize payload{.name_bytes = cached.key.name.size() - 1};
   if (cached.answer.plain_count != 0) return {payload.name_bytes, cached.answer.records.size()};
   format::Cursor cursor(cached.answer.records);
   while (!cursor.rest().empty()) {

@@ -1,3 +1,4 @@
+// Writes to standard output and shows progress, with colour if there is a terminal.
 #pragma once
 
 #include <fmt/core.h>
@@ -11,10 +12,10 @@
 
 namespace larder::cli {
 
-// The values are ECMA-48's.
+// The values are ECMA-48's codes for colour and weight.
 enum class Style { plain = 0, bold = 1, dim = 2, red = 31, green = 32, yellow = 33, blue = 34, magenta = 35 };
 
-// Standard output, buffered. A closed pipe is no error: from then on all is discarded. Any other failure throws.
+// Buffers standard output. Once a pipe has closed, all output is discarded without an error. Any other failure throws.
 class Output {
  public:
   Output();
@@ -30,7 +31,7 @@ class Output {
   [[nodiscard]] bool closed() const noexcept { return closed_; }
   [[nodiscard]] bool is_terminal() const noexcept { return is_terminal_; }
   [[nodiscard]] static bool is_file() noexcept;
-  // As it is, unless this is a terminal that takes colour.
+  // Returns `text` in the style, or unchanged if the output takes no colour.
   [[nodiscard]] std::string paint(Style style, std::string_view text) const;
 
  private:
@@ -44,15 +45,15 @@ struct WindowSize {
   unsigned rows = 24;
   unsigned columns = 80;
 
-  // Of standard output; the defaults if that is no terminal.
+  // Returns the size of standard output's terminal, or the defaults if it has none.
   [[nodiscard]] static WindowSize now() noexcept;
 };
 
-// "#####     ": `part` of `whole`, in `width` characters.
+// Returns a bar such as "#####     " that shows `part` of `whole` in `width` characters.
 [[nodiscard]] std::string bar(std::uint64_t part, std::uint64_t whole, std::size_t width);
 
-// One line on standard error that rewrites itself and is gone at the end. It shows only on a terminal, and only once
-// the work has taken half a second.
+// Shows progress on one line of standard error, and erases it at the end. The line appears only on a terminal, and only
+// once the work has taken half a second.
 class Progress {
  public:
   explicit Progress(std::string activity, bool wanted = true);
@@ -60,7 +61,7 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
   ~Progress();
 
-  // From 0 to 1.
+  // `share` runs from 0 to 1.
   void show_share(double share);
   void show_count(std::uint64_t entries);
   void show_time(std::chrono::seconds time);

@@ -1,9 +1,9 @@
-#include "client/cli/inspect/census.hpp"
+#include "client/cli/inspect/entry_stats.hpp"
 
 #include <algorithm>
 #include <map>
 
-#include "client/cli/inspect/anatomy.hpp"
+#include "client/cli/inspect/entry_layout.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/lib/dns/encoder.hpp"
 
@@ -36,31 +36,32 @@ class Histogram {
 
 }  // namespace
 
-Census Census::take(const arena::Arena& arena, const WalkLimit& limit) {
+EntryStats EntryStats::collect(const arena::Arena& arena, const WalkLimit& limit) {
   const Time now = current_time();
-  Census census;
+  EntryStats entry_stats;
   Histogram sizes(kSizeLimits);
   Histogram ttls(kTtlLimits);
   std::map<dns::Type, std::uint64_t> types;
-  census.coverage = walk(arena, limit, [&](const arena::Walker::Visit& visit) {
+  entry_stats.coverage = walk(arena, limit, [&](const arena::Walker::Visit& visit) {
     if (visit.entry.discard_at() <= now) return;
-    census.header_bytes += arena.geometry().footprint(visit.entry.size());
-    const auto cached = Cached::decode(arena, visit.entry, visit.offset, now);
+    entry_stats.header_bytes += arena.geometry().footprint(visit.entry.size());
+    const auto cached = CachedAnswer::decode(arena, visit.entry, visit.offset, now);
     if (!cached) return;
-    const auto [name_bytes, data_bytes] = weigh(*cached);
-    census.name_bytes += name_bytes;
-    census.record_data_bytes += data_bytes;
-    census.header_bytes -= name_bytes + data_bytes;
+    const auto [name_bytes, data_bytes] = measure_payload(*cached);
+    entry_stats.name_bytes += name_bytes;
+    entry_stats.record_data_bytes += data_bytes;
+    entry_stats.header_bytes -= name_bytes + data_bytes;
     sizes.add(visit.entry.size());
     ttls.add(cached->answer.expires_at - std::min(now, cached->answer.expires_at));
     ++types[cached->key.type];
   });
-  census.sizes = sizes.bins(census.coverage);
-  census.ttls = ttls.bins(census.coverage);
-  for (const auto& [type, count] : types) census.types.push_back({type_text(type), census.coverage.scale(count)});
-  std::stable_sort(census.types.begin(), census.types.end(),
+  entry_stats.sizes = sizes.bins(entry_stats.coverage);
+  entry_stats.ttls = ttls.bins(entry_stats.coverage);
+  for (const auto& [type, count] : types)
+    entry_stats.types.push_back({type_text(type), entry_stats.coverage.scale(count)});
+  std::stable_sort(entry_stats.types.begin(), entry_stats.types.end(),
                    [](const Bin& a, const Bin& b) { return a.entries > b.entries; });
-  return census;
+  return entry_stats;
 }
 
 }  // namespace larder::cli

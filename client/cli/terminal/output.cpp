@@ -1,4 +1,4 @@
-#include "client/cli/terminal/terminal.hpp"
+#include "client/cli/terminal/output.hpp"
 
 #include <poll.h>
 #include <sys/ioctl.h>

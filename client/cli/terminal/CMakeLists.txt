@@ -1,0 +1,3 @@
+larder_folder(larder_cli_terminal
+  SOURCES output.cpp screen.cpp
+  USES larder_cli_text Threads::Threads)

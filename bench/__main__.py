@@ -13,7 +13,8 @@ import traceback
 from pathlib import Path
 
 from bench.charts import draw
-from bench.lab import ROOT, Failure, Lab, Result
+from bench.harness import Lab, Result
+from bench.lab.environment import BUILD, ROOT, Failure, find_program
 from bench.machine import describe_machine, describe_run, machine_text
 from bench.report import Report, Section, goal_table, splice, table
 from bench.sections import SECTIONS
@@ -90,13 +91,13 @@ def rewrite_docs(results: Result) -> None:
 
 def main() -> int:
     flags = parse_flags()
-    lab = Lab(Path(os.environ.get("LARDER_BUILD", ROOT / "build")).resolve(), flags.short)
-    path = lab.build / "performance-short.json" if flags.short else DOCS / "performance.json"
+    lab = Lab(flags.short)
+    path = BUILD / "performance-short.json" if flags.short else DOCS / "performance.json"
     results: Result = json.loads(path.read_text()) if path.exists() else {"sections": {}}
     chosen = [section for section in SECTIONS if not flags.only or section.name in flags.only]
     failed = []
     if not flags.report:
-        lab.program("larder-bench")
+        find_program("larder-bench")
         isolate()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         results.update(machine=describe_machine(), run=describe_run())

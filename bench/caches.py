@@ -2,8 +2,11 @@
 
 from typing import Iterable, Sequence
 
-from bench.lab import CORES, FIRST_CORE, LAST_CORE, Failure, Figures, Lab, side_by_side
+from bench.harness import CORES, FIRST_CORE, LAST_CORE, Lab, side_by_side
+from bench.lab.environment import Failure
+from bench.lab.process import LARDER_READY
 from bench.peers import Larder, larderd_command
+from bench.process import Figures
 
 PACES = ["singly", "overlapped", "batched"]
 ROUND_SECONDS = 0.1
@@ -19,12 +22,12 @@ def main_entries(lab: Lab) -> int:
 class Cache:
     def __init__(self, lab: Lab, contender: str, *flags: object, cores: Sequence[int] = FIRST_CORE) -> None:
         self.contender = contender
-        self.process = lab.start("larder-bench", "cache", contender, *flags, cores=cores, talker=True)
+        self.process = lab.start("larder-bench", "cache", contender, *flags, cores=cores, interactive=True)
         self.stored = 0  # Entries are stored in the order of their numbers.
 
     def _store(self, command: str, count: int) -> Figures:
         self.stored += count
-        return self.process.ask(command, self.stored - count, count)
+        return self.process.request(command, self.stored - count, count)
 
     def fill(self, count: int) -> None:
         self._store("fill", count)
@@ -37,25 +40,25 @@ class Cache:
         """Stores new names, and hits some of them, so that the arena both evicts and copies forward."""
         for _ in range(2 * turnovers):
             self.fill(room // 2)
-            self.process.ask("among", self.stored - room // 2, room // 2)
-            self.process.ask("batched", room / 2e8)
+            self.process.request("among", self.stored - room // 2, room // 2)
+            self.process.request("batched", room / 2e8)
 
     def choose_among(self, count: int) -> None:
         """Also lets the process fault in its mappings."""
-        self.process.ask("among", 0, count)
-        self.process.ask("batched", REWARM_SECONDS + count / 25e6)
+        self.process.request("among", 0, count)
+        self.process.request("batched", REWARM_SECONDS + count / 25e6)
 
     def survey(self) -> int:
         """Lookups will choose among what larder's arena holds now. Returns how many entries that is."""
-        return int(self.process.ask("survey")["entries"])
+        return int(self.process.request("survey")["entries"])
 
     def start_round(self, pace: str) -> None:
-        self.process.tell("batched", REWARM_SECONDS)
-        self.process.tell(pace, ROUND_SECONDS)
+        self.process.send("batched", REWARM_SECONDS)
+        self.process.send(pace, ROUND_SECONDS)
 
     def finish_round(self, least_hit_share: float = 0.999) -> float:
-        self.process.listen()
-        figures = self.process.listen()
+        self.process.receive()
+        figures = self.process.receive()
         if figures["hit_share"] < least_hit_share:
             raise Failure(f"only {figures['hit_share']:.1%} of the lookups in {self.contender} were hits")
         return figures["ns"]
@@ -88,8 +91,8 @@ class Arena:
         self.lab = lab
         self.directory = lab.folder() / "cache"
         _, *flags = larderd_command(self.directory, entries * Larder.room_per_entry + spare_bytes)
-        self.larderd = lab.start("larderd", *flags, "--hugepages", "auto" if huge_pages else "off", cores=LAST_CORE)
-        self.larderd.wait_for_log("ready")
+        self.larderd = lab.start("larderd", *flags, "--hugepages", "auto" if huge_pages else "off", cores=LAST_CORE,
+                                 ready=LARDER_READY)
         self.bytes = (self.directory / "arena").stat().st_size
         self.room = self.bytes // Larder.entry_bytes
 
@@ -99,9 +102,9 @@ class Arena:
 
 def look_up_beside(writer: Cache, first: int, count: int, readers: Sequence[Cache]) -> Figures:
     """One round of single lookups while the writer stores this range, round and round, at BUSY_RATE."""
-    writer.process.tell("stream", first, count, BUSY_RATE, REWARM_SECONDS + ROUND_SECONDS + 0.01)
+    writer.process.send("stream", first, count, BUSY_RATE, REWARM_SECONDS + ROUND_SECONDS + 0.01)
     ns = look_up_together(readers, least_hit_share=0.9)
-    return {"ns": ns, "inserts_a_second": writer.process.listen()["per_second"]}
+    return {"ns": ns, "inserts_a_second": writer.process.receive()["per_second"]}
 
 
 def look_up_together(readers: Sequence[Cache], least_hit_share: float = 0.999) -> float:

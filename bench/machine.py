@@ -7,7 +7,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench.lab import CORES, ROOT, Result
+from bench.harness import CORES, Result
+from bench.lab.environment import ROOT
 
 PACKAGES = ["libabsl-dev", "libmimalloc-dev", "liblmdb-dev", "redis-server", "memcached", "knot-resolver", "unbound",
             "dnsdist", "pdns-recursor", "bind9", "dnsmasq-base"]

@@ -2,20 +2,24 @@
 
 from dataclasses import dataclass
 
-from bench.lab import LAST_CORE, Failure, Figures, Lab
+from bench.harness import LAST_CORE, Lab
+from bench.lab.environment import Failure
+from bench.lab.network import free_port
+from bench.process import Figures
 
 
 class Upstream:
     """Answers every name of the workload, and counts what it is asked."""
 
     def __init__(self, lab: Lab, shape: str = "reference") -> None:
-        self.port = lab.port()
-        self.process = lab.start("larder-bench", "upstream", self.port, "--shape", shape, cores=LAST_CORE, talker=True)
+        self.port = free_port()
+        self.process = lab.start("larder-bench", "upstream", self.port, "--shape", shape, cores=LAST_CORE,
+                                 interactive=True)
         self.count()
 
     def count(self) -> int:
         """The queries so far, apart from those for one-time names and for names outside the workload."""
-        return int(self.process.ask()["regular"])
+        return int(self.process.request()["regular"])
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from textwrap import dedent
 
-from bench.lab import MIB, Argv
+from bench.harness import MIB
+from bench.lab import peers
+from bench.lab.process import Argv
 
 
 @dataclass(frozen=True)
@@ -13,11 +14,6 @@ class Setup:
     port: int
     upstream_port: int
     cache_bytes: int
-
-    def write(self, name: str, text: str) -> Path:
-        path = self.folder / name
-        path.write_text(dedent(text))
-        return path
 
 
 class Peer:
@@ -72,22 +68,13 @@ class Knot(Peer):
     room_per_entry = 500
     smallest_cache_bytes = MIB
 
-    def configuration(self, setup: Setup) -> str:
-        # FORWARD, because STUB forgets answers.
-        return f"""
-            net.listen('127.0.0.1', {setup.port}, {{kind = 'dns'}})
-            cache.open({setup.cache_bytes}, 'lmdb://{setup.folder}')
-            trust_anchors.remove('.')
-            for _, module in ipairs({{'priming', 'detect_time_skew', 'ta_signal_query', 'ta_sentinel'}}) do
-              modules.unload(module)
-            end
-            policy.add(policy.all(policy.FORWARD('127.0.0.1@{setup.upstream_port}')))
-            """
+    def kresd(self, setup: Setup, cache_bytes: int, more: str = "") -> Argv:
+        return peers.knot(setup.folder, setup.port, setup.upstream_port, cache_bytes, 'modules.unload("ta_sentinel")',
+                          more)
 
     def commands(self, setup: Setup) -> list[Argv]:
-        # At this load the cache would overflow, and be cleared, within the collector's usual second.
-        return [["kresd", "-n", "-c", setup.write("kresd.conf", self.configuration(setup)), setup.folder],
-                ["kres-cache-gc", "-c", setup.folder, "-d", 50]]
+        # At this load the cache would overflow, and be cleared, within the collector's usual interval of a second.
+        return [self.kresd(setup, setup.cache_bytes), ["kres-cache-gc", "-c", setup.folder, "-d", 50]]
 
 
 class Unbound(Peer):
@@ -95,29 +82,19 @@ class Unbound(Peer):
     entry_bytes = 760
     room_per_entry = 2000
 
-    def configuration(self, setup: Setup) -> str:
-        return f"""
-            server:
-              interface: 127.0.0.1@{setup.port}
-              num-threads: 1
-              username: ""
-              chroot: ""
-              pidfile: ""
-              directory: "{setup.folder}"
-              use-syslog: no
-              do-ip6: no
-              do-not-query-localhost: no
-              qname-minimisation: no
-              module-config: "iterator"
-              msg-cache-size: {setup.cache_bytes * 45 // 100}
-              rrset-cache-size: {setup.cache_bytes * 55 // 100}
-            forward-zone:
-              name: "."
-              forward-addr: 127.0.0.1@{setup.upstream_port}
-            """
+    def unbound(self, setup: Setup, cache_bytes: int, modules: str = "iterator", more: str = "",
+                program: object = "unbound") -> Argv:
+        return peers.unbound(setup.folder, setup.port, setup.upstream_port, f"""
+            num-threads: 1
+            do-ip6: no
+            qname-minimisation: no
+            module-config: "{modules}"
+            msg-cache-size: {cache_bytes * 45 // 100}
+            rrset-cache-size: {cache_bytes * 55 // 100}
+            {more}""", program)
 
     def commands(self, setup: Setup) -> list[Argv]:
-        return [["unbound", "-d", "-c", setup.write("unbound.conf", self.configuration(setup))]]
+        return [self.unbound(setup, setup.cache_bytes)]
 
 
 class Dnsdist(Peer):
@@ -130,13 +107,8 @@ class Dnsdist(Peer):
         return f"getPool(''):setCache(newPacketCache({setup.cache_bytes // self.entry_bytes}))"
 
     def commands(self, setup: Setup) -> list[Argv]:
-        configuration = setup.write("dnsdist.conf", f"""
-            setSecurityPollSuffix('')
-            setLocal('127.0.0.1:{setup.port}')
-            newServer({{address = '127.0.0.1:{setup.upstream_port}'}}):setUp()
-            {self.cache_configuration(setup)}
-            """)
-        return [["dnsdist", "--supervised", "--disable-syslog", "-C", configuration]]
+        upstream = f"127.0.0.1:{setup.upstream_port}"
+        return [peers.dnsdist(setup.folder, setup.port, upstream, self.cache_configuration(setup))]
 
 
 class PowerDns(Peer):
@@ -146,7 +118,7 @@ class PowerDns(Peer):
 
     def commands(self, setup: Setup) -> list[Argv]:
         entries = setup.cache_bytes // self.entry_bytes
-        setup.write("recursor.conf", f"""
+        peers.write_config(setup.folder / "recursor.conf", f"""
             local-address=127.0.0.1:{setup.port}
             forward-zones-recurse=.=127.0.0.1:{setup.upstream_port}
             socket-dir={setup.folder}
@@ -171,7 +143,7 @@ class Bind(Peer):
     smallest_cache_bytes = 2 * MIB
 
     def commands(self, setup: Setup) -> list[Argv]:
-        configuration = setup.write("named.conf", f"""
+        configuration = peers.write_config(setup.folder / "named.conf", f"""
             options {{
               directory "{setup.folder}";
               pid-file none;

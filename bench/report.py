@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable, Iterable, Sequence
 
-from bench.lab import Failure, Lab, Result
+from bench.harness import Lab, Result
+from bench.lab.environment import Failure
 
 
 @dataclass(frozen=True)

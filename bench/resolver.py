@@ -1,15 +1,17 @@
 """A running resolver, and the comparison of several on the reference workload."""
 
-import contextlib
-import socket
 from dataclasses import dataclass
 from functools import partial
 from statistics import median
 from typing import Sequence
 
-from bench.lab import CORES, FIRST_CORE, Cpu, Failure, Figures, Lab, Process, Result, interleave, side_by_side
+from bench.harness import CORES, FIRST_CORE, Lab, Result, interleave, side_by_side
+from bench.lab.environment import Failure
+from bench.lab.network import ask_raw, free_port
+from bench.lab.process import LARDER_READY
 from bench.network import Trace, Upstream, send_load
 from bench.peers import Echo, Peer, Setup
+from bench.process import Cpu, Figures, MeasuredProcess
 
 PROBE = b"\0\1\1\0\0\1\0\0\0\0\0\0\5ready\3net\0\0\1\0\1"
 
@@ -37,31 +39,26 @@ class Resolver:
         self.lab = lab
         self.peer = peer
         self.upstream = upstream or Upstream(lab)
-        self.setup = Setup(lab.folder(), lab.port(), self.upstream.port, cache_bytes)
-        self.processes: list[Process] = []
-        for name, *arguments in peer.commands(self.setup):
-            self.processes.append(lab.start(str(name), *arguments, cores=FIRST_CORE))
+        self.setup = Setup(lab.folder(), free_port(), self.upstream.port, cache_bytes)
+        self.processes: list[MeasuredProcess] = []
+        for command in peer.commands(self.setup):
+            self.processes.append(lab.start(*command, cores=FIRST_CORE))
             self._wait_for(self.processes[-1])
         self._wait_until_it_answers()
 
-    def _wait_for(self, process: Process) -> None:
-        """For the programs that the next one needs."""
+    def _wait_for(self, process: MeasuredProcess) -> None:
+        """Waits for a program to be ready, if the next program needs it."""
         if process.name == "larderd":
-            process.wait_for_log("ready")
+            process.wait_for_log(LARDER_READY)
         elif process.name == "kresd":
-            process.wait_until(self._answers)
+            process.wait_until(self._answers, "to answer")
 
-    def _answers(self) -> bool:
-        with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as client, contextlib.suppress(OSError):
-            client.settimeout(0.2)
-            client.connect(("127.0.0.1", self.setup.port))
-            client.send(PROBE)
-            return bool(client.recv(512))
-        return False
+    def _answers(self) -> bytes | None:
+        return ask_raw(self.setup.port, PROBE, timeout=0.2)
 
     def _wait_until_it_answers(self) -> None:
         for process in reversed(self.processes):
-            process.wait_until(self._answers)
+            process.wait_until(self._answers, "to answer")
 
     def crash_and_restart(self) -> None:
         for process in self.processes:

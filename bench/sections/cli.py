@@ -6,7 +6,8 @@ from functools import partial
 from statistics import median
 
 from bench.caches import Arena
-from bench.lab import Failure, Lab, Result, interleave
+from bench.harness import Lab, Result, interleave
+from bench.lab.environment import Failure
 from bench.report import Goal, Report, Section, table
 
 

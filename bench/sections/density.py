@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from bench.lab import MIB, Lab, Result, side_by_side
+from bench.harness import MIB, Lab, Result, side_by_side
 from bench.report import Goal, Report, Section, table
 
 QUERY_RATES = [1_000, 10_000]

@@ -2,19 +2,21 @@
 
 import json
 import math
-import os
-import signal
 import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from statistics import median
 from typing import Sequence
 
 from bench.caches import Cache
-from bench.lab import CORES, LAST_CORE, MIB, Argv, Failure, Figures, Lab, Result, interleave
+from bench.harness import CORES, LAST_CORE, MIB, Lab, Result, interleave
+from bench.lab import peers, resp
+from bench.lab.environment import Failure
+from bench.lab.network import free_port, http_get
+from bench.lab.process import Argv
 from bench.network import Trace, Upstream, send_load
 from bench.peers import Larder, Setup
+from bench.process import Figures
 from bench.report import Goal, Report, Section, table
 from bench.resolver import Resolver
 
@@ -25,19 +27,13 @@ LONE_MISSES = 1000
 
 class Valkey:
     def __init__(self, lab: Lab) -> None:
-        self.lab = lab
-        self.port = lab.port()
-        self.process = lab.start("redis-server", "--bind", "127.0.0.1", "--port", self.port, "--save", "",
-                                 cores=LAST_CORE)
-        self.process.wait_for_log("Ready to accept")
+        self.port = free_port()
+        self.process = lab.start(*peers.valkey(lab.folder(), self.port), cores=LAST_CORE, ready=peers.VALKEY_READY)
 
     def info(self, *fields: str) -> int:
-        """The sum of these fields."""
-        lines = (line.partition(":") for line in self.lab.run("redis-cli", "-p", self.port, "INFO").splitlines())
+        """Returns the sum of these fields of INFO."""
+        lines = (line.partition(":") for line in resp.call(self.port, "INFO").decode().splitlines())
         return sum(int(value) for field, _, value in lines if field in fields)
-
-    def keys(self) -> int:
-        return int(self.lab.run("redis-cli", "-p", self.port, "DBSIZE"))
 
 
 class Member(Larder):
@@ -45,7 +41,7 @@ class Member(Larder):
 
     def __init__(self, valkey: Valkey) -> None:
         self.valkey = valkey
-        self.metrics_port = valkey.lab.port()
+        self.metrics_port = free_port()
 
     def commands(self, setup: Setup) -> list[Argv]:
         larderd, resolver = super().commands(setup)
@@ -60,9 +56,7 @@ class Host(Resolver):
         self.directory = self.setup.folder / "cache"
 
     def metric(self, name: str) -> float:
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://127.0.0.1:{self.member.metrics_port}/metrics") as page:
-            lines = page.read().decode().splitlines()
+        lines = http_get(self.member.metrics_port, "/metrics")[1].splitlines()
         return next(float(line.split()[1]) for line in lines if line.startswith(f"larder_resolver_{name} "))
 
 
@@ -94,9 +88,9 @@ def time_purge(lab: Lab, hosts: Sequence[Host], *target: str) -> Figures:
     command = lab.start("larder", "purge", "--fleet", *target, "--dir", lab.folder(),
                         "--valkey", f"127.0.0.1:{hosts[0].member.valkey.port}")
     for host in hosts:
-        host.processes[-1].wait_until(partial(has_applied, host))
+        host.processes[-1].wait_until(partial(has_applied, host), "to apply the purge", interval=0.02)
     seconds = time.monotonic() - started_at
-    if command.child.wait() != 0 or any(map(matches, hosts)):
+    if command.wait() != 0 or any(map(matches, hosts)):
         raise command.failure(f"left some of {' '.join(target)}")
     return {"seconds": seconds, "entries": entries[0], "stayed_on_valkey": all(valkey_up)}
 
@@ -114,7 +108,7 @@ def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
     result["fleet"] = share_out(lab, hosts, trace, queries)
     cpu = (valkey.process.cpu() - cpu_before).total
     result["pipelined_cpu_us"] = 1e6 * cpu / valkey.info("keyspace_hits", "keyspace_misses")
-    result["keys"] = valkey.keys()
+    result["keys"] = resp.call(valkey.port, "DBSIZE")
     result["bytes_a_key"] = (valkey.info("used_memory") - empty_bytes) / result["keys"]
 
     lab.say("  a new host, and purges")
@@ -152,7 +146,7 @@ def measure_misses(lab: Lab, upstream: Upstream) -> Result:
 
     hosts["absent"].load(Trace("sequence", LONE_MISSES), queries=LONE_MISSES)
     gone.process.kill()
-    os.kill(stopped.process.child.pid, signal.SIGSTOP)
+    stopped.process.pause()
     first = hosts["stopped"].load(Trace("sequence", 3, first=2_000_000), queries=3, outstanding=1)
     resolvers = {"without": Resolver(lab, Larder(), CACHE_BYTES, upstream), **hosts}
     rounds = interleave(lab.pick(5, 3), {name: partial(ask, name, one) for name, one in resolvers.items()})
@@ -171,7 +165,7 @@ def measure_large_purges(lab: Lab, upstream: Upstream) -> Result:
     held = json.loads(lab.run("larder", "--dir", host.directory, "stats", "--json"))["entries"]
     if held < entries:
         raise Failure(f"the host holds {held} of {entries} entries")
-    host.processes[-1].wait_until(lambda: host.metric("valkey_up"))
+    host.processes[-1].wait_until(lambda: host.metric("valkey_up"), "to reach Valkey")
 
     names = [json.loads(lab.run("larder-bench", "name", entries * n // 7))["name"] for n in range(1, 7)]
     domains = [".".join(name.rstrip(".").split(".")[-2:]) for name in names[3:]]

@@ -4,7 +4,7 @@ from functools import partial
 from statistics import median
 
 from bench.caches import Arena, fill_all, look_up_beside, look_up_together
-from bench.lab import CORES, LAST_CORE, MIB, Lab, Result, interleave
+from bench.harness import CORES, LAST_CORE, MIB, Lab, Result, interleave
 from bench.report import Report, Section, table
 
 # Entries, and how many turnovers there is time for.

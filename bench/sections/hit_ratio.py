@@ -2,7 +2,7 @@
 
 import math
 
-from bench.lab import CORES, MIB, Lab, Result, side_by_side
+from bench.harness import CORES, MIB, Lab, Result, side_by_side
 from bench.network import Trace
 from bench.peers import RESOLVERS, Peer
 from bench.report import Bars, Goal, Report, Section, table

@@ -4,7 +4,7 @@ from functools import partial
 from statistics import median
 
 from bench.caches import Arena, Cache, fill_all, layout, main_entries
-from bench.lab import Lab, Result, interleave, median_ratio
+from bench.harness import Lab, Result, interleave, median_ratio
 from bench.report import Bars, Report, Section, table
 
 ROUNDS = 5
@@ -20,7 +20,7 @@ def time_inserts(caches: dict[str, Cache], burst: int) -> Result:
 def measure_step(lab: Lab, step: int, entries: int, larder: Cache) -> Result:
     caches = {pages: layout(lab, step, entries, huge) for pages, huge in PAGES.items()}
     fill_all(caches.values(), entries)
-    heap, resident = caches["small"].process.ask("heap"), caches["small"].process.memory()
+    heap, resident = caches["small"].process.request("heap"), caches["small"].process.memory()
     times = interleave(ROUNDS, {name: partial(cache.look_up, "singly")
                                 for name, cache in {**caches, "larder": larder}.items()})
     return {

@@ -4,7 +4,7 @@ from functools import partial
 from statistics import median
 
 from bench.caches import PACES, ROUND_SECONDS, Arena, layout, main_entries
-from bench.lab import FIRST_CORE, Lab, Result, interleave, median_ratio
+from bench.harness import FIRST_CORE, Lab, Result, interleave, median_ratio
 from bench.report import Goal, Report, Section, table
 
 
@@ -13,16 +13,16 @@ def measure(lab: Lab) -> Result:
     rounds, burst = lab.pick(9, 5), entries // 20
     arena = Arena(lab, entries)
     caches = {"larder": arena.client(), "step 5": layout(lab, 5, entries)}
-    chase = lab.start("larder-bench", "chase", "--size", arena.bytes, cores=FIRST_CORE, talker=True)
+    chase = lab.start("larder-bench", "chase", "--size", arena.bytes, cores=FIRST_CORE, interactive=True)
     for cache in caches.values():
         cache.fill(entries - 3 * burst)
-    chase.ask(ROUND_SECONDS)
+    chase.request(ROUND_SECONDS)
     filling = interleave(3, {name: partial(cache.insert, burst) for name, cache in caches.items()})
     for cache in caches.values():
         cache.choose_among(entries)
     times = interleave(rounds, {
         **{f"{name} {pace}": partial(cache.look_up, pace) for pace in PACES for name, cache in caches.items()},
-        "chase": lambda: chase.ask(ROUND_SECONDS)["ns"]})
+        "chase": lambda: chase.request(ROUND_SECONDS)["ns"]})
 
     for cache in caches.values():
         cache.fill(entries // 2)  # Past the first eviction, and past copying forward what the lookups warmed.

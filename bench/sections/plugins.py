@@ -1,18 +1,14 @@
 """dnsdist, Unbound and Knot Resolver on larder, each beside its own cache."""
 
-import subprocess
-from pathlib import Path
 from statistics import median
 
-from bench.lab import MIB, ROOT, Argv, Failure, Lab, Result, median_ratio
+from bench.harness import MIB, Lab, Result, median_ratio
+from bench.lab import peers
+from bench.lab.environment import Failure
+from bench.lab.process import Argv
 from bench.peers import Dnsdist, Knot, Larder, Peer, Setup, Unbound, larderd_command
 from bench.report import Goal, Report, Section, table
 from bench.resolver import compare
-
-
-def setup_line(plugin: str, setup: Setup, build: Path) -> str:
-    return (f"dofile('{ROOT}/client/plugins/{plugin}/larder.lua')"
-            f".setup{{dir = '{setup.folder}/cache', library = '{build}/lib/liblarder.so'}}")
 
 
 class OnLarder(Peer):
@@ -22,9 +18,6 @@ class OnLarder(Peer):
     smallest_cache_bytes = Larder.smallest_cache_bytes
     sized_exactly = True
 
-    def __init__(self, build: Path) -> None:
-        self.build = build
-
     def larderd(self, setup: Setup) -> Argv:
         return larderd_command(setup.folder / "cache", setup.cache_bytes)
 
@@ -33,7 +26,7 @@ class DnsdistOnLarder(OnLarder, Dnsdist):
     name = "dnsdist on larder"
 
     def cache_configuration(self, setup: Setup) -> str:
-        return setup_line("dnsdist", setup, self.build)
+        return peers.plugin_line("dnsdist", setup.folder / "cache")
 
     def commands(self, setup: Setup) -> list[Argv]:
         return [self.larderd(setup), *Dnsdist.commands(self, setup)]
@@ -44,44 +37,34 @@ class KnotOnLarder(OnLarder, Knot):
 
     name = "Knot Resolver on larder"
 
-    def configuration(self, setup: Setup) -> str:
-        own = Setup(setup.folder, setup.port, setup.upstream_port, 4 * MIB)
-        return Knot.configuration(self, own) + setup_line("knot", setup, self.build)
-
     def commands(self, setup: Setup) -> list[Argv]:
-        kresd, _collector = Knot.commands(self, setup)
-        return [self.larderd(setup), kresd]
+        return [self.larderd(setup), self.kresd(setup, 4 * MIB, peers.plugin_line("knot", setup.folder / "cache"))]
 
 
 class NewUnbound(Unbound):
-    """Debian 13's, which has cachedb."""
+    """Debian 13's Unbound, which has cachedb."""
 
     def commands(self, setup: Setup) -> list[Argv]:
-        fetched = subprocess.run([ROOT / "tests/system/fetch-debian13"], capture_output=True, text=True, check=False)
-        if fetched.returncode != 0:
-            raise Failure(f"cannot get an Unbound with cachedb: {fetched.stderr.strip()}")
-        return [[f"{fetched.stdout.strip()}/unbound", *Unbound.commands(self, setup)[0][1:]]]
+        return [self.unbound(setup, setup.cache_bytes, program=peers.debian13("unbound"))]
 
 
-class UnboundOnBackend(NewUnbound):
+class UnboundOnBackend(Unbound):
     """Its own cache is too small to matter, so a hit is a hit in the backend. Each key has an expiry."""
 
-    def configuration(self, setup: Setup) -> str:
-        own = Setup(setup.folder, setup.port, setup.upstream_port, 256 * 1024)
-        return super().configuration(own).replace('"iterator"', '"cachedb iterator"') + f"""
+    def commands(self, setup: Setup) -> list[Argv]:
+        return [self.unbound(setup, 256 * 1024, "cachedb iterator", f"""
             cachedb:
               backend: redis
               redis-server-path: "{setup.folder}/backend"
               redis-expire-records: yes
-            """
+            """, peers.debian13("unbound"))]
 
 
 class UnboundOnRedis(UnboundOnBackend):
     name = "Unbound on Redis"
 
     def commands(self, setup: Setup) -> list[Argv]:
-        return [["redis-server", "--port", 0, "--unixsocket", setup.folder / "backend", "--save", ""],
-                *super().commands(setup)]
+        return [peers.valkey(setup.folder, 0, "--unixsocket", setup.folder / "backend"), *super().commands(setup)]
 
 
 class UnboundOnLarder(OnLarder, UnboundOnBackend):
@@ -95,14 +78,14 @@ class UnboundOnLarder(OnLarder, UnboundOnBackend):
 
 
 def measure(lab: Lab) -> Result:
-    contests: list[tuple[list[Peer], int]] = [
-        ([Dnsdist(), DnsdistOnLarder(lab.build)], lab.pick(520_000, 125_000)),
-        ([NewUnbound(), UnboundOnRedis(), UnboundOnLarder(lab.build)], lab.pick(97_000, 46_000)),
-        ([Knot(), KnotOnLarder(lab.build)], 60_000),
+    comparisons: list[tuple[list[Peer], int]] = [
+        ([Dnsdist(), DnsdistOnLarder()], lab.pick(520_000, 125_000)),
+        ([NewUnbound(), UnboundOnRedis(), UnboundOnLarder()], lab.pick(97_000, 46_000)),
+        ([Knot(), KnotOnLarder()], 60_000),
     ]
     result: Result = {}
-    for peers, entries in contests:
-        for name, figures in compare(lab, peers, entries).items():
+    for group, entries in comparisons:
+        for name, figures in compare(lab, group, entries).items():
             if figures["cached_share"] < 0.99:
                 raise Failure(f"{name} kept only {figures['cached_share']:.1%} of the entries")
             result[name] = {"entries": entries, **figures}

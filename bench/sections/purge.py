@@ -13,7 +13,10 @@ import dns.message
 import dns.rrset
 
 from bench.caches import Arena
-from bench.lab import CORES, MIB, Failure, Lab, Result
+from bench.harness import CORES, MIB, Lab, Result
+from bench.lab import resp
+from bench.lab.environment import Failure
+from bench.lab.process import LARDER_READY
 from bench.report import Goal, Report, Section, table
 
 ROUNDS = 5
@@ -80,7 +83,7 @@ class Cache:
     def store_for_unbound(self, count: int) -> None:
         """Through larder-cachedb, as Unbound would."""
         path = self.lab.folder() / "socket"
-        self.lab.start("larder-cachedb", "--dir", self.arena.directory, "--listen", path).wait_for_log("ready")
+        self.lab.start("larder-cachedb", "--dir", self.arena.directory, "--listen", path, ready=LARDER_READY)
         response = dns.message.make_response(dns.message.make_query("00000000.unbound.example.", "A"))
         response.answer.append(dns.rrset.from_text(response.question[0].name, 3600, "IN", "A", "192.0.2.1"))
         template = response.to_wire() + struct.pack(">QQ", int(time.time()), int(time.time()) + 3600)
@@ -89,10 +92,8 @@ class Cache:
             connection.connect(str(path))
             for first in range(0, count, 500):
                 labels = [b"%08d" % number for number in range(first, first + 500)]
-                connection.sendall(b"".join(
-                    b"*3\r\n$3\r\nSET\r\n$64\r\n%s\r\n$%d\r\n%s\r\n" % (
-                        hashlib.sha256(label).hexdigest().upper().encode(), len(template),
-                        template.replace(b"00000000", label)) for label in labels))
+                connection.sendall(b"".join(resp.encode("SET", hashlib.sha256(label).hexdigest().upper(),
+                                                        template.replace(b"00000000", label)) for label in labels))
                 for _ in labels:
                     replies.readline()
         if self.larder("stats")["entries"] - before < 0.9 * count:
@@ -114,10 +115,10 @@ def measure_resize(cache: Cache) -> Result:
     before = cache.larder("stats")
     started_at = time.monotonic()
     resize = cache.lab.start("larder", "resize", cache.arena.bytes * 3 // 2, "--dir", cache.arena.directory)
-    while resize.child.poll() is None:
-        cache.client.process.ask("stream", cache.client.stored, 1_000_000, INSERT_RATE, 1)
+    while resize.running:
+        cache.client.process.request("stream", cache.client.stored, 1_000_000, INSERT_RATE, 1)
     took = time.monotonic() - started_at
-    if resize.child.returncode != 0:
+    if resize.exit_code != 0:
         raise resize.failure("failed")
     return {"from_bytes": cache.arena.bytes, "seconds": took,
             "dropped": cache.larder("stats")["dropped_inserts"] - before["dropped_inserts"]}

@@ -3,9 +3,11 @@
 import time
 from statistics import median
 
-from bench.lab import Failure, Lab, Result, median_ratio, memory_of
+from bench.harness import Lab, Result, median_ratio
+from bench.lab.environment import Failure
 from bench.network import Trace
 from bench.peers import RESOLVERS, Echo, Larder
+from bench.process import memory_of
 from bench.report import Bars, Goal, Report, Section, table
 from bench.resolver import Resolver, compare
 

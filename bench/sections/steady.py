@@ -4,7 +4,7 @@ from functools import partial
 from statistics import median
 
 from bench.caches import BUSY_RATE, Arena, look_up_beside, main_entries
-from bench.lab import LAST_CORE, Lab, Result, interleave, median_ratio
+from bench.harness import LAST_CORE, Lab, Result, interleave, median_ratio
 from bench.report import Goal, Report, Section, table
 
 TURNOVERS = 20

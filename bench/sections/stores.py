@@ -4,25 +4,26 @@ from functools import partial
 from statistics import median
 
 from bench.caches import Arena, Cache, fill_all, main_entries
-from bench.lab import FIRST_CORE, LAST_CORE, Lab, Process, Result, interleave, median_ratio
+from bench.harness import FIRST_CORE, LAST_CORE, Lab, Result, interleave, median_ratio
+from bench.lab import peers
+from bench.process import MeasuredProcess
 from bench.report import Goal, Report, Section, table
 
 PACES = ["singly", "batched"]
 
 
-def start_servers(lab: Lab, entries: int) -> tuple[dict[str, Process], dict[str, Cache]]:
+def start_servers(lab: Lab, entries: int) -> tuple[dict[str, MeasuredProcess], dict[str, Cache]]:
     redis, memcached = lab.folder() / "socket", lab.folder() / "socket"
     servers = {
-        "Redis": lab.start("redis-server", "--port", 0, "--unixsocket", redis, "--save", "", "--appendonly", "no"),
+        "Redis": lab.start(*peers.valkey(redis.parent, 0, "--unixsocket", redis), ready=peers.VALKEY_READY),
         "memcached": lab.start("memcached", "--unix-socket", memcached, "--user", "root", "--threads", 1,
                                "--memory-limit", 64 + entries // 2000)}
-    servers["Redis"].wait_for_log("ready to accept")
-    servers["memcached"].wait_until(memcached.exists)
+    servers["memcached"].wait_until(memcached.exists, "to listen")
     return servers, {"Redis": Cache(lab, "redis", "--path", redis),
                      "memcached": Cache(lab, "memcached", "--path", memcached)}
 
 
-def look_up(cache: Cache, pace: str, server: Process | None) -> float:
+def look_up(cache: Cache, pace: str, server: MeasuredProcess | None) -> float:
     """A server is tried on its client's core and on another, and the better counts."""
     if server is None:
         return cache.look_up(pace)

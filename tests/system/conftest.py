@@ -47,5 +47,5 @@ def pytest_runtest_makereport():
     report = (yield).get_result()
     if report.failed:
         for lab in Lab.open_labs:
-            report.sections += [(f"log of {process.name}, {process.fate()}", process.log_tail())
+            report.sections += [(f"log of {process.name}, {process.status()}", process.whole_log()[-6000:])
                                 for process in lab.processes]

@@ -8,12 +8,8 @@ import time
 import dns.flags
 import dns.message
 
+from bench.lab import resp
 from harness import make_query, respond, wait_until
-
-
-def request(*words):
-    words = [word if isinstance(word, bytes) else str(word).encode() for word in words]
-    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
 
 
 class Client:
@@ -31,7 +27,7 @@ class Client:
         return None if line == "$-1" else self.replies.read(int(line[1:]) + 2)[:-2]
 
     def __call__(self, *words):
-        self.socket.sendall(request(*words))
+        self.socket.sendall(resp.encode(*words))
         return self.read()
 
     def get(self, key):

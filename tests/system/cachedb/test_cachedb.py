@@ -11,7 +11,8 @@ import dns.flags
 import dns.message
 import pytest
 
-from cachedb.support import Client, key, meaning, request, value, with_times
+from bench.lab import resp
+from cachedb.support import Client, key, meaning, value, with_times
 from harness import binary, data_file, free_port, wait_until
 from harness.control import let_larderd_catch_up
 from harness.peers import start_cachedb
@@ -65,7 +66,7 @@ def test_real_responses_keep_their_answers(client):
 def set_and_get_at_once(client, name):
     """Whether the GET hit, and the seconds that it took."""
     started = time.monotonic()
-    client.socket.sendall(request("SET", key(name), value("a.example")) + request("GET", key(name)))
+    client.socket.sendall(resp.encode("SET", key(name), value("a.example")) + resp.encode("GET", key(name)))
     assert client.read() == "+OK"
     return client.read() is not None, time.monotonic() - started
 
@@ -155,8 +156,8 @@ def test_a_stopped_larderd_holds_no_client_up(cachedb, client):
         slept = times_asleep(cachedb)
         for first in range(0, 500, 50):  # In batches, so that it seldom sleeps for want of a request.
             client.socket.sendall(b"".join(
-                request("SET", key(f"s{number}"), value("a.example") if number < 2 else bytes(4))
-                + request("GET", key(f"s{number}")) + request("GET", key("before"))
+                resp.encode("SET", key(f"s{number}"), value("a.example") if number < 2 else bytes(4))
+                + resp.encode("GET", key(f"s{number}")) + resp.encode("GET", key("before"))
                 for number in range(first, first + 50)))
             for _ in range(50):
                 assert (client.read(), client.read(), bool(client.read())) == ("+OK", None, True)
@@ -183,7 +184,8 @@ def test_a_bad_command_gets_an_error_and_the_connection_goes_on(client, words, e
     assert (client("PING"), client("GET", key("bad"))) == ("+PONG", None)
 
 
-@pytest.mark.parametrize("stream", [request("SET", key("big"), bytes(2 << 20)), b"*2\r\n$999999999999\r\n", b"*17\r\n",
+@pytest.mark.parametrize("stream", [resp.encode("SET", key("big"), bytes(2 << 20)), b"*2\r\n$999999999999\r\n",
+                                    b"*17\r\n",
                                     b"GET / HTTP/1.1\r\n\r\n"], ids=["value", "length", "words", "http"])
 def test_oversized_or_foreign_input_gets_an_error_and_then_the_end(cachedb, client, stream):
     client.socket.sendall(stream)
@@ -196,7 +198,7 @@ def test_a_client_that_does_not_read_holds_no_other_up_and_loses_nothing(cachedb
     texts = [f"a.example. 300 TXT {number}{'x' * 240}" for number in range(240)]
     client("SET", key("large"), value("a.example", *texts, rdtype="TXT"))
     large = client.get(key("large"))
-    client.socket.sendall(request("GET", key("large")) * 200)
+    client.socket.sendall(resp.encode("GET", key("large")) * 200)
     assert Client(cachedb)("PING") == "+PONG"
     assert all(client.read() == large for _ in range(200))
 

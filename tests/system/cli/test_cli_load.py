@@ -15,6 +15,7 @@ import dns.rdatatype
 import dns.zone
 import pytest
 
+from bench.lab import peers
 from cli.support import (SOA, address, contents, denial, load, numbered, objects, on_terminal, one_line_error,
                          questions, read_terminal, records, response, subnet, wire_dump, wire_file)
 from harness import ask, binary, data_file, free_port, make_query, require, wait_until
@@ -305,26 +306,15 @@ def test_the_cache_of_a_real_unbound_moves_in(lab):
         return request.respond(*(["alias.example. 300 CNAME www.example."] if request.name == "alias.example." else []),
                                "www.example. 300 A 192.0.2.1", "www.example. 300 A 192.0.2.2")
 
-    port, config = free_port(), lab.path / "unbound.conf"
-    config.write_text(f"""
-        server:
-            interface: 127.0.0.1@{port}
-            directory: "{lab.path}"
-            chroot: ""
-            username: ""
-            pidfile: ""
-            use-syslog: no
+    port = free_port()
+    command = peers.unbound(lab.path, port, lab.upstream(handler).port, f"""
             verbosity: 1
             module-config: "iterator"
-            do-not-query-localhost: no
         remote-control:
             control-enable: yes
             control-interface: "{lab.path}/control"
-        forward-zone:
-            name: "."
-            forward-addr: 127.0.0.1@{lab.upstream(handler).port}
         """)
-    lab.start(require("unbound"), "-d", "-c", config).wait_for_log("start of service")
+    config = lab.start_peer(command, ready="start of service").argv[-1]
     for name, rdtype in ("alias.example.", "A"), ("gone.example.", "A"), ("example.", "MX"):
         ask(port, name, rdtype)
     lab.larderd()

@@ -7,37 +7,13 @@ import shutil
 import socket
 import threading
 
-from harness import free_port, rdata, require, wait_until
+from bench.lab import peers, resp
+from harness import free_port, rdata, wait_until
 from resolver.support import self_sign, start
 
 LOG_KEY = "larder:purges"
 # The rights that the first release documented. Users who were given only these must keep working.
 ACL = "~larder:* +ping +mget +set +zrange +zadd +zremrangebylex +eval +scan +unlink +asking +cluster|slots".split()
-
-
-class ValkeyError(Exception):
-    pass
-
-
-def _encode(*words):
-    words = [word if isinstance(word, bytes) else str(word).encode() for word in words]
-    return b"*%d\r\n" % len(words) + b"".join(b"$%d\r\n%s\r\n" % (len(word), word) for word in words)
-
-
-def _read_reply(stream):
-    line = stream.readline()
-    if not line:
-        raise ConnectionError("the server hung up")
-    kind, rest = line[:1], line[1:-2]
-    if kind == b"-":
-        raise ValkeyError(rest.decode())
-    if kind in b"$*" and rest == b"-1":
-        return None
-    if kind == b"$":
-        return stream.read(int(rest) + 2)[:-2]
-    if kind == b"*":
-        return [_read_reply(stream) for _ in range(int(rest))]
-    return int(rest) if kind == b":" else rest
 
 
 class Valkey:
@@ -47,28 +23,16 @@ class Valkey:
         """`config` is the text of its file, which then says where it listens. `login` is our user and password."""
         self.ip, self.port, self.login = ip, port or free_port(), login
         self.address = f"{ip}:{self.port}"
-        folder = lab.path / f"valkey-{self.address}"
-        folder.mkdir()
-        file = folder / "valkey.conf"
-        file.write_text(config or f'bind {ip}\nsave ""\n')
-        program = shutil.which("valkey-server") or require("redis-server")
-        self.process = lab.start(program, file, "--port", self.port, "--dir", folder, *flags)
-        self.process.wait_for_log("Ready to accept")
-
-    def restart(self):
-        self.process.restart().wait_for_log("Ready to accept")
+        program = shutil.which("valkey-server") or "redis-server"
+        command = peers.valkey(lab.new_folder(), self.port, *flags, config=config, host=ip, program=program)
+        self.process = lab.start_peer(command, ready=peers.VALKEY_READY)
+        self.restart = self.process.restart
 
     def __call__(self, *words):
         return self.call_as(self.login, *words)
 
     def call_as(self, login, *words):
-        with socket.create_connection((self.ip, self.port), timeout=30) as connection:
-            with connection.makefile("rb") as stream:
-                if login:
-                    connection.sendall(_encode("AUTH", *login))
-                    _read_reply(stream)
-                connection.sendall(_encode(*words))
-                return _read_reply(stream)
+        return resp.call(self.port, *words, host=self.ip, login=login)
 
     def calls(self, command):
         """How many times it has run the command."""

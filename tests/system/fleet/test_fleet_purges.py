@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from bench.lab.process import is_paused
 from cachedb import support as cachedb_support
 from cli.support import one_line_error
 from fleet.support import LOG_KEY, Cable, Host, Valkey
 from harness import rdata, unavailable, wait_until
 from harness.control import let_larderd_catch_up
 from harness.peers import start_cachedb
-from harness.process import is_paused
 from resolver.support import WWW, Client, address, nobody, silence
 
 OTHER = "www.example.net."

@@ -4,8 +4,9 @@ import re
 
 import pytest
 
+from bench.lab.resp import ValkeyError
 from cli.support import one_line_error
-from fleet.support import LOG_KEY, Host, Valkey, ValkeyError, start_cluster
+from fleet.support import LOG_KEY, Host, Valkey, start_cluster
 from harness import ROOT, wait_until
 from resolver.support import WWW, own_network
 

@@ -1,17 +1,14 @@
-"""What the system tests stand on. A test takes the `lab` fixture and starts everything through it."""
+"""What the system tests share, on top of bench/lab/. A test starts everything through the `lab` fixture."""
 
-from .environment import BUILD, ROOT, SANITIZED, binary, data_file, free_port, require, unavailable, wait_until
-from .fake_upstream import FakeUpstream, Request
+import sys
+from pathlib import Path
+
+sys.path.append(str(Path(__file__).resolve().parents[3]))  # This lets `bench.lab` be imported from any folder.
+
+from bench.lab.environment import BUILD, ROOT, wait_until
+from bench.lab.network import ask_raw, frame, free_port, http_get, read_frame
+
+from .environment import SANITIZED, binary, data_file, require, unavailable
 from .lab import Lab
-from .messages import ask, ask_raw, frame, make_query, rdata, read_frame, respond
-from .process import Process, run
-from .programs import Larderd, Nsd, Resolver
-
-__all__ = [
-    "BUILD", "ROOT", "SANITIZED", "binary", "data_file", "free_port", "require", "unavailable", "wait_until",
-    "FakeUpstream", "Request",
-    "Lab",
-    "ask", "ask_raw", "frame", "make_query", "rdata", "read_frame", "respond",
-    "Process", "run",
-    "Larderd", "Nsd", "Resolver",
-]
+from .messages import ask, make_query, rdata, respond
+from .process import run

@@ -5,7 +5,9 @@ import shutil
 import dns.message
 import pytest
 
-from .environment import ROOT, SANITIZED, free_port, require, wait_until
+from bench.lab.environment import ROOT, wait_until
+from bench.lab.network import free_port
+from .environment import SANITIZED, require
 from .messages import ask, make_query, rdata
 
 ships = pytest.mark.skipif(SANITIZED, reason="a sanitized build is never installed or shipped")

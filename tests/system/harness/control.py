@@ -5,8 +5,8 @@ import select
 import socket
 import struct
 
-from .environment import wait_until
-from .process import is_paused
+from bench.lab.environment import wait_until
+from bench.lab.process import is_paused
 
 ATTACH, WAKE, STATUS, PURGE = 1, 2, 3, 4
 

@@ -9,8 +9,8 @@ import dns.message
 import dns.name
 import dns.rdatatype
 
-from .environment import endpoint, free_port
-from .messages import frame, read_frame, respond, socket_family
+from bench.lab.network import endpoint, frame, free_port, read_frame, socket_family
+from .messages import respond
 
 
 class Request:

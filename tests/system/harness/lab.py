@@ -1,35 +1,42 @@
 """One test's processes and folders."""
 
-import contextlib
 import copy
 import json
-import tempfile
+import re
 from pathlib import Path
 
+from bench.lab import peers
+from bench.lab.environment import BUILD, wait_until
+from bench.lab.network import endpoint, free_port
+from bench.lab.process import LARDER_READY
+from bench.lab.scope import Scopes
 from .control import let_larderd_catch_up
-from .environment import BUILD, binary, endpoint, free_port, wait_until
+from .environment import binary, require
 from .fake_upstream import FakeUpstream
 from .process import Process, run
-from .programs import Larderd, Nsd, Resolver
+from .programs import Nsd, Resolver
+
+_ZONE_APEX = "$TTL 300\n@ SOA ns hostmaster 1 3600 600 86400 300\n@ NS ns\nns A 127.0.0.1\n"
 
 
-class Lab:
+class Lab(Scopes):
     """Everything started through a lab uses its cache directory, by way of $LARDER_DIR, and ends with it."""
 
     open_labs = []
 
     def __enter__(self):
-        self._cleanup = contextlib.ExitStack()
+        self._scope = self.scope()
+        self._scope.__enter__()
         self.processes = []
         self.prefix = BUILD
-        self.path = self._temporary_folder("/tmp")  # Short, because sockets live here.
+        self.path = self.folder("/tmp")  # The path of a Unix socket in here must be short.
         self.cache_dir = self.new_cache_dir()
         Lab.open_labs.append(self)
         return self
 
     def __exit__(self, *_):
         Lab.open_labs.remove(self)
-        self._cleanup.close()
+        self._scope.__exit__(None, None, None)
 
     def using(self, prefix):
         """The same lab and cache, but with the programs in the bin/ of another prefix."""
@@ -41,12 +48,24 @@ class Lab:
         return binary(name, self.prefix)
 
     def new_cache_dir(self):
-        """An empty directory in /dev/shm, for a second cache."""
-        return self._temporary_folder("/dev/shm")
+        """Makes an empty directory in /dev/shm, for a second cache."""
+        return self.folder()
 
-    def start(self, *argv, env=None, **options):
-        """Any program, in the background."""
-        return self._start(Process(argv, self._log_path(Path(argv[0]).name), self._environment(env), **options))
+    def new_folder(self):
+        """Makes an empty folder within `path`."""
+        return self.folder(self.path)
+
+    def start(self, *argv, kind=Process, wait=True, env=None, **options):
+        """Starts any program in the background. The options go to the class `kind`."""
+        log_path = self.path / f"{Path(argv[0]).name}-{len(self.processes)}.log"
+        process = kind(argv, log_path, self._environment(env), **options)
+        self.processes.append(process)
+        self.at_scope_exit(process.close)
+        return process.start(wait)
+
+    def start_peer(self, command, **options):
+        """Starts a command from bench.lab.peers, or skips the test if its program is missing."""
+        return self.start(require(str(command[0])), *command[1:], **options)
 
     def run(self, *argv, env=None, **options):
         """Any program, to its end."""
@@ -62,11 +81,11 @@ class Lab:
             return (stats["server"] or not let_larderd_catch_up(self.cache_dir)) and stats
         return wait_until(whole_stats, "larderd to answer `larder stats`")
 
-    def larderd(self, *flags, size="8M", wait=True, env=None, **options):
-        argv = [self.binary("larderd"), *(["--size", size] if size else []), *flags]
-        return self._start(Larderd(argv, self._log_path("larderd"), self._environment(env), **options), wait)
+    def larderd(self, *flags, size="8M", **options):
+        return self.start(self.binary("larderd"), *(["--size", size] if size else []), *flags, ready=LARDER_READY,
+                          **options)
 
-    def resolver(self, upstream, *flags, workers=1, host="127.0.0.1", port=None, wait=True, env=None, **options):
+    def resolver(self, upstream, *flags, workers=1, host="127.0.0.1", port=None, **options):
         """`upstream` is a server or its address. With `upstream` or `workers` None, that flag is left out."""
         port = port or free_port()
         argv = [self.binary("larder-resolver"), "--listen", endpoint(host, port), *flags]
@@ -74,28 +93,19 @@ class Lab:
             argv += ["--upstream", getattr(upstream, "address", upstream)]
         if workers:
             argv += ["--workers", workers]
-        resolver = Resolver(argv, self._log_path("resolver"), host, port, env=self._environment(env), **options)
-        return self._start(resolver, wait)
+        return self.start(*argv, kind=Resolver, host=host, port=port, ready=LARDER_READY, **options)
 
     def nsd(self, zones, port=None):
         """`zones` maps each origin to its text. A zone with no SOA gets one, an NS record and $TTL 300."""
-        folder = Path(tempfile.mkdtemp(prefix="nsd-", dir=self.path))
-        return self._start(Nsd(zones, folder, self._log_path("nsd"), port or free_port()))
+        port = port or free_port()
+        zones = {origin: text if re.search(r"\sSOA\s", text) else _ZONE_APEX + text for origin, text in zones.items()}
+        return self.start_peer(peers.nsd(self.new_folder(), port, zones), kind=Nsd, port=port, env={"LARDER_DIR": ""})
 
     def upstream(self, handler=None, **options):
-        """By default it answers each A query with 192.0.2.1 and a TTL of 300."""
-        return self._cleanup.enter_context(contextlib.closing(FakeUpstream(handler, **options)))
-
-    def _temporary_folder(self, parent):
-        return Path(self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="larder-test-", dir=parent)))
+        """Starts a FakeUpstream. By default it answers each A query with 192.0.2.1 and a TTL of 300."""
+        upstream = FakeUpstream(handler, **options)
+        self.at_scope_exit(upstream.close)
+        return upstream
 
     def _environment(self, extra):
         return {"LARDER_DIR": self.cache_dir, **(extra or {})}
-
-    def _log_path(self, name):
-        return self.path / f"{name}-{len(self.processes)}.log"
-
-    def _start(self, process, wait=True):
-        self.processes.append(process)
-        self._cleanup.callback(process.close)
-        return process.start(wait)

@@ -4,7 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from .environment import BUILD, ROOT, require, unavailable
+from bench.lab.environment import BUILD, ROOT
+from .environment import require, unavailable
 
 UPSTREAM = "192.0.2.53"
 

@@ -1,13 +1,12 @@
 """Building, sending and reading DNS messages."""
 
-import socket
-
 import dns.flags
 import dns.message
 import dns.rcode
 import dns.rrset
 
-from .environment import DEADLINE_SECONDS
+from bench.lab.environment import DEADLINE_SECONDS
+from bench.lab.network import exchange
 
 
 def make_query(name, rdtype="A", cd=False, **options):
@@ -36,49 +35,11 @@ def rdata(response):
     return sorted(record.to_text() for rrset in response.answer for record in rrset)
 
 
-def frame(wire):
-    return len(wire).to_bytes(2, "big") + wire
-
-
-def read_frame(connection):
-    """One message from a TCP connection, or None at its end."""
-    def read(size):
-        data = b""
-        while len(data) < size and (more := connection.recv(size - len(data))):
-            data += more
-        return data if len(data) == size else None
-    length = read(2)
-    return length and read(int.from_bytes(length, "big"))
-
-
-def socket_family(host):
-    return socket.AF_INET6 if ":" in host else socket.AF_INET
-
-
-def _exchange(port, wire, tcp, host, timeout):
-    with socket.socket(socket_family(host), socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM) as connection:
-        connection.settimeout(timeout)
-        connection.connect((host, port))
-        connection.sendall(frame(wire) if tcp else wire)
-        reply = read_frame(connection) if tcp else connection.recv(65535)
-        if reply is None:
-            raise ConnectionError("the server closed the connection")
-        return reply
-
-
-def ask_raw(port, wire, tcp=False, host="127.0.0.1", timeout=DEADLINE_SECONDS):
-    """Sends bytes once. Returns the reply's bytes, or None if there is none in time or nothing listens."""
-    try:
-        return _exchange(port, wire, tcp, host, timeout)
-    except (TimeoutError, ConnectionError):
-        return None
-
-
 def ask(port, question, rdtype="A", tcp=False, host="127.0.0.1", timeout=DEADLINE_SECONDS, **options):
     """Asks once, for a name or with a ready query, and returns the parsed reply, truncated or not."""
     query = question if isinstance(question, dns.message.Message) else make_query(question, rdtype, **options)
     try:
-        reply = dns.message.from_wire(_exchange(port, query.to_wire(), tcp, host, timeout))
+        reply = dns.message.from_wire(exchange(port, query.to_wire(), tcp, host, timeout))
     except (TimeoutError, ConnectionError) as cause:
         transport = "TCP" if tcp else "UDP"
         raise AssertionError(f"no reply from {transport} port {port} to {query.question}: {cause}") from None

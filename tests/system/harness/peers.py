@@ -2,34 +2,20 @@
 
 import functools
 import re
-import shutil
-import tempfile
 from pathlib import Path
 
-from .environment import BUILD, ROOT, SANITIZED, free_port, require, unavailable
+from bench.lab import peers
+from bench.lab.environment import LIBRARY
+from bench.lab.network import free_port
+from bench.lab.process import LARDER_READY
+from .environment import SANITIZED, require
 from .messages import make_query
 from .process import run
-from .programs import DnsServer, Larderd
-
-LIBRARY = BUILD / "lib" / "liblarder.so"
-PLUGINS = ROOT / "client" / "plugins"
-
-
-@functools.cache
-def _fetch_debian13():
-    return run(ROOT / "tests" / "system" / "fetch-debian13", check=False, timeout=500)
-
-
-def debian13(program):
-    """The path of Debian 13's build of a program."""
-    fetched = _fetch_debian13()
-    if fetched.returncode != 0:
-        unavailable(f"cannot get Debian 13's {program}: {fetched.stderr.strip()[-500:]}")
-    return Path(fetched.stdout.strip()) / program
+from .programs import DnsServer
 
 
 def dnsdist_program(origin):
-    return require("dnsdist") if origin == "host" else debian13("dnsdist")
+    return require("dnsdist") if origin == "host" else require("dnsdist", peers.debian13)
 
 
 @functools.cache
@@ -42,7 +28,7 @@ def library_host_environment():
 
 
 def setup_line(plugin, lab, fields=""):
-    return f'dofile("{PLUGINS}/{plugin}/larder.lua").setup{{dir = "{lab.cache_dir}", library = "{LIBRARY}", {fields}}}'
+    return peers.plugin_line(plugin, lab.cache_dir, fields)
 
 
 class Peer(DnsServer):
@@ -56,86 +42,64 @@ class Knot(Peer):
     def restart(self):
         """With an emptied LMDB."""
         self.kill()
-        shutil.rmtree(Path(self.argv[-1]) / "lmdb")
+        for name in "data.mdb", "lock.mdb":
+            Path(self.argv[-1], name).unlink()
         return self.start()
 
 
 class Unbound(Peer):
     def control(self, *arguments):
-        return run(debian13("unbound-control"), "-c", self.argv[-1], *arguments).stdout
+        return run(peers.debian13("unbound-control"), "-c", self.argv[-1], *arguments).stdout
 
 
-def _folder(lab, name):
-    return Path(tempfile.mkdtemp(prefix=f"{name}-", dir=lab.path))
-
-
-def _start(lab, kind, argv, port, env=None, **options):
-    return lab._start(kind(argv, lab._log_path(Path(argv[0]).name), "127.0.0.1", port, env=lab._environment(env),
-                           **options))
-
-
-def dnsdist_config(lab, upstream, lines, port):
-    config = _folder(lab, "dnsdist") / "dnsdist.conf"
-    config.write_text("\n".join([
-        'setSecurityPollSuffix("")',
+def dnsdist_command(lab, upstream, lines, port, program="dnsdist"):
+    return peers.dnsdist(
+        lab.new_folder(), port, upstream and upstream.address,
         "setMaxTCPClientThreads(2)",
         # Before 1.7.4 the queue's length can wrap below zero, and dnsdist then resets a connection as one too many.
         "setMaxTCPQueuedConnections(0)",
-        f'setLocal("127.0.0.1:{port}", {{reusePort = true}})',
-        f'addLocal("127.0.0.1:{port}", {{reusePort = true}})',
         'addAction("ready.localhost.", RCodeAction(DNSRCode.REFUSED))',
-        f'newServer{{address = "{upstream.address}"}}:setUp()' if upstream else "",
-        *lines, ""]))
-    return config
+        *lines, listeners=2, program=program)
+
+
+def dnsdist_config(lab, upstream, lines, port):
+    return dnsdist_command(lab, upstream, lines, port)[-1]
 
 
 def start_dnsdist(lab, program, upstream, *lines, **options):
-    """With two threads each for UDP and TCP. With no `lines`, its only rule is the plug-in's."""
+    """Starts it with two threads each for UDP and TCP. With no `lines`, its only rule is the plug-in's."""
     port = free_port()
-    config = dnsdist_config(lab, upstream, lines or [setup_line("dnsdist", lab)], port)
-    argv = [program, "--supervised", "--disable-syslog", "--config", config]
-    return _start(lab, Peer, argv, port, library_host_environment(), **options)
+    command = dnsdist_command(lab, upstream, lines or [setup_line("dnsdist", lab)], port, program)
+    return lab.start_peer(command, kind=Peer, port=port, env=library_host_environment(), **options)
 
 
 def start_knot(lab, upstream, *lines, anchor=None):
     """`lines` come before the rule that forwards to the upstream. By default they are the plug-in's."""
-    folder, port = _folder(lab, "knot"), free_port()
-    (folder / "kresd.conf").write_text("\n".join([
-        'for _, name in ipairs{"priming", "detect_time_skew", "ta_signal_query"} do modules.unload(name) end',
-        'trust_anchors.remove(".")',
+    port = free_port()
+    command = peers.knot(lab.new_folder(), port, upstream.port, 10 << 20, "\n".join([
         f'trust_anchors.add("{anchor}")' if anchor else "",
-        f'net.listen("127.0.0.1", {port})',
-        f'cache.open(10 * MB, "lmdb://{folder}/lmdb")',
         *(lines or [setup_line("knot", lab)]),
-        f'local forward = policy.FORWARD("127.0.0.1@{upstream.port}")',
-        'policy.add(policy.suffix(policy.DENY, policy.todnames{"localhost."}))',
-        "policy.add(policy.all(forward))", ""]))
-    argv = [require("kresd"), "--noninteractive", "--config", folder / "kresd.conf", folder]
-    return _start(lab, Knot, argv, port, library_host_environment())
+        'policy.add(policy.suffix(policy.DENY, policy.todnames{"localhost."}))']))
+    return lab.start_peer(command, kind=Knot, port=port, env=library_host_environment())
 
 
 def start_cachedb(lab, listen=None):
-    """larder-cachedb, by default on a Unix socket. Its `listen` says where."""
-    listen = str(listen or _folder(lab, "cachedb") / "socket")
-    argv = [lab.binary("larder-cachedb"), "--listen", listen]
-    cachedb = lab._start(Larderd(argv, lab._log_path("cachedb"), lab._environment(None)))
+    """Starts larder-cachedb, by default on a Unix socket. The result's `listen` says where."""
+    listen = str(listen or lab.new_folder() / "socket")
+    cachedb = lab.start(lab.binary("larder-cachedb"), "--listen", listen, ready=LARDER_READY)
     cachedb.listen = listen
     return cachedb
 
 
 def start_unbound(lab, upstream, listen, server="", cachedb="", anchor=None):
-    """`server` and `cachedb` are more settings for those clauses."""
-    folder, port = _folder(lab, "unbound"), free_port()
+    """Starts Unbound on the larder-cachedb at `listen`. `server` and `cachedb` are more settings for those clauses."""
+    folder, port = lab.new_folder(), free_port()
     host, _, redis_port = listen.rpartition(":")
     backend = f"redis-server-host: {host} redis-server-port: {redis_port}" if host else f'redis-server-path: "{listen}"'
-    (folder / "unbound.conf").write_text(f"""
-        server:
-            interface: 127.0.0.1@{port}
-            username: "" chroot: "" pidfile: "" directory: "{folder}" use-syslog: no
+    return lab.start_peer(peers.unbound(folder, port, upstream.port, f"""
             num-threads: 2
             # On a crowded machine it would drop a reply after 1.9 s, and repeat a query after 50 ms.
             discard-timeout: 0 infra-cache-min-rtt: 2000 unknown-server-time-limit: 2000
-            do-not-query-localhost: no
             trust-anchor-signaling: no
             module-config: "validator cachedb iterator"
             {f'trust-anchor: "{anchor}"' if anchor else ""}
@@ -148,8 +112,4 @@ def start_unbound(lab, upstream, listen, server="", cachedb="", anchor=None):
         remote-control:
             control-enable: yes
             control-interface: "{folder}/control"
-        forward-zone:
-            name: "."
-            forward-addr: 127.0.0.1@{upstream.port}
-    """)
-    return _start(lab, Unbound, [debian13("unbound"), "-d", "-c", folder / "unbound.conf"], port)
+    """, require("unbound", peers.debian13)), kind=Unbound, port=port)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from .environment import ROOT, unavailable
+from bench.lab.environment import ROOT
+from .environment import unavailable
 from .process import run
 
 BUILD_RELEASE = ROOT / "tests/system/build-release"

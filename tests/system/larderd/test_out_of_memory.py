@@ -12,8 +12,7 @@ from pathlib import Path
 import pytest
 
 from cli.support import one_line_error, questions
-from harness import BUILD, binary, free_port, rdata, wait_until
-from harness.environment import SANITIZED
+from harness import BUILD, SANITIZED, binary, free_port, rdata, wait_until
 from larderd.support import mounted, soak_only
 from resolver.support import WWW, Client, rcode, refusal, start
 

@@ -3,20 +3,19 @@
 import json
 import re
 import urllib.parse
-import urllib.request
 
 import pytest
 
-from harness import ROOT, free_port, require, run, wait_until
+from harness import ROOT, free_port, http_get, require, run, wait_until
 
 ALERTS = ROOT / "packaging/prometheus/alerts.yml"
 MANUAL = ROOT / "docs/monitoring.md"
 
 
 def fetch(address, path):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with direct.open(f"http://{address}{path}", timeout=30) as response:
-        return response.read().decode()
+    status, text = http_get(int(address.rpartition(":")[2]), path)
+    assert status == 200, text
+    return text
 
 
 def families(address):

@@ -8,10 +8,11 @@ import dns.message
 import dns.rcode
 import pytest
 
+from bench.lab.environment import LIBRARY
+from bench.lab.peers import PLUGINS
 from harness import BUILD, ROOT, free_port, make_query, rdata, require
 from harness.control import let_larderd_catch_up
-from harness.peers import (LIBRARY, PLUGINS, dnsdist_config, dnsdist_program, library_host_environment, setup_line,
-                           start_dnsdist)
+from harness.peers import dnsdist_config, dnsdist_program, library_host_environment, setup_line, start_dnsdist
 from plugins.cases import *  # noqa: F401,F403 (the tests and fixtures that all plug-ins share)
 from plugins.cases import is_stored, wait_until_stored
 

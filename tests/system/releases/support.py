@@ -5,13 +5,11 @@ A `side` is a lab with one version's programs: `old` has a release's, and `lab` 
 
 import json
 import re
-import urllib.error
-import urllib.request
 from collections import namedtuple
-from pathlib import Path
 
 import dns.edns
 
+from bench.lab.process import LARDER_READY
 from cachedb import support as cachedb_support
 from cli.support import address, denial, load, numbered, objects, response, subnet
 from harness import BUILD, free_port, require, run, wait_until
@@ -127,17 +125,7 @@ def library_of(side):
 def start_example(lab, program, upstream, env=None):
     """Starts the library's example resolver."""
     port = free_port()
-    argv = [program, port, upstream.host, upstream.port]
-    return lab._start(Resolver(argv, lab._log_path(Path(program).name), "127.0.0.1", port, env=lab._environment(env)))
-
-
-def page(port, path):
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with direct.open(f"http://127.0.0.1:{port}{path}", timeout=30) as response:
-            return response.status, response.read().decode()
-    except urllib.error.HTTPError as error:
-        return error.code, error.read().decode()
+    return lab.start(program, port, upstream.host, upstream.port, kind=Resolver, port=port, ready=LARDER_READY, env=env)
 
 
 def wait_for_names(side, names):

@@ -8,9 +8,9 @@ import pytest
 
 from cli.support import address, load, objects, wire_file
 from fleet.support import Valkey
-from harness import ROOT, free_port, require, run, wait_until
+from harness import ROOT, free_port, http_get, require, run, wait_until
 from harness.consumer import ships
-from releases.support import WWW, fill, page
+from releases.support import WWW, fill
 from resolver.support import start
 
 
@@ -108,7 +108,7 @@ def serve_pages(side, upstream, valkey):
 
 def series(port):
     """Each metric's type, and each series with its labels. A label more or less would break a user's queries too."""
-    text = re.sub(r'version="[^"]*"', 'version=""', page(port, "/metrics")[1])
+    text = re.sub(r'version="[^"]*"', 'version=""', http_get(port, "/metrics")[1])
     return re.findall(r"^# TYPE .*", text, re.M) + re.findall(r"^([^#\n].*) \S+$", text, re.M)
 
 
@@ -117,11 +117,11 @@ def test_metrics_and_routes(lab, old):
     samples = 'larder_arena_use_bytes{use="live"}', 'larder_resolver_valkey_lookups_total{result="hit"}'
     for released, todays, sample in zip(*(serve_pages(side, upstream, valkey) for side in (old, lab)), samples):
         check_kept(series(released), series(todays), sample)
-        routes = re.findall(r" (/\S+)", page(released, "/no-such-page")[1])  # That page lists the others.
+        routes = re.findall(r" (/\S+)", http_get(released, "/no-such-page")[1])  # That page lists the others.
         assert "/metrics" in routes
         for route in routes:
-            assert page(todays, route)[0] != 404, route
-            wait_until(lambda: page(todays, route)[0] == 200, f"{route} to report no trouble")
+            assert http_get(todays, route)[0] != 404, route
+            wait_until(lambda: http_get(todays, route)[0] == 200, f"{route} to report no trouble")
 
 
 def symbols(library, *flags):

@@ -7,10 +7,10 @@ import shlex
 
 import pytest
 
+from bench.lab.process import LARDER_READY
 from fleet.support import Valkey, certify
-from harness import ROOT, ask, free_port, rdata, wait_until
-from harness.programs import Larderd
-from releases.support import WWW, entries, page, wait_for_names
+from harness import ROOT, ask, free_port, http_get, rdata, wait_until
+from releases.support import WWW, entries, wait_for_names
 from resolver.support import address, rcode
 
 
@@ -75,7 +75,8 @@ def test_a_file_with_every_documented_setting_takes_effect(lab, old, release):
                          env={"LARDER_DIR": lab.new_cache_dir()})
     resolver.wait_for_log(r"\bready\b")
     assert len(resolver.children()) == 3
-    wait_until(lambda: "larder_resolver_valkey_up 1" in page(metrics_port, "/metrics")[1], "the resolver to use Valkey")
+    wait_until(lambda: "larder_resolver_valkey_up 1" in http_get(metrics_port, "/metrics")[1],
+               "the resolver to use Valkey")
     for name, ip, ttl in (WWW, "192.0.2.1", 3000), ("www.corp.example.", "192.0.2.2", 1000):
         reply = ask(port, name)
         assert rdata(reply) == [ip] and ttl - 500 < reply.answer[0].ttl <= ttl
@@ -92,7 +93,7 @@ def test_the_flags_in_the_shipped_defaults_file(lab, release, program, variable)
     flags = shlex.split(re.search(rf'^{variable}="(.*)"$', text, re.M)[1])
     flags = [lab.path / flag.rpartition("/")[2] if flag.startswith("/") else flag for flag in flags]
     lab.larderd().terminate()  # So that the arena keeps a small size.
-    process = lab._start(Larderd([lab.binary(program), *flags], lab._log_path(program), lab._environment(None)))
+    process = lab.start(lab.binary(program), *flags, ready=LARDER_READY)
     assert process.terminate() == 0
     # Users keep this file through an upgrade, so the unit has to go on reading the same variable.
     assert f"${variable}" in (ROOT / f"packaging/systemd/{program}.service.in").read_text()

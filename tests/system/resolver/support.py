@@ -2,17 +2,17 @@
 
 import contextlib
 import ctypes
+import functools
 import itertools
 import os
 import re
 import socket
-import urllib.error
-import urllib.request
 
 import dns.message
 import dns.rcode
 
-from harness import ask_raw, binary, free_port, make_query, require, run, unavailable
+from bench.lab import peers
+from harness import ask_raw, binary, free_port, http_get, make_query, require, run, unavailable
 
 WWW = "www.example.com."
 SOA = "example.com. 300 SOA ns.example.com. hostmaster.example.com. 1 3600 600 86400 300"
@@ -48,14 +48,7 @@ def start(lab, upstream, *flags, settings="", **options):
     path = lab.path / f"resolver-{port}.toml"
     path.write_text(settings)
     resolver = lab.resolver(upstream, "--config", path, "--metrics", f"127.0.0.1:{port}", *flags, **options)
-
-    def page(path):
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        try:
-            with direct.open(f"http://127.0.0.1:{port}{path}", timeout=30) as response:
-                return response.status, response.read().decode()
-        except urllib.error.HTTPError as error:
-            return error.code, error.read().decode()
+    page = functools.partial(http_get, port)
 
     def metric(name, **labels):
         name += "{" + ",".join(f'{key}="{value}"' for key, value in labels.items()) + "}" if labels else ""
@@ -121,22 +114,8 @@ def perf_result(process):
 def unbound(lab, config, port=None):
     """Unbound on loopback. `config` goes on in its server clause, and must say where the root is served."""
     port = port or free_port()
-    path = lab.path / f"unbound-{port}.conf"
-    path.write_text(f"""
-        server:
-            interface: 127.0.0.1@{port}
-            username: ""
-            chroot: ""
-            pidfile: ""
-            directory: "{lab.path}"
-            use-syslog: no
-            do-ip6: no
-            do-not-query-localhost: no
-            outgoing-interface: 127.0.0.1
-            trust-anchor-signaling: no
-            {config}
-    """)
-    process = lab.start(require("unbound"), "-d", "-c", path)
+    settings = f"do-ip6: no outgoing-interface: 127.0.0.1 trust-anchor-signaling: no\n{config}"
+    process = lab.start_peer(peers.unbound(lab.path, port, None, settings))
     probe = make_query("version.server", "TXT", rdclass="CH").to_wire()
     process.wait_until(lambda: ask_raw(port, probe), "to answer")
     process.port, process.address = port, f"127.0.0.1:{port}"

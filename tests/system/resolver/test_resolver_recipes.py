@@ -1,9 +1,8 @@
 """The files in docs/recipes.md, as they stand, each in a network that holds nothing but its stand-ins."""
 
 import re
-import urllib.request
 
-from harness import ROOT, ask, binary, rdata, require, wait_until
+from harness import ROOT, ask, binary, http_get, rdata, require, wait_until
 from resolver.support import WWW, address, own_network, self_sign, unbound
 
 ANSWER_EVERYTHING = 'local-zone: "." redirect\nlocal-data: ". 1 A 192.0.2.1"'
@@ -42,9 +41,8 @@ def test_a_kubernetes_node(lab):
         replies = [ask(53, name, host="169.254.20.10") for name in ("web.default.svc.cluster.local", WWW)]
         assert [(rdata(reply), reply.answer[0].ttl) for reply in replies] == [(["192.0.2.1"], 30), (["192.0.2.2"], 30)]
         assert cluster.count(tcp=True) == cluster.count() == 1
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         for probe in "healthz", "readyz":
-            assert direct.open(f"http://169.254.20.10:9253/{probe}", timeout=30).status == 200
+            assert http_get(9253, f"/{probe}", host="169.254.20.10")[0] == 200
 
 
 def test_in_front_of_unbound(lab):

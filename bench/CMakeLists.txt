@@ -1,8 +1,8 @@
-# The tests use these two, so they need none of the benchmark's packages.
+# The tests use these two folders, so they must not need the benchmark's packages.
 add_subdirectory(workload)
 add_subdirectory(simulation)
 
 if(LARDER_BENCH)
-  add_subdirectory(contenders)
+  add_subdirectory(adapters)
   add_subdirectory(programs)
 endif()

@@ -38,7 +38,7 @@ def parse_flags() -> argparse.Namespace:
 
 
 def isolate() -> None:
-    """Starts again with loopback as the only network, so that no peer's defaults reach another host."""
+    """Restarts this program with loopback as its only network, so that no peer's defaults reach another host."""
     if ISOLATED not in os.environ:
         unshare = ["unshare", "--net", *["--map-root-user"] * (os.geteuid() != 0)]
         os.execvpe("unshare", [*unshare, sys.executable, "-m", "bench", *sys.argv[1:]], {**os.environ, ISOLATED: "1"})
@@ -52,7 +52,7 @@ def rounded(text: str) -> float:
 
 
 def measure(lab: Lab, section: Section, results: Result, path: Path) -> bool:
-    """Keeps the section's figures at once. If it fails, its earlier ones stay."""
+    """Runs a section and saves its figures at once. If it fails, its earlier figures stay."""
     lab.say(f"{section.name}: {section.summary}")
     started_at = time.monotonic()
     try:

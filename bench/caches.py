@@ -2,15 +2,15 @@
 
 from typing import Iterable, Sequence
 
-from bench.harness import CORES, FIRST_CORE, LAST_CORE, Lab, side_by_side
+from bench.harness import CORES, FIRST_CORE, LAST_CORE, Lab, in_parallel
 from bench.lab.environment import Failure
 from bench.lab.process import LARDER_READY
 from bench.peers import Larder, larderd_command
 from bench.process import Figures
 
-PACES = ["singly", "overlapped", "batched"]
+MODES = ["singly", "overlapped", "batched"]
 ROUND_SECONDS = 0.1
-# Before each round, since the rounds of others have pushed this cache's index out of the CPU's.
+# Each round starts with untimed lookups, since other caches' rounds have pushed this index out of the CPU's caches.
 REWARM_SECONDS = 0.04
 BUSY_RATE = 500_000
 
@@ -20,9 +20,9 @@ def main_entries(lab: Lab) -> int:
 
 
 class Cache:
-    def __init__(self, lab: Lab, contender: str, *flags: object, cores: Sequence[int] = FIRST_CORE) -> None:
-        self.contender = contender
-        self.process = lab.start("larder-bench", "cache", contender, *flags, cores=cores, interactive=True)
+    def __init__(self, lab: Lab, kind: str, *flags: object, cores: Sequence[int] = FIRST_CORE) -> None:
+        self.kind = kind
+        self.process = lab.start("larder-bench", "cache", kind, *flags, cores=cores, interactive=True)
         self.stored = 0  # Entries are stored in the order of their numbers.
 
     def _store(self, command: str, count: int) -> Figures:
@@ -44,7 +44,7 @@ class Cache:
             self.process.request("batched", room / 2e8)
 
     def choose_among(self, count: int) -> None:
-        """Also lets the process fault in its mappings."""
+        """Makes lookups choose among the first `count` entries, and runs some so that the pages are faulted in."""
         self.process.request("among", 0, count)
         self.process.request("batched", REWARM_SECONDS + count / 25e6)
 
@@ -52,32 +52,32 @@ class Cache:
         """Lookups will choose among what larder's arena holds now. Returns how many entries that is."""
         return int(self.process.request("survey")["entries"])
 
-    def start_round(self, pace: str) -> None:
+    def start_round(self, mode: str) -> None:
         self.process.send("batched", REWARM_SECONDS)
-        self.process.send(pace, ROUND_SECONDS)
+        self.process.send(mode, ROUND_SECONDS)
 
     def finish_round(self, least_hit_share: float = 0.999) -> float:
         self.process.receive()
         figures = self.process.receive()
         if figures["hit_share"] < least_hit_share:
-            raise Failure(f"only {figures['hit_share']:.1%} of the lookups in {self.contender} were hits")
+            raise Failure(f"only {figures['hit_share']:.1%} of the lookups in {self.kind} were hits")
         return figures["ns"]
 
-    def look_up(self, pace: str) -> float:
-        """Nanoseconds a lookup, over one round."""
-        self.start_round(pace)
+    def look_up(self, mode: str) -> float:
+        """Times one round, and returns the nanoseconds for a lookup."""
+        self.start_round(mode)
         return self.finish_round()
 
 
 def fill_all(caches: Iterable[Cache], entries: int) -> None:
-    """Untimed, so on every core. Lookups will choose among these entries."""
+    """Fills the caches on every core, since this is not timed. Lookups will choose among these entries."""
     def fill(cache: Cache) -> None:
         cache.process.move_to(CORES)
         cache.fill(entries)
         cache.process.move_to(FIRST_CORE)
         cache.choose_among(entries)
 
-    side_by_side(fill, caches)
+    in_parallel(fill, caches)
 
 
 def layout(lab: Lab, step: int, entries: int, huge_pages: bool = True) -> Cache:
@@ -101,14 +101,14 @@ class Arena:
 
 
 def look_up_beside(writer: Cache, first: int, count: int, readers: Sequence[Cache]) -> Figures:
-    """One round of single lookups while the writer stores this range, round and round, at BUSY_RATE."""
+    """Times one round of single lookups while the writer stores this range repeatedly, at BUSY_RATE."""
     writer.process.send("stream", first, count, BUSY_RATE, REWARM_SECONDS + ROUND_SECONDS + 0.01)
     ns = look_up_together(readers, least_hit_share=0.9)
     return {"ns": ns, "inserts_a_second": writer.process.receive()["per_second"]}
 
 
 def look_up_together(readers: Sequence[Cache], least_hit_share: float = 0.999) -> float:
-    """The nanoseconds between single lookups, counting those of all readers."""
+    """Returns the nanoseconds between single lookups, counting those of all readers."""
     for reader in readers:
         reader.start_round("singly")
     return 1 / sum(1 / reader.finish_round(least_hit_share) for reader in readers)

@@ -11,7 +11,7 @@ OURS, THEIRS, INK = "#d9731a", "#a9b1ba", "#24292f"
 
 
 def draw(panels: list[Bars], path: Path) -> None:
-    """Side by side, each sorted from its least value."""
+    """Draws the panels side by side, each sorted from its least value."""
     rows = max(len(panel.values) for panel in panels)
     style = {"svg.hashsalt": "larder", "svg.fonttype": "none", "font.size": 10, "text.color": INK, "ytick.color": INK}
     with matplotlib.rc_context(style):

@@ -18,7 +18,7 @@ from bench.process import Figures, MeasuredProcess
 MIB = 1 << 20
 
 CORES = sorted(os.sched_getaffinity(0))
-# What is measured runs on the first. Load, upstreams and writers run on the last.
+# What is measured runs on the first core. Load generators, upstreams and writers run on the last.
 FIRST_CORE = CORES[:1]
 LAST_CORE = CORES[-1:]
 
@@ -75,8 +75,8 @@ def interleave(rounds: int, trials: Mapping[str, Callable[[], T]]) -> dict[str, 
     return results
 
 
-def side_by_side(task: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
-    """For work that is not timed: as many at once as there are cores. The task must not open a scope."""
+def in_parallel(task: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
+    """Runs untimed tasks, as many at once as there are cores. Requires that no task opens a scope."""
     pool = ThreadPoolExecutor(len(CORES))
     try:
         return list(pool.map(task, items))
@@ -85,5 +85,5 @@ def side_by_side(task: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
 
 
 def median_ratio(above: Iterable[float], below: Iterable[float]) -> float:
-    """The median of each round's own ratio."""
+    """Returns the median of each round's own ratio."""
     return statistics.median(a / b for a, b in zip(above, below, strict=True))

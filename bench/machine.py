@@ -1,4 +1,4 @@
-"""Where and on what a run was made."""
+"""Describes the machine, the versions and the commit of a run."""
 
 import os
 import platform

@@ -18,7 +18,7 @@ class Upstream:
         self.count()
 
     def count(self) -> int:
-        """The queries so far, apart from those for one-time names and for names outside the workload."""
+        """Returns the queries so far, apart from those for one-time names and for names outside the workload."""
         return int(self.process.request()["regular"])
 
 

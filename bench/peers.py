@@ -10,7 +10,7 @@ from bench.lab.process import Argv
 
 @dataclass(frozen=True)
 class Setup:
-    folder: Path  # Private, in memory, and kept across a restart.
+    folder: Path  # This folder is in memory, and is kept across a restart.
     port: int
     upstream_port: int
     cache_bytes: int
@@ -18,17 +18,17 @@ class Setup:
 
 class Peer:
     name: str
-    # Roughly what an entry of the reference workload takes. It only sizes caches and warm-ups.
+    # An entry of the reference workload takes roughly this many bytes. This only sizes caches and warm-ups.
     entry_bytes: int
-    # The cache_bytes to allow for each such entry, so that none is evicted.
+    # Allow this much of cache_bytes for each such entry, so that none is evicted.
     room_per_entry: int
     smallest_cache_bytes = 64 * 1024
-    # Whether cache_bytes is the cache's real size. If not, it is a guess that the hit-ratio section corrects.
+    # This says whether cache_bytes is the cache's real size. If not, the hit-ratio section calibrates it.
     sized_exactly = False
-    # The misses that it takes to touch all the memory that is not its cache.
+    # After this many misses, the peer has touched all of its memory apart from the cache.
     warm_up_queries = 2000
-    # Whether it slows to a few hundred misses a second once it has to evict.
-    crawls_when_full = False
+    # This says whether the peer slows to a few hundred misses a second once it has to evict.
+    slow_when_full = False
 
     def commands(self, setup: Setup) -> list[Argv]:
         """Writes any configuration. The programs start in this order and stay in the foreground."""
@@ -99,7 +99,7 @@ class Unbound(Peer):
 
 class Dnsdist(Peer):
     name = "dnsdist"
-    warm_up_queries = 66_000  # It goes round a table with a row for each query ID.
+    warm_up_queries = 66_000  # dnsdist cycles through a table with a row for each query ID.
     entry_bytes = 400
     room_per_entry = 440
 
@@ -165,10 +165,10 @@ class Dnsmasq(Peer):
     name = "dnsmasq"
     entry_bytes = 400
     room_per_entry = 410
-    crawls_when_full = True
+    slow_when_full = True
 
     def commands(self, setup: Setup) -> list[Argv]:
-        # Its size counts records, of which an entry has two and a half.
+        # dnsmasq's cache size counts records, and an entry has two and a half on average.
         return [["dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--bind-interfaces",
                  "--listen-address=127.0.0.1", f"--port={setup.port}", f"--server=127.0.0.1#{setup.upstream_port}",
                  "--cache-rr=TXT", f"--cache-size={setup.cache_bytes * 5 // (2 * self.entry_bytes)}"]]

@@ -19,7 +19,7 @@ Figures = dict[str, float]
 
 @dataclass(frozen=True)
 class Cpu:
-    """Seconds. The total is exact; the kernel samples how it divides, so pool many rounds for user time."""
+    """Holds CPU seconds. The total is exact, but the kernel only samples user time, so add up many rounds for that."""
 
     total: float = 0
     sampled: float = 0
@@ -43,7 +43,7 @@ def cpu_of(pid: int) -> Cpu:
 
 
 def memory_of(pid: int, *fields: str) -> int:
-    """The sum of these fields of smaps_rollup, in bytes."""
+    """Returns the sum of these fields of smaps_rollup, in bytes."""
     lines = (line.split() for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
     return sum(int(words[1]) * 1024 for words in lines if words[0].rstrip(":") in fields)
 

@@ -11,7 +11,7 @@ from bench.lab.environment import Failure
 
 @dataclass(frozen=True)
 class Goal:
-    """Give one of the two bounds. `form` is a format string for them and for the measured value."""
+    """A target for one figure. Give one of the two bounds. `form` formats them and the measured value."""
 
     what: str
     measured: float
@@ -46,9 +46,9 @@ class Report:
     goals: list[Goal]
     # Each becomes docs/charts/NAME.svg.
     charts: dict[str, list[Bars]] = field(default_factory=dict)
-    # Rows for the README: what, larder's figure, and what to compare it with.
+    # Each row for the README has a description, larder's figure, and a figure to compare it with.
     headline: list[list[str]] = field(default_factory=list)
-    # By a table's name, the page in docs/ that it goes to, if that is another.
+    # This maps a table's name to its page in docs/, if that is not performance.md.
     pages: dict[str, str] = field(default_factory=dict)
 
 

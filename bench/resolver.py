@@ -5,7 +5,7 @@ from functools import partial
 from statistics import median
 from typing import Sequence
 
-from bench.harness import CORES, FIRST_CORE, Lab, Result, interleave, side_by_side
+from bench.harness import CORES, FIRST_CORE, Lab, Result, interleave, in_parallel
 from bench.lab.environment import Failure
 from bench.lab.network import ask_raw, free_port
 from bench.lab.process import LARDER_READY
@@ -28,7 +28,7 @@ class Round:
 
     @property
     def hit_ratio(self) -> float:
-        """On the names that recur. A resolver may ask the upstream twice for one miss."""
+        """Counts only the names that recur. A resolver may ask the upstream twice for one miss."""
         return max(0, 1 - self.upstream_queries / (self.load["sent"] - self.load["one_time"]))
 
 
@@ -76,7 +76,7 @@ class Resolver:
         return sum((process.cpu() for process in self.processes), Cpu())
 
     def memory(self) -> int:
-        """Read until it holds still: shared pages count wrongly if a process maps or unmaps them meanwhile."""
+        """Reads until two readings agree: shared pages count wrongly if a process maps or unmaps them meanwhile."""
         last = None
         while (shares := [process.memory() for process in self.processes]) != last:
             last = shares
@@ -94,14 +94,14 @@ class Resolver:
 
 
 def memory_without_cache(lab: Lab, peer: Peer) -> int:
-    """What the same programs take with their smallest cache, after a burst of misses."""
+    """Returns what the same programs take with their smallest cache, after a burst of misses."""
     with lab.scope():
         resolver = Resolver(lab, peer, peer.smallest_cache_bytes)
         resolver.load(Trace("sequence", peer.warm_up_queries), queries=peer.warm_up_queries)
         return resolver.memory() - (peer.smallest_cache_bytes if peer.sized_exactly else 0)
 
 
-class Contestant:
+class ComparedResolver:
     """A resolver with room for `entries`, in a comparison."""
 
     def __init__(self, lab: Lab, peer: Peer, entries: int) -> None:
@@ -126,19 +126,19 @@ class Contestant:
 def compare(lab: Lab, peers: Sequence[Peer], entries: int) -> Result:
     """Fills each with `entries`, asks for them, then kills it. Returns figures by name; lists hold one a round."""
     with lab.scope():
-        field = {peer.name: Contestant(lab, peer, entries) for peer in peers}
+        compared = {peer.name: ComparedResolver(lab, peer, entries) for peer in peers}
         lab.say(f"  {entries:,} misses each")
         rounds, each = 5, entries // 25
-        side_by_side(lambda one: one.fill_untimed(entries - rounds * each), reversed(field.values()))
-        misses = interleave(rounds, {name: partial(one.ask, "sequence", each) for name, one in field.items()})
+        in_parallel(lambda one: one.fill_untimed(entries - rounds * each), reversed(compared.values()))
+        misses = interleave(rounds, {name: partial(one.ask, "sequence", each) for name, one in compared.items()})
         lab.say("  hits")
         seconds = lab.pick(0.5, 0.2)
         hits = interleave(lab.pick(9, 3), {name: partial(one.ask, "uniform", None, seconds)
-                                           for name, one in field.items()})
-        lone = interleave(3, {name: partial(one.ask, "uniform", None, 0.15, 1) for name, one in field.items()})
-        memory = {name: one.resolver.memory() - one.bare_bytes for name, one in field.items()}
+                                           for name, one in compared.items()})
+        lone = interleave(3, {name: partial(one.ask, "uniform", None, 0.15, 1) for name, one in compared.items()})
+        memory = {name: one.resolver.memory() - one.bare_bytes for name, one in compared.items()}
         lab.say("  kill -9 and restart")
-        for one in field.values():
+        for one in compared.values():
             one.resolver.crash_and_restart()
             one.step = 0
         return {name: {
@@ -152,4 +152,4 @@ def compare(lab: Lab, peers: Sequence[Peer], entries: int) -> Result:
             **{key: median(done.load[key] for done in lone[name]) for key in ("p50_us", "p99_us")},
             **{f"loaded_{key}": median(done.load[key] for done in hits[name]) for key in ("p50_us", "p99_us")},
             "hits_after_restart": one.ask("sequence", min(entries, 5000)).hit_ratio,
-        } for name, one in field.items()}
+        } for name, one in compared.items()}

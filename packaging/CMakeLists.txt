@@ -28,7 +28,7 @@ else()
   message(STATUS "No man pages or shell completion: making them takes python3, and running the programs")
 endif()
 
-install(CODE "file(READ \"${CMAKE_CURRENT_SOURCE_DIR}/systemd/hardening.conf\" hardening)") # For @hardening@.
+install(CODE "file(READ \"${CMAKE_CURRENT_SOURCE_DIR}/systemd/hardening.conf\" hardening)") # The units use @hardening@.
 foreach(unit larderd larder-resolver larder-cachedb)
   larder_install_template(systemd/${unit}.service.in lib/systemd/system)
 endforeach()

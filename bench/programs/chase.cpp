@@ -16,7 +16,7 @@ void chase_pointers(std::size_t bytes) {
   };
   use_huge_pages(true);
   std::vector<Line> lines(std::max<std::size_t>(bytes / sizeof(Line), 1));
-  // Sattolo's shuffle makes one cycle of them all.
+  // Sattolo's shuffle links all the cache lines into one cycle.
   SplitMix random(0);
   for (std::size_t i = lines.size() - 1; i > 0; --i) std::swap(lines[i].next, lines[random.below(i)].next);
 

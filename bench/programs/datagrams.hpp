@@ -11,7 +11,7 @@
 
 namespace larder::bench {
 
-// `attach` is bind or connect.
+// Returns a UDP socket for a port on 127.0.0.1. `attach` is ::bind for a server, or ::connect for a client.
 [[nodiscard]] inline Fd loopback_socket(std::uint16_t port, int (*attach)(int, const sockaddr*, socklen_t)) {
   Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const int buffer_bytes = 4 * kMiB;
@@ -23,14 +23,14 @@ namespace larder::bench {
   return socket;
 }
 
-// Datagrams that come or go in one system call. Each goes back to where the last in its place came from.
-class Datagrams {
+// Receives or sends many datagrams in one system call. A server's datagram i goes to whoever sent it datagram i.
+class DatagramBatch {
  public:
   static constexpr std::size_t kCapacity = 64;
 
   enum class Peers : bool { connected, many };
 
-  explicit Datagrams(Peers peers) noexcept {
+  explicit DatagramBatch(Peers peers) noexcept {
     for (std::size_t i = 0; i < kCapacity; ++i) {
       parts_[i] = {buffers_[i].data(), kResponseRoom};
       headers_[i].msg_hdr = {.msg_name = peers == Peers::many ? &peers_[i] : nullptr,
@@ -39,17 +39,17 @@ class Datagrams {
                              .msg_iovlen = 1};
     }
   }
-  Datagrams(const Datagrams&) = delete;
-  Datagrams& operator=(const Datagrams&) = delete;
+  DatagramBatch(const DatagramBatch&) = delete;
+  DatagramBatch& operator=(const DatagramBatch&) = delete;
 
-  // Waits for the first, and returns how many came; 0 after the socket's timeout.
+  // Waits for at least one datagram. Returns how many came, which is 0 if the socket timed out.
   std::size_t receive(const Fd& socket) noexcept {
     for (iovec& part : parts_) part.iov_len = kResponseRoom;
     const int count = ::recvmmsg(socket.get(), headers_.data(), kCapacity, MSG_WAITFORONE, nullptr);
     for (int i = 0; i < count; ++i) resize(i, headers_[i].msg_len);
     return count < 0 ? 0 : count;
   }
-  // What cannot be sent is lost, as on a network.
+  // Sends the first `count` datagrams. Any that cannot be sent are dropped, as on a network.
   void send(const Fd& socket, std::size_t count) noexcept {
     if (count > 0) ::sendmmsg(socket.get(), headers_.data(), static_cast<unsigned>(count), 0);
   }

@@ -13,10 +13,10 @@ namespace {
 
 class Driver {
  public:
-  Driver(Contender& contender, Shape shape, std::string directory)
-      : contender_(contender), shape_(shape), directory_(std::move(directory)), lookups_(contender, shape) {}
+  Driver(CacheAdapter& adapter, Shape shape, std::string directory)
+      : adapter_(adapter), shape_(shape), directory_(std::move(directory)), lookups_(adapter, shape) {}
 
-  Figures obey(const std::string& line) {
+  Figures execute(const std::string& line) {
     std::istringstream words(line);
     std::string command;
     words >> command;
@@ -24,9 +24,9 @@ class Driver {
     const auto is = [&](std::string_view name, std::size_t arguments) {
       return command == name && numbers.size() == arguments && words.eof();
     };
-    if (is("singly", 1)) return lookups_.run(Pace::singly, numbers[0]);
-    if (is("overlapped", 1)) return lookups_.run(Pace::overlapped, numbers[0]);
-    if (is("batched", 1)) return lookups_.run(Pace::batched, numbers[0]);
+    if (is("singly", 1)) return lookups_.run(LookupMode::singly, numbers[0]);
+    if (is("overlapped", 1)) return lookups_.run(LookupMode::overlapped, numbers[0]);
+    if (is("batched", 1)) return lookups_.run(LookupMode::batched, numbers[0]);
     if (is("survey", 0)) return lookups_.survey(directory_);
     if (is("heap", 0)) return heap();
     if (numbers.size() >= 2 && numbers[0] >= 0 && numbers[1] >= 1) {
@@ -46,7 +46,7 @@ class Driver {
  private:
   void store(EntryNumber entry) {
     std::array<std::uint8_t, kResponseRoom> response;
-    contender_.store({response.data(), write_response(shape_, entry, response.data())});
+    adapter_.store({response.data(), write_response(shape_, entry, response.data())});
   }
 
   static Figures rate(std::uint64_t count, const Stopwatch& clock) {
@@ -57,7 +57,7 @@ class Driver {
   Figures fill(EntryNumber first, std::uint64_t count) {
     const Stopwatch clock;
     for (std::uint64_t i = 0; i < count; ++i) store(first + i);
-    contender_.flush();
+    adapter_.flush();
     return rate(count, clock);
   }
 
@@ -69,8 +69,8 @@ class Driver {
 
     const HeapCounts before = heap_counts();
     const Stopwatch clock;
-    for (std::uint64_t i = 0; i < count; ++i) contender_.store({&responses[starts[i]], &responses[starts[i + 1]]});
-    contender_.flush();
+    for (std::uint64_t i = 0; i < count; ++i) adapter_.store({&responses[starts[i]], &responses[starts[i + 1]]});
+    adapter_.flush();
     const std::uint64_t allocations = heap_counts().allocations - before.allocations;
     return rate(count, clock).add("allocations", per(allocations, count));
   }
@@ -82,29 +82,29 @@ class Driver {
       const auto due = std::min(total, static_cast<std::uint64_t>(per_second * clock.seconds()));
       for (; done < due; ++done) store(first + streamed_++ % count);
     }
-    contender_.flush();
+    adapter_.flush();
     return rate(total, clock);
   }
 
   [[nodiscard]] Figures heap() const {
     const HeapCounts counts = heap_counts();
-    return Figures().add("live_bytes", counts.live_bytes).add("spare_table_bytes", contender_.spare_table_bytes());
+    return Figures().add("live_bytes", counts.live_bytes).add("spare_table_bytes", adapter_.spare_table_bytes());
   }
 
-  Contender& contender_;
+  CacheAdapter& adapter_;
   Shape shape_;
   std::string directory_;
-  Lookups lookups_;
-  std::uint64_t streamed_ = 0;  // Each stream goes on where the last one stopped.
+  LookupTimer lookups_;
+  std::uint64_t streamed_ = 0;  // Each `stream` command starts where the last one stopped.
 };
 
 }  // namespace
 
-void drive(Contender& contender, Shape shape, const std::string& directory, const std::vector<std::string>& commands) {
-  Driver driver(contender, shape, directory);
-  for (const std::string& command : commands) driver.obey(command).print();
+void drive(CacheAdapter& adapter, Shape shape, const std::string& directory, const std::vector<std::string>& commands) {
+  Driver driver(adapter, shape, directory);
+  for (const std::string& command : commands) driver.execute(command).print();
   if (!commands.empty()) return;
-  for (std::string line; std::getline(std::cin, line);) driver.obey(line).print();
+  for (std::string line; std::getline(std::cin, line);) driver.execute(line).print();
 }
 
 }  // namespace larder::bench

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "bench/contenders/contender.hpp"
+#include "bench/adapters/cache_adapter.hpp"
 #include "bench/workload/workload.hpp"
 
 namespace larder::bench {
@@ -19,8 +19,8 @@ inline constexpr std::string_view kDriverCommands = R"(Commands, each of which p
   batched S                   32 a call
   heap                        What the counting allocator has seen)";
 
-// Puts a contender through the commands above: those given or, with none, the lines of standard input. A caller that
+// Runs `commands` against the cache or, if there are none, the lines of standard input. A caller that
 // keeps several drivers loaded can so interleave their rounds. A wrong reply is an error.
-void drive(Contender& contender, Shape shape, const std::string& directory, const std::vector<std::string>& commands);
+void drive(CacheAdapter& adapter, Shape shape, const std::string& directory, const std::vector<std::string>& commands);
 
 }  // namespace larder::bench

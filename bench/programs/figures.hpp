@@ -18,7 +18,7 @@ class Stopwatch {
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
 };
 
-// A result: one line of JSON whose values are all numbers.
+// Builds a command's result, which is one line of JSON whose values are all numbers.
 class Figures {
  public:
   template <typename Number>
@@ -35,7 +35,7 @@ class Figures {
   std::string members_;
 };
 
-// 0 where there is nothing to divide by, since JSON has no NaN.
+// Divides, but returns 0 for a zero divisor, since JSON has no NaN.
 template <typename Total, typename Count>
 [[nodiscard]] double per(Total total, Count count) noexcept {
   return count == 0 ? 0 : static_cast<double>(total) / static_cast<double>(count);

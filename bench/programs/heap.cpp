@@ -40,7 +40,7 @@ void use_huge_pages(bool wanted) noexcept {
 
 void* operator new(std::size_t size) { return larder::bench::allocate(size); }
 
-// Containers and boxes say how much they free, so the count costs no look at the allocator's own tables.
+// Containers and boxes pass the size that they free, so counting needs no lookup in the allocator's tables.
 void operator delete(void* block, std::size_t size) noexcept {
   larder::bench::this_heap.live_bytes -= size;
   mi_free(block);

@@ -1,4 +1,4 @@
-// A counting allocator: this program's operator new, over mimalloc.
+// This program's operator new counts each allocation, and passes it on to mimalloc.
 #pragma once
 
 #include <cstdint>
@@ -6,11 +6,11 @@
 namespace larder::bench {
 
 struct HeapCounts {
-  std::uint64_t allocations = 0;  // Ever made.
-  std::uint64_t live_bytes = 0;   // As asked for, before rounding to a size class.
+  std::uint64_t allocations = 0;  // This includes those that have been freed.
+  std::uint64_t live_bytes = 0;   // These are the sizes asked for, before mimalloc rounds them up.
 };
 
-// This thread's.
+// Returns the counts of the calling thread.
 [[nodiscard]] HeapCounts heap_counts() noexcept;
 
 void use_huge_pages(bool wanted) noexcept;

@@ -42,7 +42,7 @@ class LoadGenerator {
   }
 
  private:
-  // A query's ID is its slot's number, below a count of the slot's uses that tells a late reply from the awaited one.
+  // The low bits of a query's ID are its slot's number. The high bits count the slot's uses, to expose a late reply.
   static constexpr std::uint16_t kSlotMask = kMaxOutstanding - 1;
   struct Slot {
     std::uint16_t id = 0;
@@ -56,7 +56,7 @@ class LoadGenerator {
     if (now >= options_.seconds) return;
     while (!idle_.empty() && sent_ < options_.queries) {
       std::size_t count = 0;
-      for (; count < Datagrams::kCapacity && !idle_.empty() && sent_ < options_.queries; ++count) {
+      for (; count < DatagramBatch::kCapacity && !idle_.empty() && sent_ < options_.queries; ++count) {
         Slot& slot = slots_[idle_.back()];
         idle_.pop_back();
         slot = {static_cast<std::uint16_t>(slot.id + kMaxOutstanding), true,
@@ -112,7 +112,7 @@ class LoadGenerator {
 
   LoadOptions options_;
   Fd socket_;
-  Datagrams datagrams_{Datagrams::Peers::connected};
+  DatagramBatch datagrams_{DatagramBatch::Peers::connected};
   std::vector<Slot> slots_;
   std::vector<std::size_t> idle_;
   std::vector<float> latencies_;

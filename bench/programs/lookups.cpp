@@ -13,12 +13,12 @@
 namespace larder::bench {
 namespace {
 
-// Their entries take many times the room of any CPU's caches.
-constexpr std::uint64_t kMostSurveyed = 4'000'000;
-// Every reply's ID and size are checked, and one burst in this many byte by byte.
-constexpr std::uint64_t kThoroughEvery = 8;
+// A survey keeps at most this many entries, which is still far more than any CPU's caches hold.
+constexpr std::uint64_t kMaxSurveyed = 4'000'000;
+// Every reply's ID and size are checked. In one burst out of this many, every byte is.
+constexpr std::uint64_t kFullCheckEvery = 8;
 
-// Zero, but the CPU cannot know so until it has `value`.
+// Returns 0, in a way that makes the CPU wait for `value`. That stops it from overlapping two lookups.
 std::size_t zero_after(std::size_t value) noexcept {
   std::size_t mask = 0;
   asm("" : "+r"(mask));
@@ -27,20 +27,20 @@ std::size_t zero_after(std::size_t value) noexcept {
 
 }  // namespace
 
-Lookups::Lookups(Contender& contender, Shape shape)
-    : contender_(contender), shape_(shape), random_(random_seed()), replies_(kBurst * kResponseRoom) {}
+LookupTimer::LookupTimer(CacheAdapter& adapter, Shape shape)
+    : adapter_(adapter), shape_(shape), random_(random_seed()), replies_(kBurst * kResponseRoom) {}
 
-void Lookups::choose_among(EntryNumber first, std::uint64_t count) {
+void LookupTimer::choose_among(EntryNumber first, std::uint64_t count) {
   first_ = first;
   count_ = count;
   surveyed_.clear();
 }
 
-Figures Lookups::survey(const std::string& directory) {
+Figures LookupTimer::survey(const std::string& directory) {
   cache::Handle handle{arena::CacheDir(directory)};
   handle.maintain();
   if (handle.arena() == nullptr) throw Error(handle.last_error());
-  const std::uint64_t stride = 1 + arena::measure_usage(*handle.arena()).entries / (kMostSurveyed + kMostSurveyed / 4);
+  const std::uint64_t stride = 1 + arena::measure_usage(*handle.arena()).entries / (kMaxSurveyed + kMaxSurveyed / 4);
   std::uint64_t seen = 0;
   surveyed_.clear();
   arena::Walker(*handle.arena()).for_each([&](const arena::Walker::Visit& visit) {
@@ -52,7 +52,7 @@ Figures Lookups::survey(const std::string& directory) {
   return Figures().add("entries", seen).add("chosen", surveyed_.size());
 }
 
-Figures Lookups::run(Pace pace, double seconds) {
+Figures LookupTimer::run(LookupMode mode, double seconds) {
   const HeapCounts before = heap_counts();
   std::uint64_t bursts = 0;
   std::uint64_t hits = 0;
@@ -60,9 +60,9 @@ Figures Lookups::run(Pace pace, double seconds) {
   for (const Stopwatch round; round.seconds() < seconds; ++bursts) {
     prepare();
     const Stopwatch burst;
-    look_up(pace);
+    look_up(mode);
     timed_seconds += burst.seconds();
-    hits += check(bursts % kThoroughEvery == 0);
+    hits += check(bursts % kFullCheckEvery == 0);
   }
   const std::uint64_t allocations = heap_counts().allocations - before.allocations;
   return Figures()
@@ -72,7 +72,7 @@ Figures Lookups::run(Pace pace, double seconds) {
       .add("allocations", allocations);
 }
 
-void Lookups::prepare() {
+void LookupTimer::prepare() {
   for (std::size_t i = 0; i < kBurst; ++i) {
     entries_[i] = surveyed_.empty() ? first_ + random_.below(count_) : surveyed_[next_surveyed_++ % surveyed_.size()];
     lookups_[i] = {.query = queries_[i].data(),
@@ -83,25 +83,25 @@ void Lookups::prepare() {
   }
 }
 
-void Lookups::look_up(Pace pace) {
-  switch (pace) {
-    case Pace::singly:
+void LookupTimer::look_up(LookupMode mode) {
+  switch (mode) {
+    case LookupMode::singly:
       for (std::size_t i = 0; i < kBurst; ++i) {
         larder_lookup& lookup = lookups_[i];
-        contender_.answer(lookup);
+        adapter_.answer(lookup);
         if (lookup.status == LARDER_OK) i += zero_after(lookup.reply[lookup.reply_size - kOptBytes - 1]);
       }
       break;
-    case Pace::overlapped:
-      for (larder_lookup& lookup : lookups_) contender_.answer(lookup);
+    case LookupMode::overlapped:
+      for (larder_lookup& lookup : lookups_) adapter_.answer(lookup);
       break;
-    case Pace::batched:
-      for (std::size_t i = 0; i < kBurst; i += kBatchSize) contender_.answer_batch({&lookups_[i], kBatchSize});
+    case LookupMode::batched:
+      for (std::size_t i = 0; i < kBurst; i += kBatchSize) adapter_.answer_batch({&lookups_[i], kBatchSize});
       break;
   }
 }
 
-std::size_t Lookups::check(bool every_byte) const {
+std::size_t LookupTimer::check(bool every_byte) const {
   std::size_t hits = 0;
   for (std::size_t i = 0; i < kBurst; ++i) {
     const larder_lookup& lookup = lookups_[i];

@@ -3,14 +3,14 @@
 #include <array>
 #include <vector>
 
-#include "bench/contenders/contender.hpp"
+#include "bench/adapters/cache_adapter.hpp"
 #include "bench/programs/figures.hpp"
 #include "bench/workload/split_mix.hpp"
 #include "bench/workload/workload.hpp"
 
 namespace larder::bench {
 
-enum class Pace : std::uint8_t {
+enum class LookupMode : std::uint8_t {
   singly,  // The address of each query depends on the last reply's record data, as each step of a pointer chase does.
   overlapped,
   batched,
@@ -18,30 +18,30 @@ enum class Pace : std::uint8_t {
 
 // Times lookups in short bursts. Queries are made before each burst and replies checked after it, off the clock, so
 // both are in the CPU's cache as they would be after a socket call.
-class Lookups {
+class LookupTimer {
  public:
-  Lookups(Contender& contender, Shape shape);
+  LookupTimer(CacheAdapter& adapter, Shape shape);
 
   void choose_among(EntryNumber first, std::uint64_t count);
-  // Among the entries of a larder arena, or a sample from all over it. Reading them gives them no heat.
+  // Makes lookups choose among the entries of a larder arena, or a sample of them. The survey counts as no hit.
   Figures survey(const std::string& directory);
 
-  Figures run(Pace pace, double seconds);
+  Figures run(LookupMode mode, double seconds);
 
  private:
   static constexpr std::size_t kBurst = 4 * kBatchSize;
 
   void prepare();
-  void look_up(Pace pace);
+  void look_up(LookupMode mode);
   // Returns the number of hits.
   std::size_t check(bool every_byte) const;
 
-  Contender& contender_;
+  CacheAdapter& adapter_;
   Shape shape_;
   SplitMix random_;
   EntryNumber first_ = 0;
   std::uint64_t count_ = 1;
-  std::vector<EntryNumber> surveyed_;  // Shuffled.
+  std::vector<EntryNumber> surveyed_;  // These are in random order.
   std::size_t next_surveyed_ = 0;
   std::array<EntryNumber, kBurst> entries_{};
   std::array<larder_lookup, kBurst> lookups_{};

@@ -16,7 +16,7 @@ namespace {
 struct Flags {
   Shape shape = Shape::reference;
   LoadOptions load;
-  std::string contender;
+  std::string kind;
   std::string path;
   std::vector<std::string> commands;
   std::size_t capacity = 4'000'000;
@@ -39,17 +39,17 @@ void add_shape(CLI::App& app, Shape& shape) {
              {{"reference", Shape::reference}, {"small", Shape::small}, {"churn", Shape::churn}});
 }
 
-std::unique_ptr<Contender> open_contender(const Flags& flags) {
-  if (flags.contender == "larder") return open_larder(flags.path);
-  if (flags.contender == "lmdb") return open_lmdb(flags.path, flags.capacity);
-  if (flags.contender == "redis") return connect_redis(flags.path);
-  if (flags.contender == "memcached") return connect_memcached(flags.path);
-  return make_layout(flags.contender.back() - '0', flags.capacity);
+std::unique_ptr<CacheAdapter> open_adapter(const Flags& flags) {
+  if (flags.kind == "larder") return open_larder(flags.path);
+  if (flags.kind == "lmdb") return open_lmdb(flags.path, flags.capacity);
+  if (flags.kind == "redis") return connect_redis(flags.path);
+  if (flags.kind == "memcached") return connect_memcached(flags.path);
+  return make_layout(flags.kind.back() - '0', flags.capacity);
 }
 
 void add_cache_commands(CLI::App& app, Flags& flags) {
   CLI::App& cache = *app.add_subcommand("cache", "Time one cache's inserts and lookups");
-  cache.add_option("contender", flags.contender)
+  cache.add_option("kind", flags.kind)
       ->required()
       ->check(CLI::IsMember(
           {"larder", "step0", "step1", "step2", "step3", "step4", "step5", "lmdb", "redis", "memcached"}));
@@ -62,7 +62,7 @@ void add_cache_commands(CLI::App& app, Flags& flags) {
   cache.footer(std::string(kDriverCommands));
   cache.callback([&] {
     use_huge_pages(!flags.small_pages);
-    drive(*open_contender(flags), flags.shape, flags.path, flags.commands);
+    drive(*open_adapter(flags), flags.shape, flags.path, flags.commands);
   });
 
   CLI::App& chase = *app.add_subcommand("chase", "Time a DRAM miss, for the seconds on each line of standard input");
@@ -90,7 +90,7 @@ void add_simulation_commands(CLI::App& app, Flags& flags) {
   churning.add_option("--rate", flags.rate, "Queries a simulated second")->check(CLI::PositiveNumber);
   churning.add_option("--turnovers", flags.turnovers)->check(CLI::PositiveNumber);
   churning.callback([&] {
-    const Churned churned = churn(program::parse_size(flags.size), flags.rate, flags.turnovers);
+    const ChurnResult churned = churn(program::parse_size(flags.size), flags.rate, flags.turnovers);
     Figures()
         .add("seconds", churned.seconds)
         .add("live_share", churned.live_share)
@@ -104,7 +104,7 @@ void add_simulation_commands(CLI::App& app, Flags& flags) {
   real.add_option("file", flags.path, "Responses, each after a 2-byte length")->required();
   real.add_flag("--recursive", flags.only_recursive, "Only those from resolvers");
   real.callback([&] {
-    const Recorded all = encode_recorded(flags.path, flags.only_recursive);
+    const RecordedSizes all = encode_recorded(flags.path, flags.only_recursive);
     Figures().add("entries", all.entries).add("wire_bytes", all.wire_bytes).add("blob_bytes", all.entry_bytes).print();
   });
 

@@ -1,4 +1,4 @@
-// The programs that talk UDP, all on 127.0.0.1.
+// These are the commands that use UDP. All of them stay on 127.0.0.1.
 #pragma once
 
 #include "bench/workload/trace.hpp"
@@ -12,10 +12,10 @@ struct LoadOptions {
   Shape shape = Shape::reference;
   Trace trace;
   std::uint64_t first_step = 0;
-  std::uint64_t queries = UINT64_MAX;  // It stops at whichever of these two comes first.
+  std::uint64_t queries = UINT64_MAX;  // The load stops at this limit or the next, whichever comes first.
   double seconds = 3600;
   std::size_t outstanding = 100;
-  bool echo = false;  // Expect the query back, not its answer.
+  bool echo = false;  // The server is the echo, so each reply must equal its query.
 };
 
 // Keeps a number of queries outstanding, checks every reply, and prints counts and latencies.
@@ -24,7 +24,7 @@ void generate_load(const LoadOptions& options);
 // Answers any name of the workload. Prints its counts for each line on standard input, and ends when that does.
 void serve_upstream(std::uint16_t port, Shape shape);
 
-// The least that a UDP server can do: the floor under every resolver's CPU time.
+// Sends each datagram back. No UDP server can do less, so this is a lower bound on a resolver's CPU time.
 [[noreturn]] void serve_echo(std::uint16_t port);
 
 }  // namespace larder::bench

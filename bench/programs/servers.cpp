@@ -13,10 +13,10 @@ namespace {
 struct UpstreamCounts {
   std::atomic<std::uint64_t> regular;
   std::atomic<std::uint64_t> one_time;
-  std::atomic<std::uint64_t> foreign;  // Health checks, priming and the like. They get an empty answer.
+  std::atomic<std::uint64_t> foreign;  // These are for other names, such as health checks. They get no records.
 };
 
-// Turns the query in `message` into its response, and returns that one's size.
+// Turns the query in `message` into its response, and returns the response's size.
 std::size_t respond(Shape shape, std::uint8_t* message, std::size_t size, UpstreamCounts& counts) noexcept {
   std::size_t root = dns::kHeaderBytes;
   while (root < size && message[root] != 0) root += 1 + message[root];
@@ -51,7 +51,7 @@ std::size_t respond(Shape shape, std::uint8_t* message, std::size_t size, Upstre
 void serve_upstream(std::uint16_t port, Shape shape) {
   static UpstreamCounts counts;
   std::thread([shape, socket = loopback_socket(port, ::bind)] {
-    Datagrams datagrams(Datagrams::Peers::many);
+    DatagramBatch datagrams(DatagramBatch::Peers::many);
     while (true) {
       const std::size_t count = datagrams.receive(socket);
       for (std::size_t i = 0; i < count; ++i) {
@@ -71,7 +71,7 @@ void serve_upstream(std::uint16_t port, Shape shape) {
 
 void serve_echo(std::uint16_t port) {
   const Fd socket = loopback_socket(port, ::bind);
-  Datagrams datagrams(Datagrams::Peers::many);
+  DatagramBatch datagrams(DatagramBatch::Peers::many);
   while (true) datagrams.send(socket, datagrams.receive(socket));
 }
 

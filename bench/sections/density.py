@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from bench.harness import MIB, Lab, Result, side_by_side
+from bench.harness import MIB, Lab, Result, in_parallel
 from bench.report import Goal, Report, Section, table
 
 QUERY_RATES = [1_000, 10_000]
@@ -22,9 +22,9 @@ def measure_real(lab: Lab) -> Result | None:
 
 def measure(lab: Lab) -> Result:
     cases = [(shape, size) for shape in ("reference", "small") for size in lab.pick(["64M", "256M", "1G"], ["64M"])]
-    fills = side_by_side(lambda case: lab.measure("fill", "--shape", case[0], "--size", case[1]), cases)
+    fills = in_parallel(lambda case: lab.measure("fill", "--shape", case[0], "--size", case[1]), cases)
     lab.say("  churn")
-    churn = side_by_side(lambda rate: lab.measure("churn", "--rate", rate), lab.pick(QUERY_RATES, QUERY_RATES[:1]))
+    churn = in_parallel(lambda rate: lab.measure("churn", "--rate", rate), lab.pick(QUERY_RATES, QUERY_RATES[:1]))
     return {"fills": [{"shape": shape, **fill} for (shape, _), fill in zip(cases, fills)],
             "churn": [{"rate": rate, **run} for rate, run in zip(QUERY_RATES, churn)],
             "real": measure_real(lab)}
@@ -35,13 +35,13 @@ def each(fill: Result, part: str = "arena") -> float:
 
 
 def real_bytes(real: Result, reference: Result) -> float:
-    """A blob, and its share of an index as full as the reference workload leaves it."""
+    """Returns an entry's bytes, with its share of an index that is as full as the reference workload leaves it."""
     return each(real, "blob") + each(reference, "index")
 
 
 def fill_table(fills: list[Result]) -> str:
     return table(
-        ["Workload", "Arena", "Entries at first eviction", "Bytes an entry", "Payload", "Blob", "Index", "The rest"],
+        ["Workload", "Arena", "Entries at first eviction", "Bytes an entry", "Payload", "Entry", "Index", "The rest"],
         ([fill["shape"], f"{fill['arena_bytes'] // MIB:,} MiB", f"{fill['entries']:,}",
           *(f"{each(fill, part):.1f}" for part in ("arena", "payload", "blob", "index")),
           f"{each(fill) - each(fill, 'blob') - each(fill, 'index'):.1f}"] for fill in fills))
@@ -51,7 +51,7 @@ def real_table(real: Result | None, reference: Result) -> str:
     if real is None:
         return "Real responses were not measured: `LARDER_TEST_DATA` was not set."
     return table(
-        ["Real responses", "Cacheable", "Bytes on the wire", "Blob and index", "Ratio"],
+        ["Real responses", "Cacheable", "Bytes on the wire", "Entry and index", "Ratio"],
         ([name, f"{some['entries']}", f"{each(some, 'wire'):.1f}", f"{real_bytes(some, reference):.1f}",
           f"{real_bytes(some, reference) / each(some, 'wire'):.2f}"] for name, some in real.items()))
 
@@ -90,7 +90,7 @@ def report(result: Result) -> Report:
         Goal("Small entries: bytes beyond the payload", each(small) - each(small, "payload"), "{:.1f}", at_most=22)]
     if real:
         costs["Real answers from resolvers"] = real_bytes(real["from resolvers"], reference)
-        goals.append(Goal("Real responses, blob and index slot, against their size on the wire",
+        goals.append(Goal("Real responses, entry and index slot, against their size on the wire",
                           real_bytes(real["all"], reference) / each(real["all"], "wire"), "{:.2f} ×", at_most=0.8))
     goals.append(Goal("Live share of the arena under churn, at the worst rate", live_share, "{:.1%}", at_least=0.8))
     fleet = {**CLOUDFLARE_BYTES, "larder, full": each(reference), "larder, counting only unexpired entries": churned}

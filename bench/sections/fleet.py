@@ -36,8 +36,8 @@ class Valkey:
         return sum(int(value) for field, _, value in lines if field in fields)
 
 
-class Member(Larder):
-    """With every setting of the fleet's at its default."""
+class FleetLarder(Larder):
+    """A larder-resolver that uses Valkey, with every other fleet setting at its default."""
 
     def __init__(self, valkey: Valkey) -> None:
         self.valkey = valkey
@@ -51,16 +51,16 @@ class Member(Larder):
 
 class Host(Resolver):
     def __init__(self, lab: Lab, valkey: Valkey, upstream: Upstream, cache_bytes: int = CACHE_BYTES) -> None:
-        self.member = Member(valkey)
-        super().__init__(lab, self.member, cache_bytes, upstream)
+        self.larder = FleetLarder(valkey)
+        super().__init__(lab, self.larder, cache_bytes, upstream)
         self.directory = self.setup.folder / "cache"
 
     def metric(self, name: str) -> float:
-        lines = http_get(self.member.metrics_port, "/metrics")[1].splitlines()
+        lines = http_get(self.larder.metrics_port, "/metrics")[1].splitlines()
         return next(float(line.split()[1]) for line in lines if line.startswith(f"larder_resolver_{name} "))
 
 
-def share_out(lab: Lab, hosts: Sequence[Resolver], trace: Trace, queries: int) -> int:
+def split_load(lab: Lab, hosts: Sequence[Resolver], trace: Trace, queries: int) -> int:
     """Each host gets an equal part of the trace, all at once. Returns the queries that reached their one upstream."""
     each, before = queries // len(hosts), hosts[0].upstream.count()
     with ThreadPoolExecutor(len(hosts)) as pool:
@@ -86,7 +86,7 @@ def time_purge(lab: Lab, hosts: Sequence[Host], *target: str) -> Figures:
     valkey_up: list[float] = []
     applied, started_at = hosts[0].metric("fleet_purges_total"), time.monotonic()
     command = lab.start("larder", "purge", "--fleet", *target, "--dir", lab.folder(),
-                        "--valkey", f"127.0.0.1:{hosts[0].member.valkey.port}")
+                        "--valkey", f"127.0.0.1:{hosts[0].larder.valkey.port}")
     for host in hosts:
         host.processes[-1].wait_until(partial(has_applied, host), "to apply the purge", interval=0.02)
     seconds = time.monotonic() - started_at
@@ -100,12 +100,12 @@ def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
     result: Result = {"names": trace.names, "queries": queries}
     for name, count in ("single", 1), ("apart", HOSTS):
         with lab.scope():
-            result[name] = share_out(lab, [Resolver(lab, Larder(), CACHE_BYTES, upstream) for _ in range(count)],
-                                     trace, queries)
+            result[name] = split_load(lab, [Resolver(lab, Larder(), CACHE_BYTES, upstream) for _ in range(count)],
+                                      trace, queries)
     valkey = Valkey(lab)
     hosts = [Host(lab, valkey, upstream) for _ in range(HOSTS)]
     empty_bytes, cpu_before = valkey.info("used_memory"), valkey.process.cpu()
-    result["fleet"] = share_out(lab, hosts, trace, queries)
+    result["fleet"] = split_load(lab, hosts, trace, queries)
     cpu = (valkey.process.cpu() - cpu_before).total
     result["pipelined_cpu_us"] = 1e6 * cpu / valkey.info("keyspace_hits", "keyspace_misses")
     result["keys"] = resp.call(valkey.port, "DBSIZE")
@@ -113,7 +113,7 @@ def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
 
     lab.say("  a new host, and purges")
     hosts.append(Host(lab, valkey, upstream))
-    result["newcomer"] = share_out(lab, hosts[-1:], trace, queries)
+    result["newcomer"] = split_load(lab, hosts[-1:], trace, queries)
     result["newcomer_hits"] = hosts[-1].metric('valkey_lookups_total{result="hit"}')
 
     for host in hosts:
@@ -125,7 +125,7 @@ def measure_sharing(lab: Lab, upstream: Upstream) -> Result:
 
 
 def measure_misses(lab: Lab, upstream: Upstream) -> Result:
-    """One query at a time, so that nothing is pipelined: the worst case for Valkey's CPU."""
+    """Sends one query at a time, so that nothing is pipelined. That is the worst case for Valkey's CPU."""
     up, gone, stopped = Valkey(lab), Valkey(lab), Valkey(lab)
     hosts = {name: Host(lab, valkey, upstream)
              for name, valkey in {"absent": up, "present": up, "gone": gone, "stopped": stopped}.items()}
@@ -156,7 +156,7 @@ def measure_misses(lab: Lab, upstream: Upstream) -> Result:
 
 
 def measure_large_purges(lab: Lab, upstream: Upstream) -> Result:
-    """Purges of a host with a large arena, three of each small kind, and then of a quarter of its entries."""
+    """On one large host, times three purges of names, three of subtrees, and one of a quarter of the entries."""
     entries = lab.pick(20_000_000, 1_000_000)
     host = Host(lab, Valkey(lab), upstream, entries * Larder.room_per_entry)
     host.move_to(CORES)

@@ -7,10 +7,10 @@ from bench.caches import Arena, fill_all, look_up_beside, look_up_together
 from bench.harness import CORES, LAST_CORE, MIB, Lab, Result, interleave
 from bench.report import Report, Section, table
 
-# Entries, and how many turnovers there is time for.
+# This maps each number of entries to the turnovers that there is time for. A turnover replaces every entry.
 SIZES = {100_000: 20, 1_000_000: 20, 10_000_000: 1, 50_000_000: 1}
 SHORT_SIZES = {100_000: 20, 1_000_000: 2}
-SPARE_BYTES = 8 * MIB  # So that the writer's refreshes evict nothing.
+SPARE_BYTES = 8 * MIB  # With this much to spare, the writer's refreshes evict nothing.
 
 
 def measure_size(lab: Lab, entries: int, turnovers: int) -> Result:
@@ -20,7 +20,7 @@ def measure_size(lab: Lab, entries: int, turnovers: int) -> Result:
     with lab.scope():
         on_small_pages = Arena(lab, entries, huge_pages=False, spare_bytes=SPARE_BYTES)
         small = on_small_pages.client()
-        on_small_pages.larderd.move_to(CORES)  # It only serves the fill.
+        on_small_pages.larderd.move_to(CORES)  # This larderd is never timed.
         fill_all([reader, small], entries)
         for other in readers[1:]:
             other.choose_among(entries)
@@ -56,7 +56,7 @@ def report(result: Result) -> Report:
     times = table(
         ["Entries", "Arena", "ns singly", "Small pages", "ns batched", "Small pages", "Singly, churned (turnovers)"],
         ([name, f"{size['arena_bytes'] // MIB:,} MiB",
-          *(f"{size[f'{pages}{pace}_ns']:.0f}" for pace in ("singly", "batched") for pages in ("", "small_pages_")),
+          *(f"{size[f'{pages}{mode}_ns']:.0f}" for mode in ("singly", "batched") for pages in ("", "small_pages_")),
           f"{size['churned_ns']:.0f} ({size['turnovers']})"] for name, size in sizes.items()))
 
     def busy(size: Result, name: str) -> str:

@@ -1,8 +1,8 @@
-"""What each resolver makes of the same memory."""
+"""Compares the resolvers' hit ratios when each has the same memory."""
 
 import math
 
-from bench.harness import CORES, MIB, Lab, Result, side_by_side
+from bench.harness import CORES, MIB, Lab, Result, in_parallel
 from bench.network import Trace
 from bench.peers import RESOLVERS, Peer
 from bench.report import Bars, Goal, Report, Section, table
@@ -10,8 +10,8 @@ from bench.resolver import Resolver, memory_without_cache
 
 TRACES = {"Zipf 0.9": 0.0, "with 30% one-time names": 0.3}
 TURNOVERS = 2
-OUTSTANDING = 24  # Few enough that a peer that crawls still answers in time.
-CRAWLING_US = 150  # Of CPU a query.
+OUTSTANDING = 24  # With so few, even a very slow peer answers in time.
+SLOW_US = 150  # A peer that takes more CPU than this for a query has begun to evict.
 
 
 def start(lab: Lab, peer: Peer, cache_bytes: int) -> Resolver:
@@ -21,25 +21,25 @@ def start(lab: Lab, peer: Peer, cache_bytes: int) -> Resolver:
 
 
 def warm_up(resolver: Resolver, trace: Trace, misses: float) -> None:
-    """Until it has had this many misses. A peer that crawls would take hours, so it stops once it is full."""
+    """Sends load until the resolver has had this many misses. A peer that is slow when full stops at that point."""
     step = 0
     while misses > 0:
         done = resolver.load(trace, seconds=0.5, first_step=step, outstanding=OUTSTANDING)
         step += int(done.load["sent"])
         misses -= done.upstream_queries + done.load["one_time"]
-        if resolver.peer.crawls_when_full and done.cpu_us > CRAWLING_US:
+        if resolver.peer.slow_when_full and done.cpu_us > SLOW_US:
             return
 
 
 def calibrate(lab: Lab, budget: int, bare: dict[str, int]) -> dict[str, int]:
-    """The setting with which each peer's memory really grows by `budget`, found by overfilling it once."""
+    """Returns the setting with which each peer's memory really grows by `budget`, found by overfilling it once."""
     def setting(resolver: Resolver) -> int:
         warm_up(resolver, Trace("sequence", 1 << 32), 1.5 * budget / resolver.peer.entry_bytes)
         return budget * budget // (resolver.memory() - bare[resolver.peer.name])
 
     guessed = [peer for peer in RESOLVERS if not peer.sized_exactly]
     with lab.scope():
-        settings = side_by_side(setting, [start(lab, peer, budget) for peer in guessed])
+        settings = in_parallel(setting, [start(lab, peer, budget) for peer in guessed])
     return {peer.name: size for peer, size in zip(guessed, settings)}
 
 
@@ -52,7 +52,7 @@ def measure(lab: Lab) -> Result:
     def steady_state(run: tuple[Resolver, float]) -> Result:
         resolver, trace = run[0], Trace("zipf", names, one_time=run[1])
         warm_up(resolver, trace, TURNOVERS * budget / resolver.peer.entry_bytes)
-        # Far along the trace, so that all are counted on the same queries.
+        # Start far along the trace, so that every peer is counted on the same queries.
         counted = resolver.load(trace, queries=queries, seconds=lab.pick(10, 3), first_step=1 << 32,
                                 outstanding=OUTSTANDING)
         return {"hit_ratio": counted.hit_ratio, "queries": counted.load["sent"] - counted.load["one_time"],
@@ -63,17 +63,17 @@ def measure(lab: Lab) -> Result:
         lab.say(f"  {peer.name}")
         with lab.scope():
             runs = [(start(lab, peer, settings.get(peer.name, budget)), share) for share in TRACES.values()]
-            peers[peer.name] = dict(zip(TRACES, side_by_side(steady_state, runs)))
+            peers[peer.name] = dict(zip(TRACES, in_parallel(steady_state, runs)))
     return {"budget_bytes": budget, "names": names, "peers": peers}
 
 
 def margin(run: Result) -> float:
-    """Two standard errors of the hit ratio."""
+    """Returns two standard errors of the hit ratio."""
     return 2 * math.sqrt(run["hit_ratio"] * (1 - run["hit_ratio"]) / run["queries"])
 
 
-def best_rival(peers: Result, trace: str) -> str:
-    """Judged at the low end of each margin, so that a small sample does not win by luck."""
+def best_peer(peers: Result, trace: str) -> str:
+    """Compares the low end of each margin, so that a small sample does not win by luck."""
     runs = {name: runs[trace] for name, runs in peers.items() if name != "larder"}
     return max(runs, key=lambda name: runs[name]["hit_ratio"] - margin(runs[name]))
 
@@ -87,7 +87,7 @@ def report(result: Result) -> Report:
     figures = table(["", *(heading for trace in TRACES for heading in (f"Hits, {trace}", "MiB"))],
                     ([name, *(cell for run in runs.values() for cell in cells(run))] for name, runs in peers.items()))
     misses = {trace: {name: 1 - runs[trace]["hit_ratio"] for name, runs in peers.items()} for trace in TRACES}
-    best = {trace: best_rival(peers, trace) for trace in TRACES}
+    best = {trace: best_peer(peers, trace) for trace in TRACES}
     plain, rival = misses["Zipf 0.9"], best["Zipf 0.9"]
     return Report(
         {"hit-ratio": figures},

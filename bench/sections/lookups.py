@@ -3,7 +3,7 @@
 from functools import partial
 from statistics import median
 
-from bench.caches import PACES, ROUND_SECONDS, Arena, layout, main_entries
+from bench.caches import MODES, ROUND_SECONDS, Arena, layout, main_entries
 from bench.harness import FIRST_CORE, Lab, Result, interleave, median_ratio
 from bench.report import Goal, Report, Section, table
 
@@ -21,11 +21,11 @@ def measure(lab: Lab) -> Result:
     for cache in caches.values():
         cache.choose_among(entries)
     times = interleave(rounds, {
-        **{f"{name} {pace}": partial(cache.look_up, pace) for pace in PACES for name, cache in caches.items()},
+        **{f"{name} {mode}": partial(cache.look_up, mode) for mode in MODES for name, cache in caches.items()},
         "chase": lambda: chase.request(ROUND_SECONDS)["ns"]})
 
     for cache in caches.values():
-        cache.fill(entries // 2)  # Past the first eviction, and past copying forward what the lookups warmed.
+        cache.fill(entries // 2)  # This gets past the first eviction, and past the copying of hot entries.
     server_cpu = arena.larderd.cpu()
     evicting = interleave(rounds, {name: partial(cache.insert, burst) for name, cache in caches.items()})
     return {
@@ -34,7 +34,7 @@ def measure(lab: Lab) -> Result:
         "chase_huge_page_share": chase.huge_page_share(),
         "larderd_ns_an_insert": 1e9 * (arena.larderd.cpu() - server_cpu).total / (rounds * burst),
         "caches": {name: {
-            **{f"{pace}_ns": times[f"{name} {pace}"] for pace in PACES},
+            **{f"{mode}_ns": times[f"{name} {mode}"] for mode in MODES},
             "filling_a_second": [done["per_second"] for done in filling[name]],
             "evicting_a_second": [done["per_second"] for done in evicting[name]],
             "huge_page_share": cache.process.huge_page_share(),
@@ -48,7 +48,7 @@ def report(result: Result) -> Report:
     two_misses = [2 * ns for ns in result["dram_miss_ns"]]
     figures = table(
         [size, "ns singly", "ns overlapped", "ns batched", "Inserts a second, filling", "Evicting", "On huge pages"],
-        [*([name, *(f"{median(cache[f'{pace}_ns']):.0f}" for pace in PACES),
+        [*([name, *(f"{median(cache[f'{mode}_ns']):.0f}" for mode in MODES),
             f"{median(cache['filling_a_second']):,.0f}", f"{median(cache['evicting_a_second']):,.0f}",
             f"{cache['huge_page_share']:.0%}"] for name, cache in result["caches"].items()),
          ["Two dependent DRAM misses", f"{median(two_misses):.0f}", *[""] * 4,

@@ -12,7 +12,7 @@ from bench.resolver import compare
 
 
 class OnLarder(Peer):
-    """Its cache_bytes are the arena's."""
+    """A peer that uses larder as its cache, so that cache_bytes is the arena's size."""
 
     room_per_entry = 128  # An arena takes all its memory at once, so any slack would count as the entries'.
     smallest_cache_bytes = Larder.smallest_cache_bytes
@@ -33,7 +33,7 @@ class DnsdistOnLarder(OnLarder, Dnsdist):
 
 
 class KnotOnLarder(OnLarder, Knot):
-    """With an LMDB of 4 MiB, which kresd empties as it fills. kres-cache-gc would exit on finding it full."""
+    """Its own LMDB has 4 MiB, and kresd empties it when full. kres-cache-gc would exit on finding it full."""
 
     name = "Knot Resolver on larder"
 

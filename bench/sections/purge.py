@@ -57,7 +57,7 @@ class Cache:
         return path
 
     def seconds(self, command: Callable[[], list[object]], entries: int = 1) -> float:
-        """The median time of a command, which must find that many entries each time."""
+        """Returns the median time of a command, which must find that many entries each time."""
         times = []
         for words in [command() for _ in range(ROUNDS)]:
             started_at = time.monotonic()
@@ -81,7 +81,7 @@ class Cache:
             raise Failure("larder load did not store every entry")
 
     def store_for_unbound(self, count: int) -> None:
-        """Through larder-cachedb, as Unbound would."""
+        """Stores entries through larder-cachedb, as Unbound would."""
         path = self.lab.folder() / "socket"
         self.lab.start("larder-cachedb", "--dir", self.arena.directory, "--listen", path, ready=LARDER_READY)
         response = dns.message.make_response(dns.message.make_query("00000000.unbound.example.", "A"))

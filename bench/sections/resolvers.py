@@ -11,11 +11,11 @@ from bench.process import memory_of
 from bench.report import Bars, Goal, Report, Section, table
 from bench.resolver import Resolver, compare
 
-MISS_RIVALS = ["dnsmasq", "Unbound", "Knot Resolver"]
+MISS_PEERS = ["dnsmasq", "Unbound", "Knot Resolver"]
 
 
 def measure_overheads(lab: Lab) -> Result:
-    """After misses and hits, with the resolver still attached."""
+    """Measures a worker's memory and an idle larderd's CPU, after a load of misses and hits."""
     entries = lab.pick(200_000, 50_000)
     resolver = Resolver(lab, Larder(), 64 << 20)
     resolver.load(Trace("sequence", entries), queries=2 * entries)
@@ -43,7 +43,7 @@ def goals(result: Result) -> list[Goal]:
     others = {name: figures for name, figures in result["peers"].items() if name != "larder"}
     best_user = min(others, key=lambda name: others[name]["hit_user_us"])
     best_hit = min(others, key=lambda name: median(others[name]["hit_cpu_us"]))
-    best_miss = min(MISS_RIVALS, key=lambda name: median(others[name]["miss_cpu_us"]))
+    best_miss = min(MISS_PEERS, key=lambda name: median(others[name]["miss_cpu_us"]))
     return [
         Goal(f"User CPU a hit, against the best resolver ({best_user})",
              ours["hit_user_us"] / others[best_user]["hit_user_us"], "{:.2f} ×", at_most=1 / 3),

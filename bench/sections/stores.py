@@ -9,7 +9,7 @@ from bench.lab import peers
 from bench.process import MeasuredProcess
 from bench.report import Goal, Report, Section, table
 
-PACES = ["singly", "batched"]
+MODES = ["singly", "batched"]
 
 
 def start_servers(lab: Lab, entries: int) -> tuple[dict[str, MeasuredProcess], dict[str, Cache]]:
@@ -23,14 +23,14 @@ def start_servers(lab: Lab, entries: int) -> tuple[dict[str, MeasuredProcess], d
                      "memcached": Cache(lab, "memcached", "--path", memcached)}
 
 
-def look_up(cache: Cache, pace: str, server: MeasuredProcess | None) -> float:
+def look_up(cache: Cache, mode: str, server: MeasuredProcess | None) -> float:
     """A server is tried on its client's core and on another, and the better counts."""
     if server is None:
-        return cache.look_up(pace)
+        return cache.look_up(mode)
     times = []
     for cores in (FIRST_CORE, LAST_CORE):
         server.move_to(cores)
-        times.append(cache.look_up(pace))
+        times.append(cache.look_up(mode))
     return min(times)
 
 
@@ -45,10 +45,10 @@ def measure(lab: Lab) -> Result:
     fill_all(caches.values(), entries)
     memory = {"larder": arena.bytes, "LMDB": lmdb_file.stat().st_blocks * 512,
               **{name: server.memory() - bare[name] for name, server in servers.items()}}
-    times = interleave(lab.pick(5, 3), {f"{name} {pace}": partial(look_up, cache, pace, servers.get(name))
-                                        for pace in PACES for name, cache in caches.items()})
+    times = interleave(lab.pick(5, 3), {f"{name} {mode}": partial(look_up, cache, mode, servers.get(name))
+                                        for mode in MODES for name, cache in caches.items()})
     return {"entries": entries, "stores": {
-        name: {"bytes_an_entry": memory[name] / entries, **{f"{pace}_ns": times[f"{name} {pace}"] for pace in PACES}}
+        name: {"bytes_an_entry": memory[name] / entries, **{f"{mode}_ns": times[f"{name} {mode}"] for mode in MODES}}
         for name in caches}}
 
 
@@ -60,7 +60,7 @@ def report(result: Result) -> Report:
 
     figures = table(
         [f"{result['entries'] / 1e6:g}M entries", "Bytes an entry", "ns singly", "ns batched"],
-        ([name, f"{store['bytes_an_entry']:.0f}", *(f"{median(store[f'{pace}_ns']):,.0f}" for pace in PACES)]
+        ([name, f"{store['bytes_an_entry']:.0f}", *(f"{median(store[f'{mode}_ns']):,.0f}" for mode in MODES)]
          for name, store in stores.items()))
     return Report({"stores": figures},
                   [Goal("Single lookup: speed against LMDB", speedup("LMDB"), "{:.1f} ×", at_least=3),

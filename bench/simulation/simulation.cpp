@@ -2,12 +2,12 @@
 
 #include <sys/mman.h>
 
-#include <fstream>
 #include <iterator>
 
 #include "arena/scan/usage.hpp"
 #include "arena/scan/walk.hpp"
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/file.hpp"
 #include "bench/workload/trace.hpp"
 #include "client/lib/dns/encoder.hpp"
 #include "client/lib/dns/key.hpp"
@@ -19,10 +19,10 @@ namespace {
 
 constexpr std::uint64_t kSimulationSeed = 1;
 
-// Turns a response into an item, as a client with the default settings does.
-class EntryMaker {
+// Turns a response into an entry, as a client with the default settings does.
+class EntryEncoder {
  public:
-  // Good until the next call. Empty if the response may not be cached.
+  // Returns nothing if the response may not be cached. The result is valid until the next call.
   std::optional<arena::EntryFields> make(Bytes response, Time now) {
     const dns::Encoded& encoded = encoder_.encode(response, dns::DnssecLevel::ad_bit, {}, now);
     if (encoded.cacheability != dns::Cacheability::cacheable) return std::nullopt;
@@ -35,7 +35,7 @@ class EntryMaker {
   dns::Key key_;
 };
 
-// A store on private memory, and a client that reaches it with no ring between.
+// Runs the server's store on private memory, and calls it directly instead of through a ring.
 class SimulatedCache {
  public:
   SimulatedCache(Shape shape, std::size_t bytes) : SimulatedCache(shape, arena::Geometry::for_size(bytes)) {}
@@ -50,12 +50,12 @@ class SimulatedCache {
     }
   }
 
-  // Returns the size of the entry.
+  // Stores the entry, and returns its size in the arena.
   std::size_t insert(EntryNumber entry) {
     std::array<std::uint8_t, kResponseRoom> response;
-    const auto item = maker_.make({response.data(), write_response(shape_, entry, response.data())}, now_);
-    if (!item || !store_.put(*item, now_)) throw Error("entry " + std::to_string(entry) + " was not stored");
-    return arena::entry_size(*item);
+    const auto fields = maker_.make({response.data(), write_response(shape_, entry, response.data())}, now_);
+    if (!fields || !store_.put(*fields, now_)) throw Error("entry " + std::to_string(entry) + " was not stored");
+    return arena::entry_size(*fields);
   }
 
   bool hits(EntryNumber entry) {
@@ -64,7 +64,7 @@ class SimulatedCache {
     const dns::Key key(query_, {});
     const arena::KeyHash hash = arena().hash(key.bytes());
     if (!arena::find(arena(), key.bytes(), hash, *found_) || now_ >= found_->entry().discard_at()) return false;
-    // Reported as often as cache::Handle would.
+    // Report the hit to the store with the same probability as cache::Handle does.
     const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
     if (level >= found_->entry().heat()) store_.warm(hash, found_->offset(), level);
     return true;
@@ -97,14 +97,14 @@ class SimulatedCache {
   Time now_ = kBootTime;
   std::unique_ptr<std::uint8_t, Unmap> memory_;
   server::Store store_;
-  EntryMaker maker_;
+  EntryEncoder maker_;
   dns::Query query_;
   std::unique_ptr<arena::EntryBuffer> found_ = std::make_unique<arena::EntryBuffer>();
   FastRandom random_{kSimulationSeed};
 };
 
-// Adds this share of the arena's present state to `mean`. It looks at each entry, and takes no count on trust.
-void add_sample(const SimulatedCache& cache, double weight, Churned& mean) {
+// Adds the arena's present shares, times `weight`, to `mean`. It walks the entries instead of trusting counters.
+void add_sample(const SimulatedCache& cache, double weight, ChurnResult& mean) {
   const double per_byte = weight / static_cast<double>(cache.arena().geometry().arena_bytes);
   arena::Walker(cache.arena()).for_each([&](const arena::Walker::Visit& visit) {
     double& share = cache.now() < visit.entry.discard_at() ? mean.live_share : mean.expired_share;
@@ -132,7 +132,7 @@ FullArena fill_until_eviction(Shape shape, std::size_t arena_bytes) {
   return full;
 }
 
-Churned churn(std::size_t arena_bytes, std::uint32_t queries_a_second, unsigned turnovers) {
+ChurnResult churn(std::size_t arena_bytes, std::uint32_t queries_a_second, unsigned turnovers) {
   constexpr int kSamples = 10;
   const std::uint64_t room = arena_bytes / 128;
   const Trace trace{.order = Order::zipf, .names = 20 * room};
@@ -151,7 +151,7 @@ Churned churn(std::size_t arena_bytes, std::uint32_t queries_a_second, unsigned 
   const std::uint64_t half = turnovers * room / 2;
   serve_until(half);
   const std::uint64_t warm_up_queries = queries;
-  Churned mean;
+  ChurnResult mean;
   for (int sample = 0; sample < kSamples; ++sample) {
     serve_until(half / kSamples);
     add_sample(cache, 1.0 / kSamples, mean);
@@ -161,22 +161,20 @@ Churned churn(std::size_t arena_bytes, std::uint32_t queries_a_second, unsigned 
   return mean;
 }
 
-Recorded encode_recorded(const std::string& path, bool only_recursive) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) throw os_error("cannot read '" + path + "'");
-  const std::string contents(std::istreambuf_iterator<char>(file), {});
-  EntryMaker maker;
-  Recorded recorded;
+RecordedSizes encode_recorded(const std::string& path, bool only_recursive) {
+  const std::string contents = read_file(path, 1024 * kMiB);
+  EntryEncoder maker;
+  RecordedSizes recorded;
   for (Bytes rest = text_bytes(contents); !rest.empty();) {
     const std::size_t size = rest.size() < 2 ? 0 : dns::read16(rest.data());
     if (size < dns::kHeaderBytes || 2 + size > rest.size()) throw Error("'" + path + "' is not a file of responses");
     const Bytes response = rest.subspan(2, size);
     rest = rest.subspan(2 + size);
     if (only_recursive && (dns::read16(&response[2]) & dns::flag::kRecursionAvailable) == 0) continue;
-    if (const auto item = maker.make(response, kBootTime)) {
+    if (const auto fields = maker.make(response, kBootTime)) {
       ++recorded.entries;
       recorded.wire_bytes += size;
-      recorded.entry_bytes += arena::entry_size(*item);
+      recorded.entry_bytes += arena::entry_size(*fields);
     }
   }
   return recorded;

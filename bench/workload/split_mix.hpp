@@ -4,7 +4,7 @@
 
 namespace larder::bench {
 
-// SplitMix64. Unlike FastRandom, it gives unrelated streams from neighbouring seeds.
+// Implements SplitMix64. Unlike FastRandom, it gives unrelated streams from neighbouring seeds.
 class SplitMix {
  public:
   explicit SplitMix(std::uint64_t seed) noexcept : state_(mix(seed)) {}
@@ -13,7 +13,7 @@ class SplitMix {
   std::uint64_t below(std::uint64_t count) noexcept {
     return static_cast<std::uint64_t>((static_cast<__uint128_t>(next()) * count) >> 64);
   }
-  // In [0, 1).
+  // Returns a number in [0, 1).
   double fraction() noexcept { return static_cast<double>(next() >> 11) * 0x1p-53; }
 
  private:

@@ -10,7 +10,7 @@ namespace {
 
 constexpr double kZipfExponent = 0.9;
 
-// Rejection-inversion (Hörmann and Derflinger, 1996): exact, with no table. Returns a rank from 1.
+// Returns a Zipf rank, from 1 up. It uses rejection-inversion (Hörmann and Derflinger, 1996), which needs no table.
 std::uint64_t zipf_rank(std::uint64_t names, SplitMix& random) noexcept {
   constexpr double kRise = 1 - kZipfExponent;
   const auto area = [](double rank) { return std::pow(rank, kRise) / kRise; };
@@ -26,7 +26,7 @@ std::uint64_t zipf_rank(std::uint64_t names, SplitMix& random) noexcept {
 }  // namespace
 
 EntryNumber Trace::at(std::uint64_t step) const noexcept {
-  SplitMix random(~step);  // Apart from the streams that make the entries.
+  SplitMix random(~step);  // The complement keeps this seed apart from the entries' seeds.
   if (random.fraction() < one_time_share) return kFirstOneTimeEntry + step;
   switch (order) {
     case Order::sequence: return first + step % names;

@@ -5,12 +5,12 @@
 namespace larder::bench {
 
 enum class Order : std::uint8_t {
-  sequence,  // Each name in turn, then round again.
+  sequence,  // Ask for each name in turn, and then start again.
   uniform,
-  zipf,  // Exponent 0.9; the first name is the most popular.
+  zipf,  // The exponent is 0.9, and the first name is the most popular.
 };
 
-// An endless series of queries. Any step can be computed without those before it.
+// A Trace is an endless series of queries. Any step can be computed without those before it.
 struct Trace {
   Order order = Order::sequence;
   EntryNumber first = 0;

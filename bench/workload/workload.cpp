@@ -19,19 +19,19 @@ constexpr std::uint64_t kSerialMask = (std::uint64_t{1} << 40) - 1;
 constexpr std::uint64_t kMultiplier = 0x9e3779b97f;
 constexpr std::uint64_t kInverse = [] {
   std::uint64_t inverse = kMultiplier;
-  for (int step = 0; step < 5; ++step) inverse *= 2 - kMultiplier * inverse;  // Newton's method, modulo 2^64.
+  for (int step = 0; step < 5; ++step) inverse *= 2 - kMultiplier * inverse;  // This is Newton's method.
   return inverse;
 }();
 
-// A permutation of the 40-bit numbers. The inverse multiplier undoes it.
+// Permutes the 40-bit numbers. Calling it with the inverse multiplier undoes that.
 constexpr std::uint64_t scramble(std::uint64_t bits, std::uint64_t multiplier) noexcept {
   for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 20) * multiplier & kSerialMask;
   return bits ^ bits >> 20;
 }
 static_assert(scramble(scramble(123456789, kMultiplier), kInverse) == 123456789);
 
-// All of an entry but its random bytes, which `random` gives next.
-struct Plan {
+// Describes an entry's name and records. Their bytes are drawn afterwards from `random`.
+struct EntrySpec {
   SplitMix random;
   std::size_t host_letters;
   std::size_t domain_letters;
@@ -40,7 +40,7 @@ struct Plan {
   std::size_t records = 1;
   std::array<std::size_t, kMaxRecords> data_bytes{4};
 
-  Plan(Shape shape, EntryNumber entry) noexcept
+  EntrySpec(Shape shape, EntryNumber entry) noexcept
       : random(entry), host_letters(3 + random.below(6)), domain_letters(kSerialLetters + random.below(9)) {
     const std::uint64_t percentile = random.below(100);
     const std::uint64_t bits = random.next();
@@ -65,29 +65,29 @@ std::uint8_t* write_letters(std::uint8_t* out, std::uint64_t bits, std::size_t c
   return out + count;
 }
 
-std::uint8_t* write_question(Plan& plan, EntryNumber entry, std::uint16_t flags, std::size_t answers,
+std::uint8_t* write_question(EntrySpec& spec, EntryNumber entry, std::uint16_t flags, std::size_t answers,
                              std::uint8_t* out) noexcept {
   for (const std::size_t word : std::array<std::size_t, 6>{entry, flags, 1, answers, 0, 1}) {
     out = dns::write16(out, word);
   }
-  *out++ = static_cast<std::uint8_t>(plan.host_letters);
-  out = write_letters(out, plan.random.next(), plan.host_letters);
-  *out++ = static_cast<std::uint8_t>(plan.domain_letters);
+  *out++ = static_cast<std::uint8_t>(spec.host_letters);
+  out = write_letters(out, spec.random.next(), spec.host_letters);
+  *out++ = static_cast<std::uint8_t>(spec.domain_letters);
   out = write_letters(out, scramble(entry, kMultiplier), kSerialLetters);
-  out = write_letters(out, plan.random.next(), plan.domain_letters - kSerialLetters);
-  out = copy_bytes(out, text_bytes(kTopLabels[plan.random.below(kTopLabels.size())]));
+  out = write_letters(out, spec.random.next(), spec.domain_letters - kSerialLetters);
+  out = copy_bytes(out, text_bytes(kTopLabels[spec.random.below(kTopLabels.size())]));
   *out++ = 0;
-  return dns::write16(dns::write16(out, static_cast<std::size_t>(plan.type)), dns::kClassIn);
+  return dns::write16(dns::write16(out, static_cast<std::size_t>(spec.type)), dns::kClassIn);
 }
 
-std::uint8_t* write_record(Plan& plan, std::size_t record, std::uint8_t* out) noexcept {
-  const std::size_t size = plan.data_bytes[record];
+std::uint8_t* write_record(EntrySpec& spec, std::size_t record, std::uint8_t* out) noexcept {
+  const std::size_t size = spec.data_bytes[record];
   out = dns::write16(out, dns::kPointerBits | dns::kHeaderBytes);
-  out = dns::write16(dns::write16(out, static_cast<std::size_t>(plan.type)), dns::kClassIn);
-  out = dns::write16(dns::write32(out, plan.ttl), size);
-  const bool is_text = plan.type == dns::Type::txt;
+  out = dns::write16(dns::write16(out, static_cast<std::size_t>(spec.type)), dns::kClassIn);
+  out = dns::write16(dns::write32(out, spec.ttl), size);
+  const bool is_text = spec.type == dns::Type::txt;
   for (std::size_t done = 0; done < size; done += 8) {
-    const std::uint64_t bits = plan.random.next();
+    const std::uint64_t bits = spec.random.next();
     store_unaligned(out + done, is_text ? (bits & 0x3f3f3f3f3f3f3f3fU) + 0x3030303030303030U : bits);
   }
   if (is_text) out[0] = static_cast<std::uint8_t>(size - 1);
@@ -101,7 +101,8 @@ std::uint8_t* write_opt(std::uint8_t* out) noexcept {
   return dns::write16(dns::write32(out, 0), 0);
 }
 
-// Moves `position` past one record, and returns it without its owner. Empty if that is not `name`, or it is cut short.
+// Moves `position` past one record, and returns the record without its owner. Returns nothing if the owner is not
+// `name` or the record is cut short.
 Bytes next_record(Bytes message, Bytes name, std::size_t& position) noexcept {
   std::array<std::uint8_t, dns::kMaxNameBytes> owner;
   if (!same_bytes(name, {owner.data(), dns::expand_name(message, position, owner.data())})) return {};
@@ -119,41 +120,41 @@ bool is_aged_copy(Bytes record, Bytes original) noexcept {
 }  // namespace
 
 std::size_t write_query(Shape shape, EntryNumber entry, std::uint8_t* out) noexcept {
-  Plan plan(shape, entry);
-  return write_opt(write_question(plan, entry, dns::flag::kRecursionDesired, 0, out)) - out;
+  EntrySpec spec(shape, entry);
+  return write_opt(write_question(spec, entry, dns::flag::kRecursionDesired, 0, out)) - out;
 }
 
 std::size_t write_response(Shape shape, EntryNumber entry, std::uint8_t* out) noexcept {
   constexpr std::uint16_t kFlags = dns::flag::kResponse | dns::flag::kRecursionDesired | dns::flag::kRecursionAvailable;
-  Plan plan(shape, entry);
-  std::uint8_t* end = write_question(plan, entry, kFlags, plan.records, out);
-  for (std::size_t record = 0; record < plan.records; ++record) end = write_record(plan, record, end);
+  EntrySpec spec(shape, entry);
+  std::uint8_t* end = write_question(spec, entry, kFlags, spec.records, out);
+  for (std::size_t record = 0; record < spec.records; ++record) end = write_record(spec, record, end);
   return write_opt(end) - out;
 }
 
 std::size_t response_bytes(Shape shape, EntryNumber entry) noexcept {
-  const Plan plan(shape, entry);
-  return dns::kHeaderBytes + plan.payload() + 4 + plan.records * (2 + dns::kRecordFixedBytes) + kOptBytes;
+  const EntrySpec spec(shape, entry);
+  return dns::kHeaderBytes + spec.payload() + 4 + spec.records * (2 + dns::kRecordFixedBytes) + kOptBytes;
 }
 
-std::size_t payload_bytes(Shape shape, EntryNumber entry) noexcept { return Plan(shape, entry).payload(); }
+std::size_t payload_bytes(Shape shape, EntryNumber entry) noexcept { return EntrySpec(shape, entry).payload(); }
 
 bool is_right_reply(Shape shape, EntryNumber entry, Bytes reply) noexcept {
   constexpr std::uint16_t kChecked = dns::flag::kResponse | dns::flag::kTruncated | dns::flag::kRcode;
   std::array<std::uint8_t, kResponseRoom> buffer;
   const Bytes response(buffer.data(), write_response(shape, entry, buffer.data()));
-  const Plan plan(shape, entry);
-  const Bytes question = response.subspan(dns::kHeaderBytes, plan.name_bytes() + 4);
+  const EntrySpec spec(shape, entry);
+  const Bytes question = response.subspan(dns::kHeaderBytes, spec.name_bytes() + 4);
   const std::size_t first_record = dns::kHeaderBytes + question.size();
   if (reply.size() < first_record || (dns::read16(&reply[2]) & kChecked) != dns::flag::kResponse ||
-      dns::read16(&reply[6]) != plan.records ||
+      dns::read16(&reply[6]) != spec.records ||
       !same_bytes(reply.subspan(dns::kHeaderBytes, question.size()), question)) {
     return false;
   }
-  const Bytes name = question.first(plan.name_bytes());
+  const Bytes name = question.first(spec.name_bytes());
   std::array<Bytes, kMaxRecords> found;
-  for (std::size_t i = 0, position = first_record; i < plan.records; ++i) found[i] = next_record(reply, name, position);
-  for (std::size_t i = 0, position = first_record; i < plan.records; ++i) {
+  for (std::size_t i = 0, position = first_record; i < spec.records; ++i) found[i] = next_record(reply, name, position);
+  for (std::size_t i = 0, position = first_record; i < spec.records; ++i) {
     const Bytes original = next_record(response, name, position);
     if (std::ranges::none_of(found, [&](Bytes record) { return is_aged_copy(record, original); })) return false;
   }

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# What a demonstration stands on: a scratch folder, daemons that end with the script, and commands shown as they run.
+# The demonstrations share these: a scratch folder, daemons that end with the script, and commands shown as they run.
 
 source packaging/dev/common.sh
 export PATH=$LARDER_BUILD/bin:$PATH
@@ -83,7 +83,7 @@ upstream_queries() { nsd-control -c "$scratch/nsd.conf" stats_noreset | sed -n '
 ask() {
   local before answer outcome=miss
   before=$(upstream_queries)
-  answer=$(HOME=$scratch show dig @127.0.0.1 -p "$2" +noall +answer "${@:3}") # With no ~/.digrc.
+  answer=$(HOME=$scratch show dig @127.0.0.1 -p "$2" +noall +answer "${@:3}") # This HOME has no .digrc.
   echo "$answer"
   [[ $answer == *$'\tIN\t'* ]] || fail "there was no answer"
   if [[ $(upstream_queries) == "$before" ]]; then outcome=hit; fi

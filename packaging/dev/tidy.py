@@ -16,7 +16,7 @@ ROOT = Path.cwd()
 
 
 def files_in(unit: Path) -> set[Path]:
-    """The unit, and every file of ours that it includes at any depth."""
+    """Returns the unit, and every file of ours that it includes at any depth."""
     found = {unit}
     pending = [unit]
     while pending:

@@ -28,7 +28,7 @@ dns::Query query_for(EntryNumber entry) {
   return query;
 }
 
-// Within 2% of `expected`.
+// Matches any value within 2% of `expected`.
 doctest::Approx near(double expected) { return doctest::Approx(expected).epsilon(0.02).scale(0); }
 
 TEST_CASE("the reference workload has Cloudflare's mix and 108 bytes of payload") {

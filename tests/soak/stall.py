@@ -24,7 +24,7 @@ _libc.ptrace.argtypes = [ctypes.c_long] * 4
 
 
 def threads_below(pid):
-    """Less those that a test has paused, and less strace and what it runs: a thread can have only one tracer."""
+    """Yields the threads under `pid`, except paused ones and strace's: a thread can have only one tracer."""
     with contextlib.suppress(OSError):
         for task in Path(f"/proc/{pid}/task").iterdir():
             status = (task / "status").read_bytes()
@@ -37,12 +37,12 @@ def threads_below(pid):
 
 
 def hold(thread):
-    """By ptrace and not by SIGSTOP, which the tests use themselves."""
+    """Stops a thread with ptrace, since the tests use SIGSTOP themselves."""
     return _libc.ptrace(PTRACE_SEIZE, thread, 0, 0) == 0 and _libc.ptrace(PTRACE_INTERRUPT, thread, 0, 0) == 0
 
 
 def release(thread):
-    """False while it has yet to stop, since only a stopped thread can be let go."""
+    """Lets a held thread go. Returns False if it has not stopped yet, since only a stopped one can be detached."""
     try:
         changed, status = os.waitpid(thread, os.WNOHANG | WAIT_FOR_THREADS)
     except ChildProcessError:

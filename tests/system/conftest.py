@@ -26,19 +26,19 @@ def module_lab():
 
 @pytest.fixture(scope="session", params=RELEASES)
 def release(request):
-    """Each released version in turn, built from history."""
+    """Provides each released version in turn, built from history."""
     return build_release(request.param)
 
 
 @pytest.fixture
 def old(lab, release):
-    """The lab with the release's programs in place of today's."""
+    """Provides the lab with the release's programs in place of today's."""
     return lab.using(release.prefix)
 
 
 @pytest.fixture(params=["old, new", "new, old"])
 def both_ways(request, lab, old):
-    """The release and today's build, in one order and then in the other."""
+    """Provides the release and today's build, in one order and then in the other."""
     return (old, lab) if request.param == "old, new" else (lab, old)
 
 

@@ -20,7 +20,7 @@ class Client:
         self.replies = self.socket.makefile("rb")
 
     def read(self):
-        """A string as bytes, nil as None, and any other reply as its line of text."""
+        """Returns a string as bytes, nil as None, and any other reply as its line of text."""
         line = self.replies.readline().decode().removesuffix("\r\n")
         if not line.startswith("$"):
             return line
@@ -31,7 +31,7 @@ class Client:
         return self.read()
 
     def get(self, key):
-        """The ring may be behind for longer than a GET will wait, on a loaded machine."""
+        """Repeats the GET until it hits, since on a loaded machine larderd can lag for longer than one GET waits."""
         return wait_until(lambda: self("GET", key), "a hit")
 
 

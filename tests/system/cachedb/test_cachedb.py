@@ -41,7 +41,7 @@ def test_each_dialect_gets_back_the_same_records_flags_and_times(client, command
     assert run("__UNBOUND_REDIS_CHECK__", "none") == "+OK"
     stored = value("WwW.example", "WwW.example. 600 CNAME host.example.", "host.example. 300 A 192.0.2.1",
                    authority=["example. 86400 NS ns.example."], additional=["ns.example. 3600 A 192.0.2.53"], age=7)
-    stored = stored[:2] + b"\x84\x10" + stored[4:]  # AA and CD, with neither RD nor RA.
+    stored = stored[:2] + b"\x84\x10" + stored[4:]  # Set AA and CD, and clear RD and RA.
     assert client("GET", key(command)) is None
     assert run(key(command), stored) == "+OK"
     assert meaning(client.get(key(command))) == meaning(stored)
@@ -64,7 +64,7 @@ def test_real_responses_keep_their_answers(client):
 
 
 def set_and_get_at_once(client, name):
-    """Whether the GET hit, and the seconds that it took."""
+    """Returns whether the GET hit, and the seconds that it took."""
     started = time.monotonic()
     client.socket.sendall(resp.encode("SET", key(name), value("a.example")) + resp.encode("GET", key(name)))
     assert client.read() == "+OK"
@@ -154,14 +154,14 @@ def test_a_stopped_larderd_holds_no_client_up(cachedb, client):
     cachedb.larderd.pause()
     try:
         slept = times_asleep(cachedb)
-        for first in range(0, 500, 50):  # In batches, so that it seldom sleeps for want of a request.
+        for first in range(0, 500, 50):  # Batches keep it from sleeping between requests.
             client.socket.sendall(b"".join(
                 resp.encode("SET", key(f"s{number}"), value("a.example") if number < 2 else bytes(4))
                 + resp.encode("GET", key(f"s{number}")) + resp.encode("GET", key("before"))
                 for number in range(first, first + 50)))
             for _ in range(50):
                 assert (client.read(), client.read(), bool(client.read())) == ("+OK", None, True)
-        assert times_asleep(cachedb) - slept < 250  # A wait for each GET would make it 500.
+        assert times_asleep(cachedb) - slept < 250  # If every GET waited, this would be 500.
     finally:
         cachedb.larderd.resume()
     client.get(key("s0"))

@@ -54,7 +54,7 @@ def test_a_bogus_answer_reaches_no_client_of_unbound_or_of_larder_resolver(lab, 
     unbound.restart()
     assert unbound.ask("forged.example.org").rcode() == dns.rcode.SERVFAIL
 
-    # Nor by way of a dump that is loaded again.
+    # Unbound's entries must not reach other resolvers by way of a dump and a load either.
     load(lab, [address("ordinary.example.net.")])
     assert load(lab, lab.cli("dump", "--format", "wire", text=False).stdout).report["stored"] == 1
     resolver = lab.resolver(lab.upstream())

@@ -1,4 +1,4 @@
-"""Filling a cache and reading it back, by way of the larder command alone."""
+"""Fills a cache and reads it back, using only the larder command."""
 
 import contextlib
 import json
@@ -37,7 +37,8 @@ def subnet(network, length, scope):
 
 
 def numbered(template, count):
-    """Copies of a response whose first label is "000000", each with another number there. Far faster than dnspython."""
+    """Returns copies of a response whose first label is "000000", each with another number there. Far faster than
+    dnspython."""
     return [template.replace(b"000000", b"%06d" % number, 1) for number in range(count)]
 
 
@@ -76,7 +77,7 @@ def records(entry, section="answer"):
 
 
 def contents(lab, *filters):
-    """All that a dump says of each entry, less what changes with time and place."""
+    """Returns all that a dump says of each entry, less what changes with time and place."""
     def lasting(value):
         if isinstance(value, dict):
             return {key: lasting(member) for key, member in value.items()
@@ -113,7 +114,7 @@ def on_terminal(lab, *arguments, env=None, stdin=None):
 
 
 def read_terminal(terminal, until=None):
-    """What is written to it, up to `until` or else to its end."""
+    """Returns what is written to it, up to `until` or else to its end."""
     data = b""
     with contextlib.suppress(OSError):
         while not (until and until in data):

@@ -338,7 +338,7 @@ def test_unbounds_verdicts_are_kept(cache):
 
 
 def cached_records(lab):
-    """Byte for byte, as an independent parser reads the wire dump."""
+    """Compares the records exactly, by reading the wire dump with an independent parser."""
     return {(message.question[0].name, message.question[0].rdtype, section, rrset.name, rrset.rdtype, data.to_wire())
             for message in wire_dump(lab) for section, rrsets in enumerate(message.sections[1:])
             for rrset in rrsets for data in rrset}

@@ -1,4 +1,4 @@
-"""What the fleet's tests share: real servers, hosts, and a cable to pull."""
+"""What the fleet's tests share: Valkey servers, hosts, and a TCP proxy that can be cut off."""
 
 import contextlib
 import json
@@ -12,7 +12,7 @@ from harness import free_port, rdata, wait_until
 from resolver.support import self_sign, start
 
 LOG_KEY = "larder:purges"
-# The rights that the first release documented. Users who were given only these must keep working.
+# The first release documented these rights. Users who were given only these must keep working.
 ACL = "~larder:* +ping +mget +set +zrange +zadd +zremrangebylex +eval +scan +unlink +asking +cluster|slots".split()
 
 
@@ -35,7 +35,7 @@ class Valkey:
         return resp.call(self.port, *words, host=self.ip, login=login)
 
     def calls(self, command):
-        """How many times it has run the command."""
+        """Returns how many times it has run the command."""
         found = re.search(rf"cmdstat_{command}:calls=(\d+)", self("INFO", "commandstats").decode())
         return int(found[1]) if found else 0
 
@@ -50,8 +50,8 @@ class Valkey:
             self("SET", key, value)
 
 
-def certify(lab, name):
-    """A self-signed certificate, and a file with both that and its key."""
+def make_certificate(lab, name):
+    """Returns the paths of a new self-signed certificate, and of a file with both that and its key."""
     key, certificate, both = (lab.path / f"{name}.{kind}" for kind in ("key", "crt", "pem"))
     self_sign(lab, name, key, certificate, f"DNS:{name}")
     both.write_text(certificate.read_text() + key.read_text())
@@ -59,7 +59,7 @@ def certify(lab, name):
 
 
 def start_cluster(lab, replica_count=3, more_flags=lambda: (), **options):
-    """Three primaries, and replicas of them. `more_flags` is called for each node, and `options` go to Valkey()."""
+    """Starts three primaries and their replicas. Each node gets more_flags(), and `options` go to Valkey()."""
     bus_ports = [free_port() for _ in range(3 + replica_count)]
     enable = () if "config" in options else ("--cluster-enabled", "yes")
     nodes = [Valkey(lab, *enable, "--cluster-port", port, "--cluster-node-timeout", 1500,
@@ -133,8 +133,8 @@ class Host:
         wait_until(lambda: self.metric("fleet_purges_total") == count, f"{count} purges to be applied")
 
 
-class Cable(contextlib.closing):
-    """A TCP relay to a server, which a test can cut and mend."""
+class TcpProxy(contextlib.closing):
+    """Relays TCP connections to a server. A test can disconnect it, and then let it connect again."""
 
     def __init__(self, server):
         self._target = ("127.0.0.1", server.port)
@@ -152,7 +152,7 @@ class Cable(contextlib.closing):
             while self._ends:
                 self._end(self._ends.pop())
 
-    def mend(self):
+    def reconnect(self):
         self._is_cut = False
 
     def close(self):
@@ -175,10 +175,10 @@ class Cable(contextlib.closing):
                     far = socket.create_connection(self._target)
                     self._ends += [near, far]
                 for ends in (near, far), (far, near):
-                    threading.Thread(target=self._carry, args=ends, daemon=True).start()
+                    threading.Thread(target=self._relay, args=ends, daemon=True).start()
 
     @staticmethod
-    def _carry(source, sink):
+    def _relay(source, sink):
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
                 sink.sendall(data)

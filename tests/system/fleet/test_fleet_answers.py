@@ -146,7 +146,7 @@ def test_a_bad_value_is_a_miss_and_is_replaced(lab, valkey):
     damages = [lambda good: b"", lambda good: b"\2" + good[1:], lambda good: good[:-1], lambda good: good[:17],
                lambda good: good + b"\0", lambda good: good[:17] + b"\xff" * 70000,
                lambda good: good[:17] + b"\xc4\x0b\2",  # SERVFAIL
-               lambda good: good[:17] + b"\x01" + good[18:]]  # Fetched without DO.
+               lambda good: good[:17] + b"\x01" + good[18:]]  # This answer was fetched without DO.
     for number, damage in enumerate(damages):
         name = f"n{number}.example.com."
         valkey("FLUSHALL")
@@ -187,7 +187,8 @@ def test_an_answer_from_the_fleet_is_served_stale_by_the_readers_own_rule(lab, v
     second.ask(WWW)
     time.sleep(1.1)
     upstream.handler = silence
-    assert errors(second.ask(WWW, use_edns=0)) == [] and second.lookups("hit") == 2  # Fresh beats stale.
+    # Valkey's fresh answer wins over the local stale one.
+    assert errors(second.ask(WWW, use_edns=0)) == [] and second.lookups("hit") == 2
     valkey("FLUSHALL")
     time.sleep(1.1)
     upstream.handler = lambda request: request.respond(rcode="SERVFAIL")

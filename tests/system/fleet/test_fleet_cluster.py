@@ -14,7 +14,7 @@ from resolver.support import dnsperf, perf_result
 def fleet(module_lab):
     primaries, replicas = start_cluster(module_lab)
     nsd = module_lab.nsd({"example.": "* A 192.0.2.1"})
-    # Each knows of one node, and the last only of a replica.
+    # Each host is told of only one node, and the last host's node is a replica.
     hosts = [Host(module_lab, nsd, node) for node in (*primaries[:2], replicas[2])]
     return SimpleNamespace(lab=module_lab, primaries=primaries, replicas=replicas, nsd=nsd, hosts=hosts)
 

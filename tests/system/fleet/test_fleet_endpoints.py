@@ -22,7 +22,7 @@ def cluster(module_lab):
 
 
 def announce(nodes, endpoint):
-    """Returns once every node gives such endpoints."""
+    """Makes every node announce this kind of endpoint, and waits until all have learned of it."""
     expected = []
     for number, node in enumerate(nodes):
         name = f"valkey{number}.invalid" if endpoint == "name" else ""

@@ -7,9 +7,9 @@ import threading
 import pytest
 
 from cli.support import one_line_error
-from fleet.support import ACL, Host, Valkey, certify, start_cluster
+from fleet.support import ACL, Host, Valkey, make_certificate, start_cluster
 from harness import free_port, wait_until
-from resolver.support import WWW, nobody, refusal, start
+from resolver.support import WWW, refusal, start, unused_address
 
 PASSWORD = "correct horse #1"
 NAMES = (f"n{number}.example.com." for number in itertools.count())
@@ -87,7 +87,7 @@ def test_a_valkey_that_has_become_a_replica_is_not_up(lab, kind):
     second.resolver.wait_for_log("cannot follow the fleet's purges: .*it is a replica")
     second.ask(WWW)
     assert (upstream.count(WWW), second.lookups("skipped")) == (2, 1)
-    if kind == "writable":  # The others would refuse the purge by themselves.
+    if kind == "writable":  # A read-only replica would refuse the purge anyway.
         assert "it is a replica" in one_line_error(second.cli("purge", WWW, "--fleet", check=False))
 
     valkey("REPLICAOF", "NO", "ONE")
@@ -98,7 +98,7 @@ def test_a_valkey_that_has_become_a_replica_is_not_up(lab, kind):
                                    b"*1\r\n" * 100, b"+OK\r\n" * 9], ids=["http", "long", "deep", "unasked"])
 def test_a_server_that_talks_nonsense_fails_no_query(lab, noise):
     def babble():
-        for _ in range(2):  # The worker and its follower.
+        for _ in range(2):  # The worker and the follower of purges each connect.
             connections.append(listener.accept()[0])
             connections[-1].sendall(noise)
     connections, port = [], free_port()
@@ -136,7 +136,8 @@ def test_an_acl_user_with_the_documented_rights_gets_in_and_no_password_is_logge
 
 
 def test_tls_checks_the_server_and_shows_a_certificate(lab):
-    (server, server_pem), (client, client_pem) = certify(lab, "valkey.example"), certify(lab, "host.example")
+    server, server_pem = make_certificate(lab, "valkey.example")
+    client, client_pem = make_certificate(lab, "host.example")
     port, upstream = free_port(), lab.upstream()
     Valkey(lab, "--tls-port", port, "--tls-cert-file", server, "--tls-key-file", server_pem,
            "--tls-ca-cert-file", client)
@@ -157,7 +158,7 @@ def test_tls_checks_the_server_and_shows_a_certificate(lab):
 
 
 def test_every_node_of_a_cluster_is_reached_over_tls_as_the_acl_user(lab):
-    certificate, pem = certify(lab, "valkey.example")
+    certificate, pem = make_certificate(lab, "valkey.example")
     primaries, _ = start_cluster(lab, 0, lambda: (
         "--tls-port", free_port(), "--tls-cluster", "yes", "--tls-auth-clients", "no", "--tls-cert-file", certificate,
         "--tls-key-file", pem, "--tls-ca-cert-file", certificate))
@@ -194,7 +195,7 @@ def test_every_node_of_a_cluster_is_reached_over_tls_as_the_acl_user(lab):
     (["--valkey", "127.0.0.1", "--valkey-timeout-ms", "0"], "from 1 to 2000"),
 ])
 def test_a_bad_setting_gets_one_line_with_no_password_in_it(lab, flags, remedy):
-    line = refusal(lab, "--check-config", "--upstream", nobody(), *flags)
+    line = refusal(lab, "--check-config", "--upstream", unused_address(), *flags)
     assert remedy in line and "hunter2" not in line
 
 

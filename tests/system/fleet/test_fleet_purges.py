@@ -12,11 +12,11 @@ import pytest
 from bench.lab.process import is_paused
 from cachedb import support as cachedb_support
 from cli.support import one_line_error
-from fleet.support import LOG_KEY, Cable, Host, Valkey
+from fleet.support import LOG_KEY, Host, TcpProxy, Valkey
 from harness import rdata, unavailable, wait_until
 from harness.control import let_larderd_catch_up
 from harness.peers import start_cachedb
-from resolver.support import WWW, Client, address, nobody, silence
+from resolver.support import WWW, Client, address, silence, unused_address
 
 OTHER = "www.example.net."
 OLD, NEW = "192.0.2.1", "192.0.2.2"
@@ -102,16 +102,16 @@ def test_an_answer_in_flight_does_not_undo_a_purge(lab, valkey, upstream):
 
 
 def test_a_host_that_was_cut_off_catches_up_though_valkey_lost_the_purge(lab, valkey, upstream):
-    with Cable(valkey) as cable:
-        near, far = Host(lab, upstream, valkey), Host(lab, upstream, cable)
+    with TcpProxy(valkey) as proxy:
+        near, far = Host(lab, upstream, valkey), Host(lab, upstream, proxy)
         warm(upstream, [near, far], WWW, OTHER)
-        cable.cut()
+        proxy.cut()
         near.cli("purge", "--fleet", WWW)
         near.wait_for_purges(1)
         valkey.restart()
         wait_until(lambda: near.metric("fleet_log_repairs_total") == 1, "the log to be repaired")
         assert far.address_of(WWW) == OLD
-        cable.mend()
+        proxy.reconnect()
         far.wait_for_purges(1)
         assert far.names() == near.names() == [OTHER] and far.address_of(WWW) == NEW
 
@@ -184,7 +184,7 @@ def test_a_stopped_larderd_keeps_no_host_off_valkey_and_loses_no_purge(lab, valk
     host.wait_for_valkey()
     host.share("new.example.")
 
-    # More purges arrive, and then a horizon that hides the first two before the arena has had them.
+    # More purges arrive. Then the log is trimmed of the first two, before this host has applied them.
     names = [later, *(f"n{number}.example." for number in range(4094))]
     lines = [f"{serial:016x} name {serial:016x} {name}" for serial, name in enumerate(names, 2)]
     valkey("ZADD", LOG_KEY, *(word for line in lines for word in (0, line)))
@@ -301,8 +301,8 @@ def test_a_machine_with_no_cache_can_purge_the_fleet(lab, valkey, upstream):
 @pytest.mark.parametrize("flags, remedy", [
     (["--fleet"], "give --valkey"),
     (["--fleet", "--type", "A"], "by name alone"),
-    (["--valkey", nobody()], "--fleet"),
-    (["--fleet", "--valkey", nobody()], "cannot reach Valkey"),
+    (["--valkey", unused_address()], "--fleet"),
+    (["--fleet", "--valkey", unused_address()], "cannot reach Valkey"),
 ], ids=["no address", "a filter", "no --fleet", "no server"])
 def test_a_purge_that_cannot_reach_the_fleet_says_why(lab, flags, remedy):
     assert remedy in one_line_error(lab.cli("purge", WWW, *flags, check=False))

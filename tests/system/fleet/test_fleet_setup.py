@@ -11,7 +11,7 @@ from harness import ROOT, wait_until
 from resolver.support import WWW, own_network
 
 REMOTE = "192.0.2.7"
-# The lines of the stock configuration file that bear on who gets in. The documented ones go after them.
+# These lines of the stock configuration file control access. The documented lines go after them.
 STOCK = "bind 127.0.0.1 -::1\nprotected-mode yes\n"
 ADMIN = "admin", "secret-of-admin"
 
@@ -23,7 +23,7 @@ def network():
 
 
 def documented_blocks(language=""):
-    """The code blocks under "Set-up" in that language, with the passwords filled in."""
+    """Returns the code blocks under "Set-up" in that language, with the passwords filled in."""
     section = (ROOT / "docs/fleet.md").read_text().partition("\n## Set-up\n")[2].partition("\n## ")[0]
     section = re.sub(r"\b([A-Z]+)_PASSWORD\b", lambda found: f"secret-of-{found[1].lower()}", section)
     return [text for kind, text in re.findall(r"^```(\w*)\n(.*?)^```$", section, re.M | re.S) if kind == language]
@@ -38,7 +38,7 @@ def assert_refuses_strangers(valkey):
 
 
 def assert_serves_a_fleet(lab, valkey):
-    """With the documented settings of a host. Only the port differs."""
+    """Starts a host with the documented settings. Only the port differs."""
     settings = documented_blocks("toml")[0].replace(REMOTE, valkey.address)
     password = lab.path / "valkey.password"
     password.write_text("secret-of-larder\n")

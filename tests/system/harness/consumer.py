@@ -1,4 +1,4 @@
-"""Programs built on liblarder outside the checkout, and the job that they must do."""
+"""Builds programs on liblarder outside the checkout, and checks that they work."""
 
 import shutil
 
@@ -10,7 +10,7 @@ from bench.lab.network import free_port
 from .environment import SANITIZED, require
 from .messages import ask, make_query, rdata
 
-ships = pytest.mark.skipif(SANITIZED, reason="a sanitized build is never installed or shipped")
+unsanitized_only = pytest.mark.skipif(SANITIZED, reason="a sanitized build is never installed or shipped")
 
 
 def build_consumer(lab, *settings):

@@ -38,7 +38,7 @@ class Request:
         return respond(self.query, *answer, **options)
 
     def send(self, reply):
-        with contextlib.suppress(OSError):  # The asker may have given up.
+        with contextlib.suppress(OSError):  # The client may have closed its socket.
             self._write(reply if isinstance(reply, bytes) else reply.to_wire(max_size=65535))
 
 
@@ -69,7 +69,7 @@ class FakeUpstream:
         self._serve(self._accept, listener)
 
     def count(self, name=None, rdtype=None, tcp=None):
-        """How many queries have arrived; each argument narrows it."""
+        """Returns how many queries have arrived; each argument narrows it."""
         name = name and dns.name.from_text(name).to_text().lower()
         return sum((name is None or request.name == name) and (rdtype is None or request.rdtype == rdtype)
                    and tcp in (None, request.tcp) for request in list(self.requests))
@@ -78,7 +78,7 @@ class FakeUpstream:
         """Frees the port, and raises what the handler raised, if anything."""
         self._closed = True
         for connection, thread in self._served:
-            with contextlib.suppress(OSError):  # It wakes a reader even where it fails, as on UDP.
+            with contextlib.suppress(OSError):  # On UDP, shutdown() fails but still wakes the reader.
                 connection.shutdown(socket.SHUT_RDWR)
             thread.join(5)
             connection.close()

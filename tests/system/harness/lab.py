@@ -39,7 +39,7 @@ class Lab(Scopes):
         self._scope.__exit__(None, None, None)
 
     def using(self, prefix):
-        """The same lab and cache, but with the programs in the bin/ of another prefix."""
+        """Returns the same lab and cache, but with the programs in the bin/ of another prefix."""
         view = copy.copy(self)
         view.prefix = prefix
         return view
@@ -68,14 +68,14 @@ class Lab(Scopes):
         return self.start(require(str(command[0])), *command[1:], **options)
 
     def run(self, *argv, env=None, **options):
-        """Any program, to its end."""
+        """Runs any program to its end."""
         return run(*argv, env=self._environment(env), **options)
 
     def cli(self, *arguments, **options):
         return self.run(self.binary("larder"), *arguments, **options)
 
     def stats(self):
-        """The command waits only a moment for larderd, so it is run again if a live one was late."""
+        """Returns `larder stats`. The command waits only briefly for larderd, so it is repeated if larderd was late."""
         def whole_stats():
             stats = json.loads(self.cli("stats", "--json").stdout)
             return (stats["server"] or not let_larderd_catch_up(self.cache_dir)) and stats

@@ -22,7 +22,7 @@ zone:
   zonefile: /tmp/zone
 """
 
-# Writes land in memory, and the network is a loopback of its own.
+# In the copy, writes go to memory, and the only network is a private loopback.
 _SET_UP = """
     mount -t tmpfs tmpfs "$1"
     cd "$1"
@@ -59,7 +59,7 @@ class Machine:
                        "env", "--ignore-environment", "PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"]
 
     def path(self, path):
-        """One of its files, as the test can reach it."""
+        """Returns one of its files, as the test can reach it."""
         return Path(f"/proc/{self._pid}/root{path}")
 
     def run(self, *argv, **options):

@@ -18,7 +18,7 @@ def make_query(name, rdtype="A", cd=False, **options):
 
 
 def respond(query, *answer, authority=(), additional=(), rcode="NOERROR"):
-    """A recursive resolver's response. Each record is text: "www.example. 300 A 192.0.2.1"."""
+    """Returns a recursive resolver's response. Each record is text: "www.example. 300 A 192.0.2.1"."""
     response = dns.message.make_response(query, recursion_available=True)
     response.set_rcode(dns.rcode.from_text(rcode))
     for section, records in (
@@ -31,7 +31,7 @@ def respond(query, *answer, authority=(), additional=(), rcode="NOERROR"):
 
 
 def rdata(response):
-    """The data of the answer section's records, as text, sorted."""
+    """Returns the data of the answer section's records, as text, sorted."""
     return sorted(record.to_text() for rrset in response.answer for record in rrset)
 
 

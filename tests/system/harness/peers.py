@@ -1,4 +1,4 @@
-"""Other people's resolvers, with larder's plug-ins. Each asks nothing of anyone but the upstream that it is given."""
+"""Starts other projects' resolvers with larder's plug-ins. Each sends queries only to the upstream that it is given."""
 
 import functools
 import re
@@ -32,7 +32,7 @@ def setup_line(plugin, lab, fields=""):
 
 
 class Peer(DnsServer):
-    """Ready once it answers a question that each is set to answer by itself."""
+    """A peer is ready once it answers ready.localhost, which it does without asking its upstream."""
 
     def is_ready(self):
         return self.ask_raw(make_query("ready.localhost").to_wire(), timeout=0.2)
@@ -40,7 +40,7 @@ class Peer(DnsServer):
 
 class Knot(Peer):
     def restart(self):
-        """With an emptied LMDB."""
+        """Restarts it with an empty LMDB."""
         self.kill()
         for name in "data.mdb", "lock.mdb":
             Path(self.argv[-1], name).unlink()

@@ -40,7 +40,7 @@ class Nsd(DnsServer):
         return "nsd started" in self.log and self.ask_raw(make_query("version.server", "TXT", rdclass="CH").to_wire())
 
     def count(self):
-        """How many queries have arrived, less the probes of is_ready()."""
+        """Returns how many queries have arrived, less the probes of is_ready()."""
         text = run(require("nsd-control"), "-c", self.argv[-1], "stats_noreset").stdout
         stats = dict(line.split("=") for line in text.splitlines())
         return int(stats["num.queries"]) - int(stats.get("num.class.CH", 0))

@@ -10,7 +10,7 @@ from .process import run
 BUILD_RELEASE = ROOT / "tests/system/build-release"
 NO_HISTORY = 77
 
-# The commit of each version.
+# This maps each released version to its commit.
 RELEASES = dict(line.split() for line in (ROOT / "tests/system/releases.txt").read_text().splitlines()
                 if line and not line.startswith("#"))
 

@@ -1,4 +1,4 @@
-"""The other tests are only as good as these promises."""
+"""Tests the harness, on which all the other system tests rely."""
 
 from pathlib import Path
 

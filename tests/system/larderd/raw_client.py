@@ -37,7 +37,7 @@ class RawClient(contextlib.closing):
         self.ring[CONTROL_BYTES:CONTROL_BYTES + len(data)] = data
         self.ring[:4] = struct.pack("<I", head)
 
-    def last_words(self):
+    def last_error(self):
         with contextlib.suppress(ConnectionResetError):
             return self.socket.recv(4096)[16:].decode()
         return self.socket.recv(4096)[16:].decode()

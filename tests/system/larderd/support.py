@@ -1,4 +1,4 @@
-"""What the tests of crashes, damage and bad clients share. A specimen is an entry whose value proves itself whole."""
+"""What the tests of crashes, damage and bad clients share. Their entries are numbered, and a reader can check each."""
 
 import contextlib
 import ctypes
@@ -21,57 +21,58 @@ def fill(lab, count, first=0):
 
 
 def cached(lab, count, first=0):
-    """How many of those specimens a reader finds. A wrong answer fails the test."""
+    """Returns how many of those entries a reader finds. A wrong value fails the test."""
     return int(lab.run(CLIENT, "count", first, count).stdout)
 
 
 def hit(lab, count, first=0):
-    """The same, and the hits count."""
+    """Like cached(), but the lookups count as hits, which protects the entries from eviction."""
     return int(lab.run(CLIENT, "hit", first, count).stdout)
 
 
 class Workers:
-    """Processes that rewrite and read specimens, and exit at the first answer that is wrong, old or lost."""
+    """Processes that rewrite and read entries, and exit at the first answer that is wrong, old or lost."""
 
-    def __init__(self, lab, specimens, seats=2, has_room=True):
-        self._ledger = lab.path / "ledger"
-        self._ledger.write_bytes(bytes(8 * (seats + specimens)))
-        self.processes = [lab.start(CLIENT, "work", self._ledger, seat, seats, int(has_room)) for seat in range(seats)]
+    def __init__(self, lab, entries, count=2, has_room=True):
+        self._progress_file = lab.path / "progress"
+        self._progress_file.write_bytes(bytes(8 * (count + entries)))
+        self.processes = [lab.start(CLIENT, "work", self._progress_file, index, count, int(has_room))
+                          for index in range(count)]
 
-    def lookups(self, seat):
-        with self._ledger.open("rb") as ledger:
-            return struct.unpack("Q", os.pread(ledger.fileno(), 8, 8 * seat))[0]
+    def lookups(self, index):
+        with self._progress_file.open("rb") as progress:
+            return struct.unpack("Q", os.pread(progress.fileno(), 8, 8 * index))[0]
 
     def stored(self):
-        """The number of inserts that the server has acknowledged."""
-        return sum(memoryview(self._ledger.read_bytes()).cast("Q")[len(self.processes):])
+        """Returns the number of inserts that the server has acknowledged."""
+        return sum(memoryview(self._progress_file.read_bytes()).cast("Q")[len(self.processes):])
 
-    def see_read(self, but=()):
-        for seat, process in enumerate(self.processes):
+    def wait_for_reads(self, but=()):
+        for index, process in enumerate(self.processes):
             if process not in but:
-                before = self.lookups(seat)
-                process.wait_until(lambda: self.lookups(seat) > before, "to go on reading")
+                before = self.lookups(index)
+                process.wait_until(lambda: self.lookups(index) > before, "to go on reading")
 
-    def see_write(self):
+    def wait_for_writes(self):
         before = self.stored()
         self.processes[0].wait_until(lambda: self.stored() > before + 500, "to go on storing")
 
     def finish(self):
-        self.see_write()
-        self.see_read()
+        self.wait_for_writes()
+        self.wait_for_reads()
         for process in self.processes:
             assert process.terminate() == 0, process.log
 
 
 def reboot(lab, server):
-    """What a power cut does to the cache."""
+    """Does to the cache what a power cut does, and starts larderd again."""
     server.kill()
     (lab.cache_dir / "arena").unlink()
     return server.restart()
 
 
 def refusal(lab, *flags, prefix=()):
-    """The one line with which larderd refuses to start."""
+    """Returns the one line with which larderd refuses to start."""
     result = lab.run(*prefix, binary("larderd"), *flags, check=False)
     assert result.returncode == 1 and result.stderr.count("\n") == 1, result
     return result.stderr
@@ -101,7 +102,7 @@ def cpu_seconds(process):
 
 @contextlib.contextmanager
 def mounted(path, kind, options):
-    """A file system that only this process and its children see."""
+    """Provides a file system that only this process and its children see."""
     new_mounts = 0x20000
     if ctypes.CDLL(None, use_errno=True).unshare(new_mounts) != 0:
         unavailable(f"cannot make a mount namespace: {os.strerror(ctypes.get_errno())}")

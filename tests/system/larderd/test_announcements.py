@@ -55,12 +55,12 @@ def test_a_list_that_is_cut_short_is_refused_whole(lab, command):
     load(lab, [address("example.")])
     with RawClient(lab) as client:
         client.socket.send(HEADER.pack(1, command, 0, 0) + b"\x09\x00\x07exampleA" + b"\x09\x00\x07ex")
-        assert "malformed" in client.last_words()
+        assert "malformed" in client.last_error()
     assert lab.stats()["entries"] == 1
 
 
 def with_version(content, version, checked_bytes):
-    """The same file, with another format version and a checksum to match."""
+    """Returns the same file, with another format version and a checksum to match."""
     xxh3 = ctypes.CDLL(ctypes.util.find_library("xxhash")).XXH3_64bits
     xxh3.restype = ctypes.c_uint64
     checked = content[:8] + struct.pack("<I", version) + content[12:checked_bytes]

@@ -14,7 +14,7 @@ from harness.control import ATTACH, PURGE, STATUS, WAKE, request
 from larderd.raw_client import RING_BYTES, RawClient
 from larderd.support import CLIENT, Workers, cached, descriptors, fill, rings
 
-SPECIMENS = 5000
+ENTRIES = 5000
 NOBODY = 65534
 
 
@@ -22,8 +22,8 @@ NOBODY = 65534
 def server(lab):
     server = lab.larderd("--max-clients", 4)
     idle_descriptors = descriptors(server)
-    server.bystander = Workers(lab, SPECIMENS, seats=1)
-    server.bystander.see_write()
+    server.bystander = Workers(lab, ENTRIES, count=1)
+    server.bystander.wait_for_writes()
     yield server
     server.bystander.finish()
     wait_until(lambda: (rings(server), descriptors(server)) == (0, idle_descriptors), "every ring and socket to go")
@@ -38,8 +38,8 @@ def test_noise_in_a_ring_ends_that_ring_alone(lab, server):
                 client.ring[:] = noise(RING_BYTES)
             else:
                 client.publish(struct.pack("<BBH", 3, 0, 4) + noise(60), head=64)
-            assert "noise" in client.last_words()
-    assert lab.stats()["entries"] <= SPECIMENS
+            assert "noise" in client.last_error()
+    assert lab.stats()["entries"] <= ENTRIES
 
 
 def test_a_client_that_dies_or_stalls_in_mid_message_has_stored_nothing(lab, server):
@@ -50,17 +50,17 @@ def test_a_client_that_dies_or_stalls_in_mid_message_has_stored_nothing(lab, ser
         wait_until(lambda: rings(server) == 3, "both to attach")
         dying.socket.close()
         wait_until(lambda: rings(server) == 2, "the dead one's ring to go")
-        server.bystander.see_write()
+        server.bystander.wait_for_writes()
     assert lab.stats()["refused_clients"] == 0
 
 
 def test_a_stopped_client_holds_up_no_reuse_of_memory(lab, server):
     server.bystander.finish()
     sleeper = server.bystander.processes[0].start()
-    server.bystander.see_read()
+    server.bystander.wait_for_reads()
     sleeper.pause()
     for _ in range(5):
-        fill(lab, 40_000, first=SPECIMENS)
+        fill(lab, 40_000, first=ENTRIES)
     stats = lab.stats()
     entry_bytes = sum(stats["bytes"][part] for part in ("names", "record_data", "headers")) / stats["entries"]
     assert stats["inserts"] * entry_bytes > stats["arena_bytes"] and stats["evictions"] == 0
@@ -97,7 +97,7 @@ def test_a_client_that_asks_and_never_reads_is_hung_up_on(lab, server):
 def test_a_bad_request_is_refused_with_its_reason(lab, server, misdeed, words):
     with RawClient(lab) as client:
         misdeed(client)
-        assert words in client.last_words()
+        assert words in client.last_error()
 
 
 def test_rings_and_connections_are_limited(lab, server):
@@ -105,25 +105,25 @@ def test_rings_and_connections_are_limited(lab, server):
         for _ in range(3):
             stack.enter_context(RawClient(lab).attach())
         wait_until(lambda: rings(server) == 4, "all to attach")
-        assert "raise --max-clients" in stack.enter_context(RawClient(lab).attach()).last_words()
+        assert "raise --max-clients" in stack.enter_context(RawClient(lab).attach()).last_error()
         assert len(lab.stats()["clients"]) == 4
         lab.cli("purge", "example", "--subtree")
         idlers = [stack.enter_context(RawClient(lab)) for _ in range(70)]
-        assert "too many connections" in idlers[-1].last_words()
-        server.bystander.see_write()
+        assert "too many connections" in idlers[-1].last_error()
+        server.bystander.wait_for_writes()
 
 
 def test_one_process_cannot_take_every_connection(lab):
     lab.larderd()
     with contextlib.ExitStack() as stack:
         handles = [stack.enter_context(RawClient(lab)) for _ in range(257)]
-        assert "one process may have 256" in handles[-1].last_words()
+        assert "one process may have 256" in handles[-1].last_error()
         fill(lab, 1)
 
 
 def test_a_forked_child_and_its_parent_both_store_through_one_handle(lab, server):
-    lab.run(CLIENT, "fork", SPECIMENS, 20_000)
-    assert cached(lab, 40_000, first=SPECIMENS) == 40_000
+    lab.run(CLIENT, "fork", ENTRIES, 20_000)
+    assert cached(lab, 40_000, first=ENTRIES) == 40_000
     assert lab.stats()["refused_clients"] == 0
 
 

@@ -66,7 +66,7 @@ def host_setting(path, value, undo):
 
 @pytest.fixture
 def hugetlbfs(lab):
-    """The cache directory on hugetlbfs, with 24M added to the host's pool for the length of the test."""
+    """Provides the cache directory on hugetlbfs, with 24M added to the host's pool for the length of the test."""
     before = int(HUGE_PAGES.read_text())
     larger_pool = host_setting(HUGE_PAGES, str(before + 12), undo=str(before))
     with larger_pool, mounted(lab.cache_dir, "hugetlbfs", "pagesize=2M"):

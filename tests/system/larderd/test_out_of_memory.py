@@ -24,7 +24,7 @@ RECORD = "big.example. 300 IN A 192.0.2.1\n"
 
 
 def cap(mib):
-    """Options that limit a new process's heap."""
+    """Returns options that limit a new process's heap."""
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (mib * MIB, mib * MIB))}
 
 
@@ -163,7 +163,7 @@ def test_the_resolver_refuses_a_file_past_a_limit(lab, key, text, complaint):
 
 @pytest.fixture(scope="module")
 def failing_malloc(module_lab):
-    """An environment in which SIGUSR2 makes every later malloc() of that process fail."""
+    """Provides an environment in which SIGUSR2 makes every later malloc() of that process fail."""
     source = """
         #include <errno.h>
         #include <signal.h>

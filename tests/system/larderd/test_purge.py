@@ -15,7 +15,7 @@ OUTSIDE = ["example. A", "notbad.example. A"]
 
 @pytest.fixture
 def snapshotting(lab):
-    """A server whose snapshot has all of NAMES."""
+    """Provides a server whose snapshot has all of NAMES."""
     server = lab.larderd("--snapshot", lab.path / "snapshot")
     load(lab, [address(name) for name in NAMES])
     server.terminate()
@@ -86,7 +86,8 @@ def test_a_snapshot_that_was_being_written_during_the_purge_brings_nothing_back(
     snapshotting.kill()
     file = lab.path / "snapshot"
     old_file = file.stat().st_ino
-    # Each thread's first rename is held up: the snapshot's, by when it has read every entry, and the purge log's.
+    # Delay each thread's first rename. The snapshot is renamed once it has read every entry, so the purge comes too
+    # late for it.
     server = lab.start(require("strace"), "-f", "-o", "/dev/null", "-e", "inject=/^rename:delay_enter=1s:when=1",
                        binary("larderd"), "--snapshot", file, "--snapshot-interval", "2s")
     wait_until(lambda: list(lab.path.glob("snapshot.draft*")), "the snapshot to be written")
@@ -141,7 +142,7 @@ def test_a_purge_during_a_resize_holds_in_the_new_arena(lab):
     fill(lab, 150_000)
     load(lab, numbered(address("000000.bad.example."), 1000))
     server.kill()
-    # Only a resize makes a file, so this holds up nothing else.
+    # Only a resize calls ftruncate, so this delays nothing else.
     server = lab.start(require("strace"), "-f", "--seccomp-bpf", "-o", "/dev/null", "-e", "trace=ftruncate",
                        "-e", "inject=ftruncate:delay_exit=4s", binary("larderd"))
     server.wait_for_log("ready")

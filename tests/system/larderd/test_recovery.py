@@ -25,9 +25,9 @@ def test_a_dead_server_hides_nothing_and_its_successor_has_every_entry(lab):
 def test_clients_read_on_and_reconnect_by_themselves(lab):
     server = lab.larderd()
     workers = Workers(lab, ENTRIES)
-    workers.see_write()
+    workers.wait_for_writes()
     server.kill()
-    workers.see_read()
+    workers.wait_for_reads()
     server.start()
     wait_until(lambda: len(lab.stats()["clients"]) == 2, "both to reconnect")
     workers.finish()
@@ -59,7 +59,7 @@ def test_a_wiped_header_and_tables_cost_nothing(lab):
 
 
 def in_container(lab, *argv):
-    """The command, with a boot id that is made up as LXC and systemd-nspawn do it."""
+    """Returns the command, with a boot id that is made up as LXC and systemd-nspawn do it."""
     if lab.run("unshare", "--mount", "true", check=False).returncode != 0:
         unavailable("cannot make a mount namespace")
     made_up = lab.path / str(uuid.uuid4())
@@ -80,7 +80,7 @@ def test_containers_with_boot_ids_of_their_own_share_an_arena_with_the_host(lab)
     assert lab.run(*in_container(lab, CLIENT, "count", 0, 100)).stdout.strip() == "100"
     server.kill()
     assert "recovered 100 entries" in larderd_in_container(lab).log
-    lab.cli("resize", "10M")  # The new arena is of the container's making.
+    lab.cli("resize", "10M")  # The larderd in the container makes the new arena.
     assert cached(lab, 100) == 100
 
 

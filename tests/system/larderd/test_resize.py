@@ -7,7 +7,7 @@ import pytest
 from cli.support import address, load, numbered
 from harness import wait_until
 from larderd.support import Workers, cached, fill, hit, mounted
-from resolver.support import dnsperf, nobody, perf_result
+from resolver.support import dnsperf, perf_result, unused_address
 
 
 def by_command(lab, server, size):
@@ -50,7 +50,7 @@ def test_expired_entries_that_are_left_behind_do_not_count_as_evicted(lab):
 def test_shrinking_keeps_the_hottest(lab, resize):
     server = lab.larderd(size="24M")
     fill(lab, 200_000)
-    hit(lab, 150_000)  # More than will fit.
+    hit(lab, 150_000)  # These are more entries than will fit.
     for _ in range(12):
         hit(lab, 5000, first=70_000)
     resize(lab, server, 8)
@@ -65,9 +65,9 @@ def test_clients_at_work_lose_nothing_and_let_go_of_the_old_arena(lab, resize):
     server = lab.larderd()
     workers = Workers(lab, 30_000)
     for size in 16, 8, 12, 8:
-        workers.see_write()
+        workers.wait_for_writes()
         server = resize(lab, server, size)
-    workers.see_read()
+    workers.wait_for_reads()
     for process in server, *workers.processes:
         wait_until(lambda: "arena (deleted)" not in open(f"/proc/{process.pid}/maps").read(), "the old arena to go")
     workers.finish()
@@ -76,7 +76,7 @@ def test_clients_at_work_lose_nothing_and_let_go_of_the_old_arena(lab, resize):
 def test_no_query_fails(lab):
     server = lab.larderd()
     load(lab, numbered(address("000000.example.", ttl=3600), 5000))
-    resolver = lab.resolver(nobody(), workers=2)
+    resolver = lab.resolver(unused_address(), workers=2)
     perf = dnsperf(lab, resolver, [f"{number:06}.example" for number in range(5000)], "-l", 300, "-Q", 10_000)
     for resize, size in (by_command, 16), (by_command, 8), (by_restart, 12), (by_restart, 8), (by_command, 10):
         hits = lab.stats()["hits"]

@@ -47,7 +47,7 @@ def test_sigterm_writes_the_snapshot_and_a_smaller_arena_takes_its_hot_entries(l
 def test_it_is_written_at_intervals_while_hits_and_inserts_go_on(lab, file):
     server = lab.larderd("--snapshot", file, "--snapshot-interval", "1s")
     fill(lab, ENTRIES, first=ENTRIES)
-    workers = Workers(lab, ENTRIES, seats=1)
+    workers = Workers(lab, ENTRIES, count=1)
     filled_at = time.time()
     wait_until(lambda: file.exists() and file.stat().st_mtime > filled_at + 1, "a snapshot that began after the fill")
     workers.finish()

@@ -3,12 +3,12 @@
 import shutil
 
 from harness import ROOT, require
-from harness.consumer import build_consumer, check_consumer, ships
+from harness.consumer import build_consumer, check_consumer, unsanitized_only
 
 
-@ships
+@unsanitized_only
 def test_a_project_fetches_larder_from_git_and_resolves(lab):
-    # A repository of the files as they are now, committed or not.
+    # Make a repository of the files as they are now, committed or not.
     repository = lab.path / "larder"
     shutil.copytree(ROOT, repository, ignore=lambda folder, names: [
         name for name in names if folder == str(ROOT) and name.startswith(("build", "."))])

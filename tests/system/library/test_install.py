@@ -5,9 +5,9 @@ import re
 import pytest
 
 from harness import BUILD, require, run
-from harness.consumer import build_consumer, check_consumer, check_example_resolver, ships
+from harness.consumer import build_consumer, check_consumer, check_example_resolver, unsanitized_only
 
-pytestmark = ships
+pytestmark = unsanitized_only
 
 
 @pytest.fixture(scope="module")

@@ -13,10 +13,10 @@ import socket
 import pytest
 
 from harness import BUILD, ROOT, require, run, wait_until
-from harness.consumer import ships
+from harness.consumer import unsanitized_only
 from harness.machine import UPSTREAM, Machine
 
-pytestmark = ships
+pytestmark = unsanitized_only
 
 UNITS = ["larderd", "larder-resolver", "larder-cachedb"]
 
@@ -133,7 +133,7 @@ def test_the_services_resolve_on_port_53_and_keep_the_cache_through_an_upgrade(m
     assert re.search(r"try-restart .*larderd.service", machine.path("/tmp/systemctl.log").read_text())
     assert config.read_text() == edited
     assert [service.terminate() for service in services] == [0, 0, 0]
-    machine.path("/var/lib/larder/snapshot").unlink()  # So that only the arena itself can have the answer.
+    machine.path("/var/lib/larder/snapshot").unlink()  # Now the answer can come only from the arena itself.
     for unit in UNITS:
         start_unit(machine, unit)
     assert sorted(dig(machine)) == ["192.0.2.1", "192.0.2.2"]

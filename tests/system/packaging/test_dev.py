@@ -53,7 +53,7 @@ def test_installing_says_what_it_adds_and_lets_no_service_start_now_or_at_boot(l
     machine.path("/tmp/packaging/packages/some.txt").write_text(
         "# A comment\r\nbash | spare\r\n\r\nunknown-to-apt | peer  # Not installed\r\ndpkg")
     machine.replace_program("/usr/sbin/policy-rc.d", "exit 0 # The owner's own.")
-    # It does what a daemon's postinst does.
+    # This stand-in for apt-get enables and starts a service, as a daemon's postinst does.
     machine.replace_program("/usr/bin/apt-get", """
         case "$*" in *install*peer) ;; *) exit 0 ;; esac
         printf '[Service]\\nExecStart=/bin/true\\n[Install]\\nWantedBy=multi-user.target\\n' \\

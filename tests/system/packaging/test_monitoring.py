@@ -24,7 +24,7 @@ def families(address):
 
 @pytest.fixture(scope="module")
 def targets(module_lab):
-    """Where larderd and a resolver serve their metrics, after one miss and two hits."""
+    """Provides where larderd and a resolver serve their metrics, after one miss and two hits."""
     larderd, resolver = (f"127.0.0.1:{free_port()}" for _ in range(2))
     module_lab.larderd("--metrics", larderd, "--snapshot", module_lab.path / "snapshot")
     server = module_lab.resolver(module_lab.upstream(), "--metrics", resolver, "--valkey", f"127.0.0.1:{free_port()}")

@@ -7,7 +7,7 @@ import pytest
 from harness import BUILD, ROOT, require, wait_until
 from harness.machine import Machine
 
-# These would run this test again, or for many minutes. Each still goes as far as its own flags.
+# These commands would run this test again, or take minutes. The extra flag stops each after it has parsed its own.
 CUT_SHORT = {"./dev test": "--show-only", "./dev bench": "--help", "./dev soak": "--help"}
 
 

@@ -50,7 +50,7 @@ def wait_until_stored(lab, name, rdtype="A"):
 
 
 def gist(reply):
-    """All but the TTLs and the order, and the optional records of a positive answer."""
+    """Returns a reply's contents, without the TTLs, the order, or the optional records of a positive answer."""
     records = reply.answer or reply.authority
     return (dns.rcode.to_text(reply.rcode()), bool(reply.flags & dns.flags.AD),
             sorted(f"{rrset.name} {record}" for rrset in records for record in rrset))

@@ -98,7 +98,7 @@ def test_each_pool_has_its_own_answers(lab, start, setup):
         assert (outside.count(name), inside.count(name)) == (1, 1)
     assert "inside" in lab.cli("dump").stdout
 
-    # A pool that ends the rules passes the later ones by, hit or miss. One that does not is still subject to them.
+    # A PoolAction that stops rule processing skips the later rules, on a hit too. Otherwise they still apply.
     assert rdata(ask_from("127.0.0.2", dnsdist, "blocked.example.net")) == ["10.0.0.1"]
     assert ask_from("127.0.0.3", dnsdist, "blocked.example.net").rcode() == dns.rcode.REFUSED
 

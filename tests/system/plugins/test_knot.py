@@ -20,7 +20,7 @@ def start(lab):
     return start
 
 
-# Each comes after the module's own line, as do the modules that they need.
+# The configuration has these lines after the line that loads larder's module.
 POLICIES = [
     'modules.load("hints > iterate")', 'modules.load("view")',
     'hints["hinted.example.net"] = "192.0.2.9"',

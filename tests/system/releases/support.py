@@ -24,7 +24,8 @@ Entry = namedtuple("Entry", "name type tag subnet unbound marks records")
 
 
 def entries(side, *command):
-    """What `larder dump`, or another command, shows. TTLs are rounded up to 1,000 s, so that time changes nothing."""
+    """Returns what `larder dump`, or another command, shows. TTLs are rounded up to 1,000 s, so that time changes
+    nothing."""
     def entry(shown):
         records = sorted((section, record["name"], -(-record["ttl"] // 1000), record["type"], record["data"])
                          for section in ("answer", "authority", "additional") for record in shown[section])
@@ -66,7 +67,7 @@ def store_subnets(side, name=WWW):
     return len(scopes)
 
 
-def store_unbounds(side, name=WWW):
+def store_unbound_entries(side, name=WWW):
     cachedb = start_cachedb(side)
     client = cachedb_support.Client(cachedb)
     assert client("SET", cachedb_support.key(name), cachedb_support.value(name.rstrip("."), ttl=TTL)) == "+OK"
@@ -76,7 +77,7 @@ def store_unbounds(side, name=WWW):
 
 
 def store_neighbours(side):
-    """Names above, below and beside WWW, and many in another zone."""
+    """Stores names above, below and beside WWW, and many in another zone."""
     alias = response("alias.example.", "A", f"alias.example. {TTL} CNAME host.example.",
                      f"host.example. {TTL} A 192.0.2.5")
     responses = [address("example.", ttl=TTL), address(f"a.{WWW}", ttl=TTL), denial("absent.example."), alias,
@@ -87,7 +88,7 @@ def store_neighbours(side):
 
 # A cache with subnets' or Unbound's entries may be searched in another way than one without, so tests try both.
 DIRECT_KINDS = (store_types_and_tags, store_neighbours)
-ALL_KINDS = (*DIRECT_KINDS, store_subnets, store_unbounds)
+ALL_KINDS = (*DIRECT_KINDS, store_subnets, store_unbound_entries)
 KINDS = {"types and tags": DIRECT_KINDS, "subnets and Unbound's too": ALL_KINDS}
 
 
@@ -99,8 +100,8 @@ def fill(side, kinds=ALL_KINDS):
     return stored
 
 
-def check_sound(side):
-    """No program has found damage, or been hung up on for something that the server did not understand."""
+def check_healthy(side):
+    """Checks that no program has found damage, and that larderd has refused no client."""
     side.cli("verify")
     stats = side.stats()
     assert (stats["damaged"], stats["refused_clients"], stats["dropped_inserts"]) == (0, 0, 0)
@@ -118,7 +119,7 @@ def compile_against(release, source, program, static=False):
 
 
 def library_of(side):
-    """The environment in which a dynamically linked program gets that side's liblarder.so."""
+    """Returns the environment in which a dynamically linked program gets that side's liblarder.so."""
     return {"LD_LIBRARY_PATH": side.prefix / "lib", **(library_host_environment() if side.prefix == BUILD else {})}
 
 

@@ -8,7 +8,7 @@ import pytest
 from cli.support import load
 from fleet.support import LOG_KEY, Host, Valkey
 from harness import rdata, wait_until
-from releases.support import KINDS, WWW, check_sound, entries, fill
+from releases.support import KINDS, WWW, check_healthy, entries, fill
 from resolver.support import address, rcode
 
 
@@ -23,7 +23,7 @@ def test_an_arena(both_ways, stop):
     reader.larderd(size=None)
     assert entries(reader) == entries(writer) == stored
     assert reader.stats()["arena_bytes"] == 8 << 20
-    check_sound(reader)
+    check_healthy(reader)
 
 
 @pytest.mark.parametrize("kinds", KINDS)
@@ -37,14 +37,14 @@ def test_the_snapshot_of_larderd_with_the_purges_since(both_ways, old, kinds):
     writer.cli("purge", "000007.example.net.")
     writer.cli("purge", "alias.example.", "--subtree")
     larderd.kill()
-    if writer is old and kinds == "types and tags":  # With Unbound's entries, it rewrites the snapshot instead.
+    if writer is old and kinds == "types and tags":  # With Unbound's entries, the release writes no purge log.
         assert snapshot.with_suffix(".purges").exists()
 
-    shutil.rmtree(writer.cache_dir)  # As a reboot does.
+    shutil.rmtree(writer.cache_dir)  # A reboot would do the same.
     reader.larderd("--snapshot", snapshot)
     left = [entry for entry in stored if entry.name not in ("000007.example.net.", "alias.example.")]
     assert entries(reader) == left and len(left) == len(stored) - 2
-    check_sound(reader)
+    check_healthy(reader)
 
 
 def save_and_start_anew(writer, reader, *command):
@@ -73,7 +73,7 @@ def test_a_dump(both_ways, form):
     # No dump brings back Unbound's entries, and a wire dump has no place for a tag.
     expected = [entry for entry in stored if not entry.unbound and not (form == "wire" and entry.tag)]
     assert (report["stored"], report["unreadable"]) == (len(expected), 0)
-    if form == "wire":  # Nor does it say what the query had asked for.
+    if form == "wire":  # A wire dump also lacks the flags that the query had.
         assert [entry._replace(marks=None) for entry in entries(reader)] == [
             entry._replace(marks=None) for entry in expected]
     else:
@@ -124,7 +124,7 @@ def test_the_purge_log_in_valkey(both_ways):
         host.wait_for_purges(2)
         assert host.names() == sorted(kept)
 
-    # Both versions must work out the same stamps from the log: the purged values are dead, and later ones are not.
+    # Both versions must derive the same purge versions from the log, so that only the purged values are ignored.
     valkey.put_back(values)
     newcomer = Host(reader, upstream, valkey)
     assert [newcomer.address_of(name) for name in kept] == ["192.0.2.1"] * 2

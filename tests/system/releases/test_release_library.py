@@ -8,9 +8,9 @@ import pytest
 
 from cli.support import SOA, address, response
 from harness import ROOT, make_query, rdata, require, run
-from releases.support import WWW, check_sound, compile_against, library_of, start_example, wait_for_names
+from releases.support import WWW, check_healthy, compile_against, library_of, start_example, wait_for_names
 
-# The numbers of larder.h, which a compiled program has built in.
+# A compiled program has these values from larder.h built in.
 OK, MISS, UNCACHEABLE, MALFORMED = "0", "1", "2", "-1"
 MIN_TTL, MAX_TTL, MAX_NEGATIVE_TTL, MAX_UDP_SIZE = 1, 2, 3, 4
 
@@ -24,7 +24,7 @@ def calls(module_lab, release):
 
 @pytest.fixture(params=["old library, new larderd", "new library, old larderd", "new library, new larderd"])
 def library(request, lab, old):
-    """The side whose library to use. larderd is running."""
+    """Returns the version whose library the test uses, with larderd running."""
     (old if "old larderd" in request.param else lab).larderd()
     return old if "old library" in request.param else lab
 
@@ -34,7 +34,7 @@ def query(name, rdtype="A", **options):
 
 
 def lookups(line):
-    """The status and the reply of each lookup in a line of the program's output."""
+    """Returns the status and the reply of each lookup in a line of the program's output."""
     pairs = (lookup.split(" ") for lookup in line.split(",")[:-1])
     return [(status, reply and dns.message.from_wire(bytes.fromhex(reply))) for status, reply in pairs]
 
@@ -63,7 +63,7 @@ def test_a_cpp_program_stores_and_looks_up_alone_in_batches_and_by_tag(library, 
         (OK, ["192.0.2.1"]), (MISS, ""), (MALFORMED, ""), (UNCACHEABLE, ""), (OK, ["192.0.2.3"]), (OK, ["192.0.2.2"])]
     version, status_text = texts.split(" ", 1)
     assert version == library.cli("--version").stdout.split()[-1] and status_text
-    check_sound(library)
+    check_healthy(library)
 
 
 def test_each_option_of_a_cpp_program_has_its_effect(library, calls):
@@ -88,7 +88,7 @@ def check_example(lab, program, env=None):
     wait_for_names(lab, [WWW])
     assert rdata(second.ask(WWW)) == ["192.0.2.1"]
     assert upstream.count() == 1
-    check_sound(lab)
+    check_healthy(lab)
     return Path(f"/proc/{first.pid}/maps").read_text()
 
 

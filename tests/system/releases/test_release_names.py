@@ -9,7 +9,7 @@ import pytest
 from cli.support import address, load, objects, wire_file
 from fleet.support import Valkey
 from harness import ROOT, free_port, http_get, require, run, wait_until
-from harness.consumer import ships
+from harness.consumer import unsanitized_only
 from releases.support import WWW, fill
 from resolver.support import start
 
@@ -26,7 +26,8 @@ def subcommands(side, program):
 
 
 def flags(side, program):
-    """Each flag of the program and its subcommands, with "=" if it takes a value, and with each of its choices."""
+    """Returns each flag of the program and its subcommands, with "=" if it takes a value, and with each of its
+    choices."""
     found = set()
     for command in [[], *([name] for name in subcommands(side, program))]:
         text = side.run(side.binary(program), *command, "--help").stdout
@@ -46,7 +47,7 @@ def test_flags(lab, old, release):
 
 
 def key_paths(value, path):
-    """Where each value lies, and its JSON type: "stats.clients[].pid: number"."""
+    """Returns where each value lies, and its JSON type: "stats.clients[].pid: number"."""
     if isinstance(value, dict):
         return {f"{path}: object"}.union(*(key_paths(member, f"{path}.{key}") for key, member in value.items()))
     if isinstance(value, list):
@@ -97,7 +98,7 @@ def test_json_keys(lab, old):
 
 
 def serve_pages(side, upstream, valkey):
-    """The HTTP ports of a larderd and a resolver that have every optional metric."""
+    """Returns the HTTP ports of a larderd and a resolver that have every optional metric."""
     side.cache_dir = side.new_cache_dir()
     ports = free_port(), free_port()
     side.larderd("--metrics", f"127.0.0.1:{ports[0]}", "--snapshot", side.path / f"snapshot-{ports[0]}")
@@ -107,7 +108,8 @@ def serve_pages(side, upstream, valkey):
 
 
 def series(port):
-    """Each metric's type, and each series with its labels. A label more or less would break a user's queries too."""
+    """Returns each metric's type, and each series with its labels. A label more or less would break a user's queries
+    too."""
     text = re.sub(r'version="[^"]*"', 'version=""', http_get(port, "/metrics")[1])
     return re.findall(r"^# TYPE .*", text, re.M) + re.findall(r"^([^#\n].*) \S+$", text, re.M)
 
@@ -117,7 +119,8 @@ def test_metrics_and_routes(lab, old):
     samples = 'larder_arena_use_bytes{use="live"}', 'larder_resolver_valkey_lookups_total{result="hit"}'
     for released, todays, sample in zip(*(serve_pages(side, upstream, valkey) for side in (old, lab)), samples):
         check_kept(series(released), series(todays), sample)
-        routes = re.findall(r" (/\S+)", http_get(released, "/no-such-page")[1])  # That page lists the others.
+        # The page for an unknown route lists the known routes.
+        routes = re.findall(r" (/\S+)", http_get(released, "/no-such-page")[1])
         assert "/metrics" in routes
         for route in routes:
             assert http_get(todays, route)[0] != 404, route
@@ -174,12 +177,12 @@ def installed_files(prefix):
     return [path for path in paths if not re.search(r"^share/doc/larder/docs/|\.so\.\d+\.|/larderConfig-", path)]
 
 
-@ships
+@unsanitized_only
 def test_installed_files(release, prefix):
     check_kept(installed_files(release.prefix), installed_files(prefix), "share/larder/dnsdist/larder.lua")
 
 
-@ships
+@unsanitized_only
 def test_a_cmake_project_that_asks_for_the_release_finds_its_targets(lab, release, prefix):
     targets = re.findall(r"^add_library\((\S+)", (release.prefix / "lib/cmake/larder/larderConfig.cmake").read_text(),
                          re.M)

@@ -8,7 +8,7 @@ from cachedb import support as cachedb_support
 from cli.support import objects
 from harness import rdata, wait_until
 from harness.peers import start_cachedb
-from releases.support import KINDS, TTL, WWW, check_sound, entries, fill, is_denial, wait_for_names
+from releases.support import KINDS, TTL, WWW, check_healthy, entries, fill, is_denial, wait_for_names
 from resolver.support import Client, address, rcode, silence
 
 
@@ -26,7 +26,7 @@ def test_a_resolver_stores_hits_and_follows_a_resize(both_ways):
     wait_until(lambda: server.stats()["hits"] >= 2, "larderd to count the hits")
     for side in both_ways:
         assert {client["pid"] for client in side.stats()["clients"]} == set(resolver.workers())
-    check_sound(server)
+    check_healthy(server)
 
 
 def test_a_resolver_serves_every_kind_of_entry_that_the_other_version_stored(both_ways):
@@ -58,7 +58,7 @@ def test_an_answer_in_flight_does_not_undo_a_purge(both_ways, purger):
     with Client(resolver) as client:
         client.send(WWW)
         wait_until(lambda: upstream.requests, "the miss")
-        upstream.handler = address(1)  # For a repeated query, which comes only if the purge is slow.
+        upstream.handler = address(1)  # This answers a retry, which comes only if the purge is slow.
         both_ways[purger].cli("purge", WWW)
         upstream.requests[0].send(address(1)(upstream.requests[0]))
         assert rdata(client.receive()) == ["192.0.2.1"]
@@ -77,7 +77,7 @@ def test_cachedb_stores_and_removes_for_the_other_version_too(both_ways):
         assert cachedb_support.meaning(client.get(key))[:4] == cachedb_support.meaning(value)[:4]
     assert writer("EXPIRE", key, 0) == ":1"
     wait_until(lambda: reader("GET", key) is None, "the entry to go")
-    check_sound(server)
+    check_healthy(server)
 
 
 def test_the_command_loads_shows_resizes_saves_and_restores(both_ways):
@@ -98,7 +98,7 @@ def test_the_command_loads_shows_resizes_saves_and_restores(both_ways):
     assert entries(command) == []
     command.cli("restore", command.path / "saved")
     assert entries(server) == stored
-    check_sound(command)
+    check_healthy(command)
 
 
 # Each purge finds something that those before it have left.
@@ -124,7 +124,7 @@ def test_each_form_of_purge_removes_what_it_selects_for_good(both_ways, purger, 
         before, left = left, [entry for entry in left if not selects(entry)]
         assert objects(both_ways[purger], "purge", *arguments)[0]["entries"] == len(before) - len(left) > 0, arguments
         assert entries(server) == left, arguments
-        check_sound(server)
+        check_healthy(server)
         larderd.kill()
         (server.cache_dir / "arena").unlink()
         larderd.start()

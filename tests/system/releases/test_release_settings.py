@@ -8,14 +8,14 @@ import shlex
 import pytest
 
 from bench.lab.process import LARDER_READY
-from fleet.support import Valkey, certify
+from fleet.support import Valkey, make_certificate
 from harness import ROOT, ask, free_port, http_get, rdata, wait_until
 from releases.support import WWW, entries, wait_for_names
 from resolver.support import address, rcode
 
 
 def documented_settings(release):
-    """Each key in the tables of the release's manual, with its default as TOML, or None if it has none."""
+    """Returns each key in the tables of the release's manual, with its default as TOML, or None if it has none."""
     manual = (release.source / "docs/configuration.md").read_text()
     rows = re.findall(r"^\| `(\w+)` \|[^|]*\| ([^|]*) \|[^|]*\|$", manual, re.M)
     settings = {key: default[1:-1] if re.fullmatch(r"`[^`$]+`", default) else None for key, default in rows}
@@ -50,7 +50,7 @@ def test_the_example_and_the_defaults_in_the_manual(lab, release):
 def test_a_file_with_every_documented_setting_takes_effect(lab, old, release):
     lab.larderd()
     upstream, forwarded = lab.upstream(address(1, ttl=86400)), lab.upstream(address(2, ttl=5))
-    certificate, with_key = certify(lab, "valkey.example")
+    certificate, with_key = make_certificate(lab, "valkey.example")
     tls_port = free_port()
     Valkey(lab, "--requirepass", "secret", "--tls-port", tls_port, "--tls-cert-file", certificate,
            "--tls-key-file", with_key, "--tls-ca-cert-file", certificate)
@@ -92,7 +92,7 @@ def test_the_flags_in_the_shipped_defaults_file(lab, release, program, variable)
     text = (release.prefix / "share/doc/larder/examples/larder.default").read_text()
     flags = shlex.split(re.search(rf'^{variable}="(.*)"$', text, re.M)[1])
     flags = [lab.path / flag.rpartition("/")[2] if flag.startswith("/") else flag for flag in flags]
-    lab.larderd().terminate()  # So that the arena keeps a small size.
+    lab.larderd().terminate()  # This leaves a small arena, whose size the next larderd keeps.
     process = lab.start(lab.binary(program), *flags, ready=LARDER_READY)
     assert process.terminate() == 0
     # Users keep this file through an upgrade, so the unit has to go on reading the same variable.

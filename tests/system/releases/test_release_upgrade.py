@@ -6,7 +6,7 @@ from cachedb import support as cachedb_support
 from cli.support import address, load, objects
 from harness import rdata
 from harness.peers import start_cachedb
-from releases.support import (KINDS, TTL, WWW, check_sound, compile_against, entries, library_of, start_example,
+from releases.support import (KINDS, TTL, WWW, check_healthy, compile_against, entries, library_of, start_example,
                               store_types_and_tags, wait_for_names)
 
 
@@ -53,13 +53,13 @@ def test_attached_clients_go_on_storing_and_nothing_is_lost(lab, old, release, s
         for reader in old, lab:
             assert [entry.name for entry in entries(reader)] == sorted(names + keys)
             assert len(reader.stats()["clients"]) == len(resolvers) + len(cachedbs)
-        check_sound(side)
+        check_healthy(side)
 
 
 @pytest.mark.parametrize("kinds", KINDS)
 @pytest.mark.parametrize("stop, resizes", [("terminate", False), ("kill", False), ("terminate", True)])
 def test_entries_stored_during_a_rollback_are_all_shown_and_purged(lab, old, kinds, stop, resizes):
-    """Whatever the new larderd has noted about the entries, the old one does not keep up to date."""
+    """The old larderd does not update what the new one has recorded about the entries, so that must not be trusted."""
     larderd = lab.larderd()
     load(lab, [address("first.example.org.", ttl=TTL), address("second.example.org.", ttl=TTL)])
     assert objects(lab, "purge", "first.example.org.")[0]["entries"] == 1
@@ -84,10 +84,10 @@ def test_entries_stored_during_a_rollback_are_all_shown_and_purged(lab, old, kin
 
     check_get()
     stored = check_purge("other.example.")
-    check_sound(old)
+    check_healthy(old)
     getattr(larderd, stop)()
     check_get()
     lab.larderd(size=None)
     check_get()
     check_purge(WWW)
-    check_sound(lab)
+    check_healthy(lab)

@@ -46,7 +46,7 @@ def has(reply, flag):
 
 
 def with_raw_answers(request, *records):
-    """A response with these (type, data) records, owned by the question, exactly as given."""
+    """Returns a response with these (type, data) records, owned by the question, exactly as given."""
     response = request.respond()
     response.use_edns(False)
     wire = bytearray(response.to_wire())
@@ -325,7 +325,7 @@ def test_pipelined_queries_are_all_answered_wherever_the_stream_is_split(given):
         with socket.create_connection(("127.0.0.1", server.port), timeout=30) as connection:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.sendall(stream[:split])
-            time.sleep(0.001)  # So that the parts arrive apart.
+            time.sleep(0.001)  # The pause makes the parts arrive separately.
             connection.sendall(stream[split:])
             replies = [dns.message.from_wire(read_frame(connection)) for _ in names]
         assert {reply.id: reply.answer[0].name.to_text() for reply in replies} == names

@@ -20,7 +20,7 @@ EXTENDED_ERROR = 15
 
 
 def address(last, ttl=300):
-    """A handler that answers every question with one address."""
+    """Returns a handler that answers every question with one address."""
     return lambda request: request.respond(f"{request.name} {ttl} A 192.0.2.{last}")
 
 
@@ -33,17 +33,17 @@ def rcode(reply):
 
 
 def errors(reply):
-    """The codes of its Extended DNS Errors."""
+    """Returns the codes of its Extended DNS Errors."""
     return [int.from_bytes(option.to_wire()[:2], "big") for option in reply.options if option.otype == EXTENDED_ERROR]
 
 
-def nobody():
-    """An address where nothing listens."""
+def unused_address():
+    """Returns an address where nothing listens."""
     return f"127.0.0.1:{free_port()}"
 
 
 def start(lab, upstream, *flags, settings="", **options):
-    """A resolver with a file of settings, `.settings`, and with `.page(path)` and `.metric(name)`."""
+    """Starts a resolver that has `.settings` (its config file), `.page(path)` and `.metric(name)`."""
     port = free_port()
     path = lab.path / f"resolver-{port}.toml"
     path.write_text(settings)
@@ -59,7 +59,7 @@ def start(lab, upstream, *flags, settings="", **options):
 
 
 def refusal(lab, *flags):
-    """The one line with which the resolver refuses to run."""
+    """Returns the one line with which the resolver refuses to run."""
     result = lab.run(binary("larder-resolver"), *flags, check=False)
     assert result.returncode in (1, 2) and result.stderr.count("\n") == 1, result.stderr
     return result.stderr
@@ -103,7 +103,7 @@ def dnsperf(lab, server, names, *flags):
 
 
 def perf_result(process):
-    """How many queries got each rcode, and how many were "lost"."""
+    """Returns how many queries got each rcode, and how many were "lost"."""
     assert process.wait(timeout=300) == 0, process.log
     codes = re.search(r"Response codes: *(.*)", process.log)[1]
     result = {name: int(count) for name, count in re.findall(r"([A-Z]+) (\d+)", codes)}
@@ -112,7 +112,7 @@ def perf_result(process):
 
 
 def unbound(lab, config, port=None):
-    """Unbound on loopback. `config` goes on in its server clause, and must say where the root is served."""
+    """Starts Unbound. `config` continues its server clause, and must say where the root is served."""
     port = port or free_port()
     settings = f"do-ip6: no outgoing-interface: 127.0.0.1 trust-anchor-signaling: no\n{config}"
     process = lab.start_peer(peers.unbound(lab.path, port, None, settings))

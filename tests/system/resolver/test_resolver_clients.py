@@ -197,7 +197,8 @@ def test_a_client_that_does_not_read_starves_nobody_and_loses_nothing(lab):
 
 @contextlib.contextmanager
 def overloaded(lab, numbers):
-    """A resolver that has been asked for these numbers in a zone with a silent upstream, and has run out of room."""
+    """Provides a resolver that has been asked for these numbers in a zone with a silent upstream, and has run out of
+    room."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sink:
         sink.bind(("127.0.0.1", 0))
         resolver = start(lab, lab.upstream(), settings=f'[forward]\nsilent = "127.0.0.1:{sink.getsockname()[1]}"')

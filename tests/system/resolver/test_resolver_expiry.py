@@ -16,7 +16,8 @@ def summary(reply):
 
 @pytest.fixture(scope="module")
 def expired(module_lab):
-    """A resolver with serve-stale, its upstream, and names that have expired in its cache: one for each test."""
+    """Provides a resolver with serve-stale, its upstream, and names that have expired in its cache: one for each
+    test."""
     module_lab.larderd()
     upstream = module_lab.upstream(address(1, ttl=1))
     resolver = start(module_lab, upstream, "--serve-stale", "3600")

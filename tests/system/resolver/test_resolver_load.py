@@ -16,7 +16,7 @@ def names(count):
 
 
 def ask_until(resolver, condition):
-    """For what the load has nearly always brought about already, unless it ended too soon."""
+    """Sends new misses until the condition holds. The earlier load has usually made it hold already."""
     fresh_names = (f"later{number}.example" for number in itertools.count())
     wait_until(lambda: condition() or not all(resolver.ask(next(fresh_names)).answer for _ in range(50)))
     assert condition()

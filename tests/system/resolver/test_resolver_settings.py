@@ -9,7 +9,7 @@ import dns.flags
 import pytest
 
 from harness import ROOT, binary, free_port, rdata
-from resolver.support import WWW, address, errors, nobody, rcode, refusal, start
+from resolver.support import WWW, address, errors, rcode, refusal, start, unused_address
 
 WAYS_TO_SAVE = {
     "plain": str.encode,
@@ -74,17 +74,18 @@ def test_a_bad_setting_gets_its_file_and_line(lab, text, said):
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_check_config_reads_the_files_that_are_named(lab, setting, content, said):
     (lab.path / "data").write_bytes(content or b"")
-    (lab.path / "a.toml").write_text(f'upstream = "{nobody()}"\n{setting} = "{"data" if content else "no/folder"}"')
+    file = "data" if content else "no/folder"
+    (lab.path / "a.toml").write_text(f'upstream = "{unused_address()}"\n{setting} = "{file}"')
     assert said in refusal(lab, "--config", lab.path / "a.toml", "--check-config")
 
 
 def test_a_port_in_use_is_refused_even_if_its_holder_would_share(lab):
-    first = lab.resolver(nobody(), workers=2)
+    first = lab.resolver(unused_address(), workers=2)
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sharing:
         sharing.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
         sharing.bind(("127.0.0.1", free_port()))
         for taken in first.address, f"127.0.0.1:{sharing.getsockname()[1]}":
-            said = refusal(lab, "--listen", taken, "--upstream", nobody())
+            said = refusal(lab, "--listen", taken, "--upstream", unused_address())
             assert f"cannot listen on {taken}: Address already in use; stop the program" in said
 
 
@@ -104,7 +105,7 @@ def test_the_packaged_file_is_valid_with_every_line_uncommented(lab):
     text = (ROOT / "client/resolver/resolver.toml").read_text()
     assert re.search(r'^listen = \["127.0.0.1:53"\]$', text, re.M)
     (lab.path / "all.toml").write_text(re.sub(r"^#(?=\S)", "", text, flags=re.M))
-    check(lab, lab.path / "all.toml", "--upstream", nobody())
+    check(lab, lab.path / "all.toml", "--upstream", unused_address())
 
 
 def test_the_reference_lists_every_setting():

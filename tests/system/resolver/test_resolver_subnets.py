@@ -14,13 +14,13 @@ def option(subnet):
 
 
 def subnet_of(message):
-    """(subnet, scope), or None."""
+    """Returns the message's subnet and scope, or None."""
     found = [o for o in message.options if o.otype == dns.edns.ECS]
     return (f"{found[0].address}/{found[0].srclen}", found[0].scopelen) if found else None
 
 
 def scoped(scope):
-    """A handler whose TXT answer names the subnet that it was sent."""
+    """Returns a handler whose TXT answer names the subnet that it was sent."""
     def handler(request):
         sent = subnet_of(request.query)
         response = request.respond(f'{request.name} 300 TXT "{sent[0] if sent else "none"}"')
@@ -138,7 +138,7 @@ def test_scope_zero_or_an_upstream_without_subnets_serves_all(given, lab, handle
 
 
 def sent(upstream):
-    """The latest request for each subnet, with None for no subnet."""
+    """Returns the latest request for each subnet, with None for no subnet."""
     return {(subnet_of(request.query) or [None])[0]: request for request in list(upstream.requests)}
 
 
@@ -161,14 +161,14 @@ def test_all_subnets_share_one_query_without_a_subnet_and_its_outcome(given, rej
     subnets = [f"198.51.{third}.0/24" for third in range(20)]
     with Client(resolver) as client:
         ask_at_once(client, subnets)
-        # One question more than the subnets is pending, where a query for each would make it twice as many.
+        # 21 queries are pending: one for each subnet and one shared query without. Unshared, there would be 40.
         wait_until(lambda: set(sent(upstream)) == {*subnets, None} and resolver.metric("pending_misses") == 21)
         request = sent(upstream)[None]
         request.send(scoped(0)(request) if outcome == "NOERROR" else request.respond(rcode=outcome))
         replies = [client.receive() for _ in subnets]
     assert {subnet_of(reply)[0] for reply in replies} == set(subnets)
     assert {rcode(reply) for reply in replies} == {outcome}
-    assert sum(subnet_of(request.query) is None for request in upstream.requests) <= 3  # One query's tries.
+    assert sum(subnet_of(request.query) is None for request in upstream.requests) <= 3  # One query is tried 3 times.
     wait_until(lambda: resolver.metric("pending_misses") == 0)
 
 
@@ -287,4 +287,5 @@ def test_the_variants_of_one_name_are_capped(given, lab):
     resolver, _ = given(scoped(24))
     for third in range(150):
         assert fetched_for(resolver, f"198.51.{third}.0/24") == f"198.51.{third}.0/24"
-    assert wait_until(lambda: (entries := lab.stats()["entries"]) > 100 and entries) == 101  # With the list of scopes.
+    # One more entry holds the list of scopes.
+    assert wait_until(lambda: (entries := lab.stats()["entries"]) > 100 and entries) == 101

@@ -70,7 +70,7 @@ def test_replies_agree_with_the_validators_own_on_a_miss_and_on_a_hit(validator,
         for options, tcp in mixes():
             query = make_query(name, rdtype, **options)
             if options["flags"] == dns.flags.RD and "use_edns" not in options:
-                cached.ask(query, tcp=tcp)  # Fills both caches, by the plainest query there is.
+                cached.ask(query, tcp=tcp)  # The plainest possible query fills both caches.
             expected = outcome(ask(validator.port, query, tcp=tcp))
             assert outcome(uncached.ask(query, tcp=tcp)) == expected, (name, rdtype, options, tcp)
             assert outcome(cached.ask(query, tcp=tcp)) == expected, (name, rdtype, options, tcp)
@@ -93,7 +93,7 @@ def test_delv_validates_through_it(validator, module_lab):
 
 @pytest.fixture(scope="module")
 def certificates(module_lab):
-    """A folder with two self-signed certificates for dns.example and 127.0.0.1."""
+    """Provides a folder with two self-signed certificates for dns.example and 127.0.0.1."""
     for name in "server", "stranger":
         self_sign(module_lab, name, f"{name}.key", f"{name}.pem", "DNS:dns.example,IP:127.0.0.1")
     return module_lab.path
@@ -192,4 +192,4 @@ def test_a_server_that_closes_after_each_reply_costs_no_query(lab, certificates)
                 client.send(f"{'n' * number}.example")
             for answered in range(1, 6):
                 assert rdata(client.receive()) == ["192.0.2.1"]
-    assert sizes == [128] * 5  # Padded, whatever the name's length.
+    assert sizes == [128] * 5  # Padding hides the name's length.

@@ -11,7 +11,8 @@ import dns.message
 import pytest
 
 from harness import free_port, make_query, rdata, wait_until
-from resolver.support import (EXTENDED_ERROR, WWW, Client, address, errors, nobody, rcode, refusal, silence, start)
+from resolver.support import (EXTENDED_ERROR, WWW, Client, address, errors, rcode, refusal, silence, start,
+                              unused_address)
 
 
 def names(count, zone="example.com."):
@@ -19,7 +20,7 @@ def names(count, zone="example.com."):
 
 
 def wait_until_avoided(resolver, upstream):
-    """A hitch of the other upstream rightly sends queries its way for a while. By chance, no round would do."""
+    """Sends rounds of queries until one avoids the upstream. A delay at the other upstream can spoil a round."""
     zones = (f"round{number}.example.com." for number in itertools.count())
 
     def is_avoided():
@@ -183,7 +184,7 @@ def test_the_longest_zone_wins(lab):
 
 def test_a_zone_never_falls_back_to_other_upstreams(lab):
     default = lab.upstream()
-    reply = start(lab, default, settings=f'[forward]\ncorp = "{nobody()}"').ask("www.corp", use_edns=0)
+    reply = start(lab, default, settings=f'[forward]\ncorp = "{unused_address()}"').ask("www.corp", use_edns=0)
     assert (rcode(reply), errors(reply), default.count()) == ("SERVFAIL", [23], 0)
 
 
@@ -224,7 +225,7 @@ def test_tags_keep_resolvers_apart_in_one_arena(lab):
     lab.larderd()
     inside = lab.resolver(lab.upstream(address(1)), "--tag", "inside")
     outside = lab.resolver(lab.upstream(address(2)))
-    also_inside = lab.resolver(nobody(), "--tag", "inside")
+    also_inside = lab.resolver(unused_address(), "--tag", "inside")
     replies = [rdata(resolver.ask(WWW)) for resolver in (inside, outside, inside, also_inside)]
     assert replies == [["192.0.2.1"], ["192.0.2.2"], ["192.0.2.1"], ["192.0.2.1"]]
 

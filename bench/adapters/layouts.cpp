@@ -1,14 +1,14 @@
-#include "bench/contenders/layouts.hpp"
+#include "bench/adapters/layouts.hpp"
 
 #include <absl/container/flat_hash_map.h>
 
 #include "arena/support/base/hash.hpp"
-#include "bench/contenders/contender.hpp"
+#include "bench/adapters/cache_adapter.hpp"
 
 namespace larder::bench {
 namespace {
 
-// XXH3, as in larder.
+// Hashes with XXH3, as larder does.
 struct KeyHasher {
   using is_transparent = void;
   std::size_t operator()(const KeyView& key) const noexcept {
@@ -17,7 +17,7 @@ struct KeyHasher {
   }
 };
 
-struct SameKey {
+struct KeyEqual {
   using is_transparent = void;
   bool operator()(const KeyView& a, const KeyView& b) const noexcept {
     return a.type == b.type && a.authenticated == b.authenticated && same_bytes(a.name, b.name) &&
@@ -25,31 +25,31 @@ struct SameKey {
   }
 };
 
-// A map with no lock, sized in advance.
+// Keeps the entries in a hash map that has no lock and is sized in advance.
 template <int Step>
-class Layout final : public Contender {
+class Layout final : public CacheAdapter {
  public:
   explicit Layout(std::size_t capacity) : capacity_(capacity) { map_.reserve(capacity); }
 
   void answer(larder_lookup& lookup) override {
-    asked_[0].parse(lookup);
-    serve(lookup, asked_[0], current_time());
+    parsed_[0].parse(lookup);
+    serve(lookup, parsed_[0], current_time());
   }
 
   void answer_batch(std::span<larder_lookup> lookups) override {
     const Time now = current_time();
     for (std::size_t i = 0; i < lookups.size(); ++i) {
-      asked_[i].parse(lookups[i]);
-      map_.prefetch(asked_[i].key);
+      parsed_[i].parse(lookups[i]);
+      map_.prefetch(parsed_[i].key);
     }
-    for (std::size_t i = 0; i < lookups.size(); ++i) serve(lookups[i], asked_[i], now);
+    for (std::size_t i = 0; i < lookups.size(); ++i) serve(lookups[i], parsed_[i], now);
   }
 
   void store(Bytes message) override {
     Response response(message);
     LayoutValue<Step> value(response, scratch_, current_time());
     auto place = map_.insert_or_assign(LayoutKey<Step>(response.key()), std::move(value)).first;
-    // The cheapest eviction there is: a neighbour goes, with no queue to keep and no second search.
+    // Evict a neighbour in the table. That is the cheapest policy, since it needs no queue and no second search.
     if (map_.size() > capacity_) map_.erase(++place == map_.end() ? map_.begin() : place);
   }
 
@@ -59,9 +59,9 @@ class Layout final : public Contender {
   }
 
  private:
-  using Map = absl::flat_hash_map<LayoutKey<Step>, LayoutValue<Step>, KeyHasher, SameKey>;
+  using Map = absl::flat_hash_map<LayoutKey<Step>, LayoutValue<Step>, KeyHasher, KeyEqual>;
 
-  void serve(larder_lookup& lookup, const Asked& asked, Time now) {
+  void serve(larder_lookup& lookup, const ParsedQuery& asked, Time now) {
     const auto place = map_.find(asked.key);
     if (place == map_.end()) return;
     LayoutValue<Step>& value = place->second;
@@ -75,12 +75,12 @@ class Layout final : public Contender {
   std::size_t capacity_;
   Map map_;
   LayoutScratch<Step> scratch_;
-  std::array<Asked, kBatchSize> asked_;
+  std::array<ParsedQuery, kBatchSize> parsed_;
 };
 
 }  // namespace
 
-std::unique_ptr<Contender> make_layout(int step, std::size_t capacity) {
+std::unique_ptr<CacheAdapter> make_layout(int step, std::size_t capacity) {
   switch (step) {
     case 0: return std::make_unique<Layout<0>>(capacity);
     case 1: return std::make_unique<Layout<1>>(capacity);

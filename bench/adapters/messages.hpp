@@ -1,4 +1,4 @@
-// What the baselines share of reading and writing DNS messages. They parse queries with larder's own parser. Beyond
+// The baselines read and write DNS messages with this code. They parse queries with larder's own parser. Beyond
 // that they do only what the workloads need, which is less than larder does: they check a response's bounds but not
 // its sense, expand no names within record data, and neither rotate addresses nor filter by DO.
 #pragma once
@@ -13,9 +13,9 @@
 
 namespace larder::bench {
 
-// A key that points into someone else's bytes.
+// A KeyView is a cache key that does not own its bytes.
 struct KeyView {
-  Bytes name;  // In lower case.
+  Bytes name;  // The name is in lower case.
   dns::Type type{};
   bool authenticated = false;
   Bytes tag;
@@ -39,10 +39,10 @@ class LowerName {
   std::array<std::uint8_t, dns::kMaxNameBytes + 1> bytes_;
 };
 
-// A client's query, and its key.
-class Asked {
+// Holds a client's query and the cache key for it.
+class ParsedQuery {
  public:
-  // Leaves `lookup` a miss.
+  // Parses the lookup's query, and sets its status to a miss.
   void parse(larder_lookup& lookup) {
     if (dns::parse_query({lookup.query, lookup.query_size}, query) != dns::Rcode::noerror) throw Error("a bad query");
     key = {name_.assign(query.name()), query.type, !query.checking_disabled(), {}};
@@ -57,7 +57,7 @@ class Asked {
 };
 
 struct RecordView {
-  Bytes owner;  // Empty if it is the question's name.
+  Bytes owner;  // This is empty if the owner is the question's name.
   dns::Type type{};
   Seconds ttl = 0;
   Bytes data;
@@ -65,7 +65,7 @@ struct RecordView {
 
 using SectionCounts = std::array<std::uint16_t, 3>;
 
-// An upstream's response. Throws if it is malformed.
+// Reads an upstream's response, and throws if it is malformed.
 class Response {
  public:
   explicit Response(Bytes message) : message_(message) {
@@ -79,11 +79,11 @@ class Response {
 
   [[nodiscard]] const KeyView& key() const noexcept { return key_; }
   [[nodiscard]] std::uint16_t flags() const noexcept { return dns::read16(&message_[2]); }
-  // These two are known after for_each_record().
+  // These two require that for_each_record() has been called.
   [[nodiscard]] Seconds least_ttl() const noexcept { return least_ttl_; }
   [[nodiscard]] const SectionCounts& counts() const noexcept { return counts_; }
 
-  // Calls `visitor(section, record)` for each but the OPT record.
+  // Calls `visitor(section, record)` for every record except OPT.
   template <typename Visitor>
   void for_each_record(const Visitor& visitor) {
     for (std::size_t section = 0; section < counts_.size(); ++section) {
@@ -183,12 +183,12 @@ class ReplyWriter {
   bool truncated_ = false;
 };
 
-// Step 5's form of a record: the owner's size (0 for the question's name), type, TTL, the data's size, owner, data.
+// Step 5 packs a record as the owner's size (0 for the question's name), type, TTL, the data's size, owner and data.
 inline constexpr std::size_t kPackedFixedBytes = 9;
-// Room for the packed records of any message, whose names may expand.
+// This is enough for the packed records of any message, even after its names are expanded.
 inline constexpr std::size_t kPackedRoom = dns::kMaxMessageBytes / 12 * (kPackedFixedBytes + dns::kMaxNameBytes);
 
-// Returns the end of what it wrote.
+// Packs the record, and returns a pointer just past it.
 inline std::uint8_t* pack_records(Response& response, std::uint8_t* out) {
   response.for_each_record([&](std::size_t /*section*/, const RecordView& record) {
     out[0] = static_cast<std::uint8_t>(record.owner.size());

@@ -1,4 +1,4 @@
-// The steps by which Cloudflare shrank the cache entries of 1.1.1.1, rebuilt from their description. Each adds to the
+// These are the steps by which Cloudflare shrank the entries of 1.1.1.1, rebuilt from its account. Each adds to the
 // one before.
 //
 //   0  growable vectors; a list for each section; every record has an owner and a union of 144 bytes
@@ -12,8 +12,8 @@
 #include <variant>
 #include <vector>
 
-#include "bench/contenders/box.hpp"
-#include "bench/contenders/messages.hpp"
+#include "bench/adapters/box.hpp"
+#include "bench/adapters/messages.hpp"
 
 namespace larder::bench {
 
@@ -86,12 +86,12 @@ class Record {
   Data data_;
 };
 
-// What an insert may use and keep for the next.
+// An insert builds its records in this buffer, and the next insert reuses it.
 template <int Step>
 using LayoutScratch =
     std::conditional_t<Step == 5, std::vector<std::uint8_t>, std::array<std::vector<Record<Step>>, 3>>;
 
-// Empties `records` into a list. A box leaves their room behind, to be used again.
+// Moves `records` into a list. From step 1 on, the vector keeps its capacity for the next insert.
 template <int Step>
 List<Step, Record<Step>> take_list(std::vector<Record<Step>>& records) {
   if constexpr (Step == 0) {
@@ -103,7 +103,7 @@ List<Step, Record<Step>> take_list(std::vector<Record<Step>>& records) {
   }
 }
 
-// Steps 0 and 1.
+// In steps 0 and 1, each section of the message has a list of its own.
 template <int Step>
 class ThreeLists {
  public:
@@ -135,7 +135,7 @@ class ThreeLists {
   bool authentic_;
 };
 
-// Steps 2 to 5.
+// In steps 2 to 5, all sections share one list.
 template <int Step>
 class OneList {
  public:

@@ -1,11 +1,11 @@
 #include <lmdb.h>
 
-#include "bench/contenders/key_value_store.hpp"
+#include "bench/adapters/key_value_store.hpp"
 
 namespace larder::bench {
 namespace {
 
-// Set up for speed, as Knot Resolver does: a writable map, no syncs, and one read transaction that is renewed.
+// LMDB is set up for speed, as in Knot Resolver: it has a writable map, no syncs and one reused read transaction.
 class Lmdb final : public KeyValueStore {
  public:
   Lmdb(const std::string& file, std::size_t capacity) {
@@ -64,7 +64,7 @@ class Lmdb final : public KeyValueStore {
 
 }  // namespace
 
-std::unique_ptr<Contender> open_lmdb(const std::string& file, std::size_t capacity) {
+std::unique_ptr<CacheAdapter> open_lmdb(const std::string& file, std::size_t capacity) {
   return std::make_unique<Lmdb>(file, capacity);
 }
 

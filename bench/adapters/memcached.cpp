@@ -3,12 +3,12 @@
 #include <sys/un.h>
 
 #include "arena/support/base/fd.hpp"
-#include "bench/contenders/key_value_store.hpp"
+#include "bench/adapters/key_value_store.hpp"
 
 namespace larder::bench {
 namespace {
 
-// The text protocol: one get for all the keys of a batch, and sets with no reply.
+// Speaks memcached's text protocol. One get fetches all the keys of a batch, and sets ask for no reply.
 class Memcached final : public KeyValueStore {
  public:
   explicit Memcached(const std::string& path) : socket_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
@@ -83,6 +83,8 @@ class Memcached final : public KeyValueStore {
 
 }  // namespace
 
-std::unique_ptr<Contender> connect_memcached(const std::string& socket) { return std::make_unique<Memcached>(socket); }
+std::unique_ptr<CacheAdapter> connect_memcached(const std::string& socket) {
+  return std::make_unique<Memcached>(socket);
+}
 
 }  // namespace larder::bench

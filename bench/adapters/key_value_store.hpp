@@ -3,13 +3,13 @@
 #include <charconv>
 #include <vector>
 
-#include "bench/contenders/contender.hpp"
-#include "bench/contenders/messages.hpp"
+#include "bench/adapters/cache_adapter.hpp"
+#include "bench/adapters/messages.hpp"
 
 namespace larder::bench {
 
-// A DNS cache over a store of bytes. A key is text, as memcached needs: ".www.example.com.1".
-class KeyValueStore : public Contender {
+// Makes a DNS cache of a store of bytes. A key is text, as memcached needs: ".www.example.com.1".
+class KeyValueStore : public CacheAdapter {
  public:
   void answer(larder_lookup& lookup) final { answer_batch({&lookup, 1}); }
 
@@ -17,8 +17,8 @@ class KeyValueStore : public Contender {
     lookups_ = lookups;
     now_ = current_time();
     for (std::size_t i = 0; i < lookups.size(); ++i) {
-      asked_[i].parse(lookups[i]);
-      spell(asked_[i].key, keys_[i]);
+      parsed_[i].parse(lookups[i]);
+      spell(parsed_[i].key, keys_[i]);
     }
     get({keys_.data(), lookups.size()});
   }
@@ -33,14 +33,14 @@ class KeyValueStore : public Contender {
   }
 
  protected:
-  // Calls found() for each key that it has.
+  // Calls found() for each of the keys that the store holds.
   virtual void get(std::span<const std::string> keys) = 0;
   virtual void put(const std::string& key, Bytes value, Seconds ttl) = 0;
 
   void found(std::size_t key, Bytes value) noexcept {
     const auto head = load_unaligned<Head>(value.data());
     if (now_ - head.stored_at >= head.ttl) return;
-    ReplyWriter reply(lookups_[key], asked_[key].query, now_ - head.stored_at);
+    ReplyWriter reply(lookups_[key], parsed_[key].query, now_ - head.stored_at);
     add_packed_records(value.subspan(sizeof head), reply);
     reply.finish(head.flags, head.counts);
   }
@@ -63,7 +63,7 @@ class KeyValueStore : public Contender {
 
   std::span<larder_lookup> lookups_;
   Time now_ = 0;
-  std::array<Asked, kBatchSize> asked_;
+  std::array<ParsedQuery, kBatchSize> parsed_;
   std::array<std::string, kBatchSize> keys_;
   std::vector<std::uint8_t> value_ = std::vector<std::uint8_t>(sizeof(Head) + kPackedRoom);
 };

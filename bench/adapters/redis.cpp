@@ -1,11 +1,11 @@
 #include <hiredis/hiredis.h>
 
-#include "bench/contenders/key_value_store.hpp"
+#include "bench/adapters/key_value_store.hpp"
 
 namespace larder::bench {
 namespace {
 
-// GET for one key, MGET for a batch, and pipelined SETEX.
+// Uses GET for one key, MGET for a batch, and pipelined SETEX for stores.
 class Redis final : public KeyValueStore {
  public:
   explicit Redis(const std::string& socket) : context_(redisConnectUnix(socket.c_str()), redisFree) {
@@ -60,6 +60,6 @@ class Redis final : public KeyValueStore {
 
 }  // namespace
 
-std::unique_ptr<Contender> connect_redis(const std::string& socket) { return std::make_unique<Redis>(socket); }
+std::unique_ptr<CacheAdapter> connect_redis(const std::string& socket) { return std::make_unique<Redis>(socket); }
 
 }  // namespace larder::bench

@@ -6,7 +6,7 @@
 
 namespace larder::bench {
 
-// Rust's Box<[T]>: a pointer and a size, and an allocation of exactly that size.
+// Works like Rust's Box<[T]>: it holds a pointer and a size, and allocates exactly that size.
 template <typename T>
 class Box {
  public:

@@ -3,12 +3,12 @@
 #include <chrono>
 
 #include "arena/support/base/error.hpp"
-#include "bench/contenders/contender.hpp"
+#include "bench/adapters/cache_adapter.hpp"
 
 namespace larder::bench {
 namespace {
 
-class Larder final : public Contender {
+class Larder final : public CacheAdapter {
  public:
   explicit Larder(const std::string& directory) {
     larder_cache* cache = nullptr;
@@ -49,6 +49,6 @@ class Larder final : public Contender {
 
 }  // namespace
 
-std::unique_ptr<Contender> open_larder(const std::string& directory) { return std::make_unique<Larder>(directory); }
+std::unique_ptr<CacheAdapter> open_larder(const std::string& directory) { return std::make_unique<Larder>(directory); }
 
 }  // namespace larder::bench

@@ -1,7 +1,7 @@
 """Configures the peers that both the benchmark and the tests run.
 
 Each function that is named after a peer writes its configuration into `folder`, and returns the command that runs it
-in the foreground on 127.0.0.1. It sets only what that takes, and the caller adds the rest.
+in the foreground on loopback. It sets only what that takes, and the caller adds the rest.
 """
 
 import functools
@@ -80,14 +80,14 @@ def valkey(folder: Path, port: int, *flags: object, config: str = "", host: str 
     return [program, file, "--port", port, "--dir", folder, *flags]
 
 
-def nsd(folder: Path, port: int, zones: dict[str, str]) -> Argv:
+def nsd(folder: Path, port: int, zones: dict[str, str], host: str = "127.0.0.1") -> Argv:
     """`zones` maps each origin to the text of its file. Nothing is rate-limited."""
     for number, text in enumerate(zones.values()):
         (folder / f"{number}.zone").write_text(text + "\n")
     clauses = (f'zone:\n name: "{origin}"\n zonefile: {number}.zone' for number, origin in enumerate(zones))
     return ["nsd", "-d", "-c", write_config(folder / "nsd.conf", f"""
         server:
-            ip-address: 127.0.0.1@{port}
+            ip-address: {host}@{port}
             username: ""
             database: ""
             pidfile: ""

@@ -13,6 +13,7 @@ import pytest
 
 from bench.lab import resp
 from cachedb.support import Client, key, meaning, value, with_times
+from cli.support import split_wire_file
 from harness import binary, data_file, free_port, wait_until
 from harness.control import let_larderd_catch_up
 from harness.peers import start_cachedb
@@ -48,11 +49,9 @@ def test_each_dialect_gets_back_the_same_records_flags_and_times(client, command
 
 
 def test_real_responses_keep_their_answers(client):
-    data, checked = data_file("responses.bin").read_bytes(), 0
-    at = 0
+    responses, checked = split_wire_file(data_file("responses.bin").read_bytes()), 0
     while checked < 200:
-        size = int.from_bytes(data[at:at + 2], "big")
-        wire, at = data[at + 2:at + 2 + size], at + 2 + size
+        wire = next(responses)
         message = dns.message.from_wire(wire)
         ttls = [rrset.ttl for section in message.sections[1:] for rrset in section]
         if message.rcode() == 0 and message.answer and not message.authority and 30 <= min(ttls) <= max(ttls) <= 604800:

@@ -1,16 +1,15 @@
 """purge, snapshot, restore and resize."""
 
 import json
-import socket
-import struct
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cachedb.support import Client, with_times
 from cli.support import (address, contents, denial, load, numbered, objects, one_line_error, questions, response,
                          subnet, wire_dump)
-from harness import binary, wait_until
+from harness import wait_until
+from harness.peers import start_cachedb
 
 EVERYTHING = ["a.b.example. A", "b.example. A", "b.example. A", "b.example. AAAA", "b.example. TXT", "bb.example. A",
               "gone.b.example. A", "other.test. A"]
@@ -140,14 +139,9 @@ def test_a_command_that_changes_the_cache_needs_the_server(lab):
 
 def store_as_unbound(lab, responses):
     """Stores them through larder-cachedb, as Unbound's cachedb module would."""
-    path = str(lab.path / "cachedb")
-    lab.start(binary("larder-cachedb"), "--listen", path).wait_for_log("ready")
-    with socket.socket(socket.AF_UNIX) as connection:
-        connection.connect(path)
-        for number, wire in enumerate(responses):
-            value = wire + struct.pack("!2Q", int(time.time()), int(time.time()) + 300)
-            connection.sendall(b"*3\r\n$3\r\nSET\r\n$64\r\n%064X\r\n$%d\r\n%s\r\n" % (number, len(value), value))
-            assert connection.recv(5, socket.MSG_WAITALL) == b"+OK\r\n"
+    client = Client(start_cachedb(lab))
+    for number, wire in enumerate(responses):
+        assert client("SET", f"{number:064X}", with_times(wire, 300)) == "+OK"
     wait_until(lambda: lab.stats()["entries"] == len(responses))
 
 

@@ -1,26 +1,13 @@
 """A throw-away copy of this machine, in which a test may install packages."""
 
 import os
-import shutil
 from pathlib import Path
 
+from bench.lab import peers
 from bench.lab.environment import BUILD, ROOT
 from .environment import require, unavailable
 
 UPSTREAM = "192.0.2.53"
-
-_NSD_CONFIG = f"""
-server:
-  ip-address: {UPSTREAM}
-  username: ""
-  database: ""
-  pidfile: ""
-remote-control:
-  control-enable: no
-zone:
-  name: example.com
-  zonefile: /tmp/zone
-"""
 
 # In the copy, writes go to memory, and the only network is a private loopback.
 _SET_UP = """
@@ -70,10 +57,10 @@ class Machine:
 
     def start_nsd(self):
         """Serves example.com at UPSTREAM, on port 53."""
-        shutil.copy(ROOT / "packaging/dev/example.com.zone", self.path("/tmp/zone"))
-        self.path("/tmp/nsd.conf").write_text(_NSD_CONFIG)
+        zones = {"example.com": (ROOT / "packaging/dev/example.com.zone").read_text()}
+        _, *flags = peers.nsd(self.path("/tmp"), 53, zones, host=UPSTREAM)
         self.run("ip", "address", "add", UPSTREAM, "dev", "lo")
-        nsd = self.start(require("nsd"), "-d", "-c", "/tmp/nsd.conf")
+        nsd = self.start(require("nsd"), *flags)
         nsd.wait_for_log("nsd started")
         return nsd
 

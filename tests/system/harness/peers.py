@@ -62,10 +62,6 @@ def dnsdist_command(lab, upstream, lines, port, program="dnsdist"):
         *lines, listeners=2, program=program)
 
 
-def dnsdist_config(lab, upstream, lines, port):
-    return dnsdist_command(lab, upstream, lines, port)[-1]
-
-
 def start_dnsdist(lab, program, upstream, *lines, **options):
     """Starts it with two threads each for UDP and TCP. With no `lines`, its only rule is the plug-in's."""
     port = free_port()

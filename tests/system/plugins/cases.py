@@ -6,7 +6,8 @@ import dns.flags
 import dns.rcode
 import pytest
 
-from harness import rdata, require, wait_until
+from harness import rdata, wait_until
+from resolver.support import sign_zone
 
 _RECORDS = """$TTL 300
 @ SOA ns hostmaster 1 3600 600 86400 300
@@ -22,19 +23,11 @@ forged A 192.0.2.66
 """
 
 
-def _sign(lab, origin, text):
-    """Returns the signed zone and its DS record."""
-    key = lab.run(require("ldns-keygen"), "-k", "-a", "ECDSAP256SHA256", origin, cwd=lab.path).stdout.strip()
-    (lab.path / "zone").write_text(f"$ORIGIN {origin}\n{text}")
-    signed = lab.run(require("ldns-signzone"), "-f", "-", "zone", key, cwd=lab.path).stdout
-    return signed, " ".join((lab.path / f"{key}.ds").read_text().split())
-
-
 @pytest.fixture(scope="module")
 def zones(module_lab):
     """NSD with example.org. and its child sub, both signed, and example.net., unsigned. `anchor` secures the two."""
-    child, child_ds = _sign(module_lab, "sub.example.org.", _RECORDS)
-    parent, anchor = _sign(module_lab, "example.org.", f"{_RECORDS}sub NS ns.sub\nns.sub A 127.0.0.1\n{child_ds}\n")
+    child, child_ds = sign_zone(module_lab, "sub.example.org.", _RECORDS)
+    parent, anchor = sign_zone(module_lab, "example.org.", f"{_RECORDS}sub NS ns.sub\nns.sub A 127.0.0.1\n{child_ds}\n")
     nsd = module_lab.nsd({"example.org.": parent.replace("192.0.2.66", "192.0.2.67"), "sub.example.org.": child,
                           "example.net.": _RECORDS})
     nsd.anchor = anchor

@@ -12,7 +12,7 @@ from bench.lab.environment import LIBRARY
 from bench.lab.peers import PLUGINS
 from harness import BUILD, ROOT, free_port, make_query, rdata, require
 from harness.control import let_larderd_catch_up
-from harness.peers import dnsdist_config, dnsdist_program, library_host_environment, setup_line, start_dnsdist
+from harness.peers import dnsdist_command, dnsdist_program, library_host_environment, setup_line, start_dnsdist
 from plugins.cases import *  # noqa: F401,F403 (the tests and fixtures that all plug-ins share)
 from plugins.cases import is_stored, wait_until_stored
 
@@ -188,7 +188,7 @@ def test_once_installed_it_needs_no_fields(lab, start):
 
 
 def check_config(lab, program, *lines):
-    config = dnsdist_config(lab, None, lines, free_port())
+    config = dnsdist_command(lab, None, lines, free_port())[-1]
     return lab.run(program, "--check-config", "--config", config, check=False, env=library_host_environment())
 
 

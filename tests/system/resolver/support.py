@@ -144,3 +144,11 @@ def self_sign(lab, common_name, key, certificate, alt_names=None):
     extension = ["-addext", f"subjectAltName={alt_names}"] if alt_names else []
     lab.run(require("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
             "-subj", f"/CN={common_name}", *extension, "-keyout", key, "-out", certificate, cwd=lab.path)
+
+
+def sign_zone(lab, origin, text, *flags):
+    """Returns the signed zone and its DS record. The flags go to ldns-signzone."""
+    key = lab.run(require("ldns-keygen"), "-k", "-a", "ECDSAP256SHA256", origin, cwd=lab.path).stdout.strip()
+    (lab.path / "zone").write_text(f"$ORIGIN {origin}\n{text}")
+    signed = lab.run(require("ldns-signzone"), *flags, "-f", "-", "zone", key, cwd=lab.path).stdout
+    return signed, " ".join((lab.path / f"{key}.ds").read_text().split())

@@ -11,7 +11,7 @@ import dns.message
 import pytest
 
 from harness import ask, frame, free_port, make_query, rdata, read_frame, require, respond, wait_until
-from resolver.support import WWW, Client, errors, rcode, self_sign, start, unbound
+from resolver.support import WWW, Client, errors, rcode, self_sign, sign_zone, start, unbound
 
 APEX = "$TTL 300\n@ SOA ns.secure. hostmaster.secure. 1 3600 600 86400 300\n@ NS ns.secure.\n"
 DATA = ("www A 192.0.2.1\nwww A 192.0.2.2\n*.wild A 192.0.2.3\nalias CNAME www\n*.wildalias CNAME www.hashed.\n"
@@ -25,26 +25,18 @@ QUESTIONS = [
 ]
 
 
-def sign(lab, origin, text, *flags):
-    """Returns the signed zone, and its DS record."""
-    key = lab.run(require("ldns-keygen"), "-a", "ECDSAP256SHA256", "-k", origin, cwd=lab.path).stdout.strip()
-    (lab.path / "zone").write_text(f"$ORIGIN {origin}\n{text}")
-    lab.run(require("ldns-signzone"), *flags, "-f", "signed", "zone", key, cwd=lab.path)
-    return (lab.path / "signed").read_text(), (lab.path / f"{key}.ds").read_text()
-
-
 @pytest.fixture(scope="module")
 def validator(module_lab):
     lab = module_lab
     zones = {"insecure.": APEX + DATA}
     root = APEX + "ns.secure. A 127.0.0.1\ninsecure. NS ns.secure.\n"
     for origin, flags in {"secure.": "", "hashed.": "-n -t 0", "bogus.": "-i 20200101 -e 20200201"}.items():
-        zones[origin], ds = sign(lab, origin, APEX + DATA + "ns A 127.0.0.1\n", *flags.split())
-        root += f"{origin} NS ns.secure.\n{ds}"
-    zones["."], anchor = sign(lab, ".", root)
+        zones[origin], ds = sign_zone(lab, origin, APEX + DATA + "ns A 127.0.0.1\n", *flags.split())
+        root += f"{origin} NS ns.secure.\n{ds}\n"
+    zones["."], anchor = sign_zone(lab, ".", root)
     nsd = lab.nsd(zones)
     stubs = "".join(f'\nstub-zone:\n name: "{origin}"\n stub-addr: 127.0.0.1@{nsd.port}' for origin in zones)
-    server = unbound(lab, f'trust-anchor: "{" ".join(anchor.split())}"\nede: yes\naggressive-nsec: no{stubs}')
+    server = unbound(lab, f'trust-anchor: "{anchor}"\nede: yes\naggressive-nsec: no{stubs}')
     server.anchor = anchor
     lab.larderd()
     return server

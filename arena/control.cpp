@@ -99,10 +99,6 @@ std::string connect_failure(const CacheDir& directory, int code) {
          (code == EACCES ? "; run as its user, or join its group" : "");
 }
 
-bool send_packet(int socket, std::string_view packet, int attached_fd) noexcept {
-  return larder::send_packet(socket, text_bytes(packet), attached_fd);
-}
-
 std::optional<Reply> receive_reply(int socket) {
   std::vector<std::uint8_t> packet(kMaxReplyBytes);
   ssize_t size = recv(socket, packet.data(), packet.size(), MSG_DONTWAIT);

@@ -108,8 +108,6 @@ static_assert(sizeof(AnnouncedClient) == 72);
 // Returns one line with the cause and the remedy, given the errno that connect_control() set.
 [[nodiscard]] std::string connect_failure(const CacheDir& directory, int code);
 
-// Never blocks or raises SIGPIPE. On failure it returns false and sets errno.
-[[nodiscard]] bool send_packet(int socket, std::string_view packet, int attached_fd = -1) noexcept;
 // Requires a readable socket. Returns nothing if the server has hung up without a reply.
 [[nodiscard]] std::optional<Reply> receive_reply(int socket);
 

@@ -201,10 +201,11 @@ Examples:
   }
 
   void add_fleet_flags(CLI::App& app) {
-    fleet::Settings& valkey = purge_.valkey;
+    valkey::Settings& valkey = purge_.valkey;
     CLI::Option* in_fleet = app.add_flag("--fleet", purge_.in_fleet, "From Valkey and every host that uses it too");
     const auto set_servers = [&valkey](const std::vector<std::string>& texts) {
-      for (const std::string& text : texts) valkey.servers.push_back(fleet::Server::parse(text));
+      for (const std::string& text : texts)
+        valkey.servers.push_back(net::Endpoint::parse(text, net::Endpoint::Service::valkey));
     };
     app.add_option_function<std::vector<std::string>>("--valkey", set_servers,
                                                       "As for larder-resolver [the one that it uses here]")

@@ -1,12 +1,12 @@
 #include "server/jobs/purge_log.hpp"
 
-#include <fstream>
-#include <iterator>
+#include <unistd.h>
 
 #include "arena/other_format.hpp"
 #include "arena/string_list.hpp"
 #include "arena/support/base/atomic_file.hpp"
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/file.hpp"
 #include "arena/support/base/hash.hpp"
 #include "server/jobs/job.hpp"
 
@@ -48,10 +48,8 @@ void save_ranges(const std::string& path, const std::string& ranges) {
 }  // namespace
 
 PurgeLog::PurgeLog(std::string path) : path_(std::move(path)) {
-  std::ifstream file(path_, std::ios::binary);
-  if (!file && errno == ENOENT) return;
-  if (!file) throw os_error("cannot read '" + path_ + "'");
-  const std::string bytes(std::istreambuf_iterator<char>(file), {});
+  if (access(path_.c_str(), F_OK) != 0 && errno == ENOENT) return;
+  const std::string bytes = read_file(path_, SIZE_MAX);
   if (const auto whole = unwrap(bytes); whole && whole->version != kPurgeLogVersion) {
     throw Error(arena::other_format(path_, "a purge log", whole->version, kPurgeLogVersion));
   }

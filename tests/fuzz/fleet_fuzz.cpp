@@ -40,7 +40,7 @@ void check_value(fuzz::Script& script) {
 }
 
 void check_replies(fuzz::Script& script) {
-  ReplyReader reader;
+  valkey::ReplyReader reader;
   try {
     while (!script.done()) static_cast<void>(reader.feed(script.piece()));
   } catch (const Error&) {

@@ -7,11 +7,11 @@ file(ARCHIVE_EXTRACT INPUT ${PROJECT_SOURCE_DIR}/tests/fixtures/format-1.tar.xz
 target_compile_definitions(reliability_test PRIVATE LARDER_FIXTURES="${CMAKE_CURRENT_BINARY_DIR}")
 
 # This is the client of the system tests that need more load than Python gives.
-add_executable(specimen_client specimen_client.cpp)
-set_target_properties(specimen_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-target_include_directories(specimen_client PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(specimen_client PRIVATE larder_answers)
-larder_optimize_under_sanitizers(specimen_client)
+add_executable(checking_client checking_client.cpp)
+set_target_properties(checking_client PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+target_include_directories(checking_client PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(checking_client PRIVATE larder_answers)
+larder_optimize_under_sanitizers(checking_client)
 
 # These are the reader's tests, built from the edited headers that tests/soak/mutants puts in mutant/.
 add_executable(mutant_test EXCLUDE_FROM_ALL race_test.cpp tripwire.cpp ../arena/prefetcher_test.cpp ../../arena/scan/walk.cpp)

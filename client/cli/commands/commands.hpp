@@ -48,7 +48,7 @@ struct PurgeOptions {
   bool all = false;
   bool dry_run = false;
   bool in_fleet = false;
-  fleet::Settings valkey;
+  valkey::Settings valkey;
 };
 
 struct TopOptions {

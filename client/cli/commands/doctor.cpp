@@ -124,7 +124,7 @@ Diagnosis check_server(const arena::CacheDir& directory, CacheSetup& setup) {
   if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid != 0)
     setup.process = std::to_string(peer.pid);
   try {
-    const std::size_t clients = cache::Admin(directory).announced_clients().size();
+    const std::size_t clients = cache::Admin(directory).clients().size();
     return {Severity::ok, fmt::format("larderd is running, with {} client{}", clients, clients == 1 ? "" : "s")};
   } catch (const Error& error) {
     return {Severity::problem, "larderd does not answer", error.what()};

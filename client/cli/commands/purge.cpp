@@ -50,13 +50,13 @@ std::uint64_t purge_here(const Context& context, const PurgeRequest& request, bo
   return dry_run ? purge::count_answers(context.directory, search) : purge::purge_entries(context.directory, search);
 }
 
-fleet::ValkeyConfig valkey_access(const Context& context, fleet::Settings settings) {
-  if (settings.servers.empty()) settings.servers = fleet::noted_servers(context.directory);
+valkey::Config valkey_access(const Context& context, valkey::Settings settings) {
+  if (settings.servers.empty()) settings.servers = fleet::saved_servers(context.directory);
   if (settings.servers.empty()) {
     throw Error(
         fmt::format("no resolver has noted its Valkey in '{}'; give --valkey ADDR:PORT", context.directory.path()));
   }
-  return fleet::ValkeyConfig(std::move(settings));
+  return valkey::Config(std::move(settings));
 }
 
 void purge_fleet(const Context& context, const PurgeRequest& request, const PurgeOptions& options) {
@@ -65,8 +65,8 @@ void purge_fleet(const Context& context, const PurgeRequest& request, const Purg
   }
   const std::vector<purge::Target>& targets = request.targets;
   fleet::check_fits_in_log(targets.size());
-  const fleet::ValkeyConfig access = valkey_access(context, options.valkey);
-  fleet::Session session(access, kValkeyTimeout);
+  const valkey::Config access = valkey_access(context, options.valkey);
+  valkey::BlockingClient session(access, kValkeyTimeout);
   const fleet::PurgeSet earlier = fleet::read_purges(session);
 
   // This host is purged first, to get its count. It may have no cache, and a failure here must not keep the purge from
@@ -105,7 +105,7 @@ Exit run_purge(const Context& context, const PurgeOptions& options) {
     return Exit::yes;
   }
   const std::uint64_t count = purge_here(context, request, options.dry_run);
-  if (const std::vector<fleet::Server> servers = fleet::noted_servers(context.directory); !servers.empty()) {
+  if (const std::vector<net::Endpoint> servers = fleet::saved_servers(context.directory); !servers.empty()) {
     program::log("the next miss brings these answers back from Valkey at {}; to prevent that, add --fleet",
                  servers.front().address.text());
   }

@@ -16,7 +16,7 @@ std::optional<ServerStatus> poll_server(const arena::CacheDir& directory) {
   if (!arena::connect_control(directory)) return std::nullopt;
   try {
     cache::Admin admin(directory, kPollTimeout);
-    return ServerStatus{admin.server(), admin.announced_clients()};
+    return ServerStatus{admin.server(), admin.clients()};
   } catch (const Error&) {
     return std::nullopt;
   }

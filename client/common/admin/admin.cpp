@@ -35,13 +35,7 @@ arena::Reply Admin::ask_status() {
   return ask({arena::Command::status, arena::Announcement::ours().number()}, timeout_);
 }
 
-std::vector<arena::ClientStatus> Admin::clients() {
-  std::vector<arena::ClientStatus> clients;
-  for (const arena::AnnouncedClient& client : announced_clients()) clients.push_back(client.status);
-  return clients;
-}
-
-std::vector<arena::AnnouncedClient> Admin::announced_clients() {
+std::vector<arena::AnnouncedClient> Admin::clients() {
   const arena::Reply reply = ask_status();
   const std::size_t stride = reply.number != 0 ? sizeof(arena::AnnouncedClient) : sizeof(arena::ClientStatus);
   std::vector<arena::AnnouncedClient> clients(reply.body.size() / stride);

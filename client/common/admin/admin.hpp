@@ -18,8 +18,7 @@ class Admin {
   [[nodiscard]] const arena::Announcement& server() const noexcept { return server_; }
 
   // Lists the attached handles. It also makes larderd bring the counters in the arena's header up to date.
-  [[nodiscard]] std::vector<arena::AnnouncedClient> announced_clients();
-  [[nodiscard]] std::vector<arena::ClientStatus> clients();
+  [[nodiscard]] std::vector<arena::AnnouncedClient> clients();
 
   // Has larderd erase a range in one walk of its index, and returns how many entries went. Neither an insert in flight
   // nor the snapshot brings them back.

@@ -18,19 +18,19 @@ constexpr std::chrono::minutes kWholeReadInterval{5};
 // anything but Valkey.
 class Follower {
  public:
-  Follower(const ValkeyConfig& config, PurgeApplier& applier, SharedPurgeState& purge_state, Counters& counters)
+  Follower(const valkey::Config& config, PurgeApplier& applier, SharedPurgeState& purge_state, Counters& counters)
       : config_(config),
         applier_(applier),
         purge_state_(purge_state),
         counters_(counters),
-        session_(config, Milliseconds(0)),
+        session_(config, std::chrono::milliseconds(0)),
         known_(applier.applied_at_start()) {}
 
   // The purge versions are published before the arena is purged. A worker that takes a purged value from Valkey
   // therefore had its miss before larderd began the purge, and larderd refuses or erases its insert.
   [[noreturn]] void run() {
     for (;; session_.wait(kPollInterval)) {
-      const Clock::time_point asked_at = Clock::now();
+      const std::chrono::steady_clock::time_point asked_at = std::chrono::steady_clock::now();
       const bool is_read = reading_.attempt([&] { read(asked_at); });
       if (has_new_lines_) purge_state_.purge_versions.publish(known_);
       if (is_read) {
@@ -44,15 +44,15 @@ class Follower {
   }
 
  private:
-  void read(Clock::time_point now) {
+  void read(std::chrono::steady_clock::time_point now) {
     if (now >= read_whole_at_ || !read_tail()) {
       read_whole();
       read_whole_at_ = now + kWholeReadInterval;
     }
     // A standalone server that has become a replica still serves a log, which may lack the latest purges. A cluster's
     // replica redirects the read instead.
-    if (session_.cluster().known_nodes().empty() && is_lone_replica(session_.try_call(0, {"HELLO"}))) {
-      throw Error(fmt::format("Valkey at {}: {}", config_.first().address.text(), kReplicaError));
+    if (session_.cluster().known_nodes().empty() && valkey::is_lone_replica(session_.try_call(0, {"HELLO"}))) {
+      throw Error(fmt::format("Valkey at {}: {}", config_.first().address.text(), valkey::kReplicaError));
     }
   }
 
@@ -92,24 +92,24 @@ class Follower {
 
   void submit() {
     // Include all of a cluster's nodes, because the one in the settings may be down when the command line needs it.
-    std::vector<Server> servers = config_.settings.servers;
+    std::vector<net::Endpoint> servers = config_.settings.servers;
     known_nodes_ = session_.cluster().known_nodes();
-    for (const Address& address : known_nodes_) servers.emplace_back(config_.first()).address = address;
+    for (const program::Address& address : known_nodes_) servers.emplace_back(config_.first()).address = address;
     applier_.submit(known_, std::move(servers));
   }
 
-  const ValkeyConfig& config_;
+  const valkey::Config& config_;
   PurgeApplier& applier_;
   SharedPurgeState& purge_state_;
   Counters& counters_;
-  Session session_;
+  valkey::BlockingClient session_;
 
-  PurgeSet known_;                    // This has the purges applied before the start, and every line read since.
-  std::vector<std::string> lost_;     // These lines are in known_ but missing from the log.
-  std::vector<Address> known_nodes_;  // The applier was last given these cluster nodes.
-  bool has_new_lines_ = true;         // known_ has changed since it was last published and submitted.
+  PurgeSet known_;                 // This has the purges applied before the start, and every line read since.
+  std::vector<std::string> lost_;  // These lines are in known_ but missing from the log.
+  std::vector<program::Address> known_nodes_;  // The applier was last given these cluster nodes.
+  bool has_new_lines_ = true;                  // known_ has changed since it was last published and submitted.
   bool needs_trim_ = false;
-  Clock::time_point read_whole_at_;
+  std::chrono::steady_clock::time_point read_whole_at_;
 
   RetriedStep reading_{"follow the fleet's purges"};
   RetriedStep repairing_{"repair the fleet's purge log"};
@@ -117,8 +117,8 @@ class Follower {
 
 }  // namespace
 
-void start_follower(const ValkeyConfig& config, const arena::CacheDir& directory, const Address& listener,
-                    SharedPurgeState& purge_state, Counters& counters) {
+void start_purge_follower(const valkey::Config& config, const arena::CacheDir& directory,
+                          const program::Address& listener, SharedPurgeState& purge_state, Counters& counters) {
   std::thread([=, &config, &purge_state, &counters] {
     PurgeApplier applier(directory, listener, purge_state, counters);
     std::thread([&applier] { applier.run(); }).detach();

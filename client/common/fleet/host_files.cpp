@@ -16,7 +16,7 @@ constexpr std::size_t kMaxHostFileBytes = 16 * kMiB;
 std::string servers_path(const arena::CacheDir& directory) { return directory.path() + "/fleet"; }
 
 // Each resolver has its own file, because it can store a purged answer again until it has read the purge itself.
-std::string purges_path(const arena::CacheDir& directory, const Address& listener) {
+std::string purges_path(const arena::CacheDir& directory, const program::Address& listener) {
   return directory.path() + "/fleet-purges-" + listener.text();
 }
 
@@ -43,30 +43,30 @@ void write_host_file(const arena::CacheDir& directory, const std::string& path, 
 
 }  // namespace
 
-std::vector<Server> noted_servers(const arena::CacheDir& directory) {
-  std::vector<Server> servers;
+std::vector<net::Endpoint> saved_servers(const arena::CacheDir& directory) {
+  std::vector<net::Endpoint> servers;
   try {
     for (const std::string& line : read_host_file(directory, servers_path(directory)))
-      servers.push_back(Server::parse(line));
+      servers.push_back(net::Endpoint::parse(line, net::Endpoint::Service::valkey));
   } catch (const Error&) {
     return {};
   }
   return servers;
 }
 
-void save_servers(const arena::CacheDir& directory, const std::vector<Server>& servers) {
+void save_servers(const arena::CacheDir& directory, const std::vector<net::Endpoint>& servers) {
   std::string text;
-  for (const Server& server : servers) text += server.text() + '\n';
+  for (const net::Endpoint& server : servers) text += server.text() + '\n';
   write_host_file(directory, servers_path(directory), text);
 }
 
-PurgeSet load_applied_purges(const arena::CacheDir& directory, const Address& listener) {
+PurgeSet load_applied_purges(const arena::CacheDir& directory, const program::Address& listener) {
   PurgeSet purges;
   for (const std::string& line : read_host_file(directory, purges_path(directory, listener))) purges.add(line);
   return purges;
 }
 
-void save_applied_purges(const arena::CacheDir& directory, const Address& listener, const PurgeSet& purges) {
+void save_applied_purges(const arena::CacheDir& directory, const program::Address& listener, const PurgeSet& purges) {
   std::string text;
   for (const std::string& line : purges.lines()) {
     if (line.find('\n') == std::string::npos) text += line + '\n';

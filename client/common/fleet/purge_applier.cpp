@@ -8,13 +8,13 @@
 namespace larder::fleet {
 namespace {
 
-constexpr Milliseconds kRetryInterval{200};
+constexpr std::chrono::milliseconds kRetryInterval{200};
 // This bounds the memory that purges take while larderd is away. Past it, the whole arena is purged instead.
 constexpr std::size_t kMaxBacklogTargets = 65536;
 
 }  // namespace
 
-PurgeApplier::PurgeApplier(arena::CacheDir directory, const Address& listener, SharedPurgeState& purge_state,
+PurgeApplier::PurgeApplier(arena::CacheDir directory, const program::Address& listener, SharedPurgeState& purge_state,
                            Counters& counters)
     : directory_(std::move(directory)),
       listener_(listener),
@@ -36,7 +36,7 @@ void PurgeApplier::Backlog::append(Backlog newer) {
 
 // The targets are computed now rather than when larderd is ready. By then a horizon may have replaced their lines, and
 // the whole arena would have to be purged.
-void PurgeApplier::submit(const PurgeSet& log, std::vector<Server> servers) {
+void PurgeApplier::submit(const PurgeSet& log, std::vector<net::Endpoint> servers) {
   Backlog added{.targets = log.targets_since(submitted_), .log = log, .servers = std::move(servers)};
   added.purge_count = added.targets.size();
   submitted_ = log;

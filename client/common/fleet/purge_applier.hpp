@@ -13,14 +13,15 @@ namespace larder::fleet {
 class PurgeApplier {
  public:
   // `listener` distinguishes this resolver from others on the same cache.
-  PurgeApplier(arena::CacheDir directory, const Address& listener, SharedPurgeState& purge_state, Counters& counters);
+  PurgeApplier(arena::CacheDir directory, const program::Address& listener, SharedPurgeState& purge_state,
+               Counters& counters);
 
   // Returns the purges that the cache directory recorded as applied when this object was constructed.
   [[nodiscard]] const PurgeSet& applied_at_start() const noexcept { return applied_at_start_; }
 
   // Queues the purges in `log` that no earlier call included, and `servers` to be saved. It never waits for larderd or
   // a file. Requires that one thread makes all calls, and that the purge versions already include `log`.
-  void submit(const PurgeSet& log, std::vector<Server> servers);
+  void submit(const PurgeSet& log, std::vector<net::Endpoint> servers);
 
   // Runs the applier's thread, which is idle until the first submit().
   [[noreturn]] void run();
@@ -30,7 +31,7 @@ class PurgeApplier {
     std::vector<Target> targets;
     std::size_t purge_count = 0;  // This exceeds targets.size() if a purge of everything has replaced the targets.
     PurgeSet log;                 // Once the targets are purged, all of these lines count as applied.
-    std::vector<Server> servers;
+    std::vector<net::Endpoint> servers;
 
     void append(Backlog newer);
   };
@@ -39,7 +40,7 @@ class PurgeApplier {
   void apply(Backlog& backlog);
 
   const arena::CacheDir directory_;
-  const Address listener_;
+  const program::Address listener_;
   SharedPurgeState& purge_state_;
   Counters& counters_;
   const PurgeSet applied_at_start_;

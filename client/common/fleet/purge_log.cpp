@@ -27,38 +27,38 @@ std::string common_prefix(std::span<const Target> targets) {
 
 }  // namespace
 
-std::vector<std::string> read_log(Session& session, std::size_t first) {
-  Reply reply = session.call(slot_of(kLogKey), {"ZRANGE", kLogKey, std::to_string(first), "-1"});
+std::vector<std::string> read_log(valkey::BlockingClient& session, std::size_t first) {
+  valkey::Reply reply = session.call(valkey::slot_of(kLogKey), {"ZRANGE", kLogKey, std::to_string(first), "-1"});
   std::vector<std::string> lines;
   lines.reserve(reply.items.size());
-  for (Reply& item : reply.items) lines.push_back(std::move(item.text));
+  for (valkey::Reply& item : reply.items) lines.push_back(std::move(item.text));
   return lines;
 }
 
-PurgeSet read_purges(Session& session) {
+PurgeSet read_purges(valkey::BlockingClient& session) {
   PurgeSet purges;
   for (const std::string& line : read_log(session)) purges.add(line);
   return purges;
 }
 
-void add_to_log(Session& session, std::span<const std::string> lines) {
+void add_to_log(valkey::BlockingClient& session, std::span<const std::string> lines) {
   for (std::size_t done = 0; done < lines.size(); done += kLinesPerCommand) {
-    const auto add_with = [&](Command command) {
+    const auto add_with = [&](valkey::Command command) {
       for (const std::string& line : lines.subspan(done, std::min(kLinesPerCommand, lines.size() - done))) {
         command.add("0").add(line);
       }
-      return session.try_call(slot_of(kLogKey), command);
+      return session.try_call(valkey::slot_of(kLogKey), command);
     };
-    const Reply reply = add_with({"ZADD", kLogKey});
-    if (!reply.failed_with("OOM") || add_with({"EVAL", kAddWhenFull, "1", kLogKey}).failed()) checked(reply);
+    const valkey::Reply reply = add_with({"ZADD", kLogKey});
+    if (!reply.failed_with("OOM") || add_with({"EVAL", kAddWhenFull, "1", kLogKey}).failed()) valkey::checked(reply);
   }
 }
 
-void trim_log(Session& session, const std::string& horizon) {
-  session.call(slot_of(kLogKey), {"ZREMRANGEBYLEX", kLogKey, "-", "(" + horizon});
+void trim_log(valkey::BlockingClient& session, const std::string& horizon) {
+  session.call(valkey::slot_of(kLogKey), {"ZREMRANGEBYLEX", kLogKey, "-", "(" + horizon});
 }
 
-void announce_purge(Session& session, PurgeSet earlier, std::span<const Target> targets) {
+void announce_purge(valkey::BlockingClient& session, PurgeSet earlier, std::span<const Target> targets) {
   // Other purges may have come since `earlier` was read, and the new serials must follow theirs.
   for (const std::string& line : read_log(session)) earlier.add(line);
   std::vector<Target> unrecorded(targets.begin(), targets.end());
@@ -79,20 +79,20 @@ void announce_purge(Session& session, PurgeSet earlier, std::span<const Target> 
   }
 }
 
-std::uint64_t sweep_values(Session& session, std::span<const Target> targets, Sweep sweep) {
+std::uint64_t sweep_values(valkey::BlockingClient& session, std::span<const Target> targets, Sweep sweep) {
   if (targets.empty()) return 0;
   const std::string pattern = key_pattern(common_prefix(targets));
   std::vector<arena::KeyRange> ranges;
   std::ranges::transform(targets, std::back_inserter(ranges), &Target::range);
   const arena::RangeSet purged(std::move(ranges));
   std::uint64_t count = 0;
-  for (const Slot slot : session.cluster().slot_of_each_primary()) {
+  for (const valkey::Slot slot : session.cluster().slot_of_each_primary()) {
     std::string cursor = "0";
     do {
-      const Reply page = session.call(slot, {"SCAN", cursor, "MATCH", pattern, "COUNT", "1000"});
-      std::vector<Session::Call> removals;
-      for (const Reply& key : page[1].items) {
-        if (purged.contains(arena_key(key.text))) removals.push_back({slot_of(key.text), {"UNLINK", key.text}});
+      const valkey::Reply page = session.call(slot, {"SCAN", cursor, "MATCH", pattern, "COUNT", "1000"});
+      std::vector<valkey::BlockingClient::Call> removals;
+      for (const valkey::Reply& key : page[1].items) {
+        if (purged.contains(arena_key(key.text))) removals.push_back({valkey::slot_of(key.text), {"UNLINK", key.text}});
       }
       if (sweep == Sweep::remove) session.call_all(removals);
       count += removals.size();

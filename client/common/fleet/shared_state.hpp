@@ -18,19 +18,22 @@ struct SharedPurgeState {
   static constexpr std::chrono::seconds kLease{2};
 
   PurgeVersions purge_versions;
-  std::atomic<Clock::time_point> lease_expires_at;
+  std::atomic<std::chrono::steady_clock::time_point> lease_expires_at;
   std::atomic<std::size_t> pending_purges;  // This many purges are published but not yet applied to the arena.
   std::atomic<bool> first_attempt_done;     // The first attempt to read and apply the log is over.
   // A reload has replaced this state with a new one. These versions are no longer updated, so they could let purged
   // answers back into the arena.
   std::atomic<bool> superseded;
 
-  [[nodiscard]] bool is_current() const noexcept { return !superseded && Clock::now() < lease_expires_at.load(); }
+  [[nodiscard]] bool is_current() const noexcept {
+    return !superseded && std::chrono::steady_clock::now() < lease_expires_at.load();
+  }
 };
-static_assert(std::atomic<Clock::time_point>::is_always_lock_free, "a lock would be private to each process");
+static_assert(std::atomic<std::chrono::steady_clock::time_point>::is_always_lock_free,
+              "a lock would be private to each process");
 
 // The result of a lookup in Valkey.
-enum class Outcome : std::uint8_t {
+enum class LookupResult : std::uint8_t {
   hit,
   miss,
   purged,   // The value had another purge version.

@@ -7,7 +7,7 @@
 #include <cassert>
 #include <set>
 
-namespace larder::fleet {
+namespace larder::valkey {
 namespace {
 
 constexpr unsigned kMaxRedirects = 2;
@@ -43,7 +43,7 @@ Slot slot_of(std::string_view key) noexcept {
   return static_cast<Slot>(boost::crc<16, 0x1021, 0, 0, false, false>(key.data(), key.size()) % kSlotCount);
 }
 
-Cluster::Cluster(program::EventLoop& loop, const ValkeyConfig& config, Milliseconds timeout, Observer observer)
+Cluster::Cluster(program::EventLoop& loop, const Config& config, Milliseconds timeout, Observer observer)
     : loop_(loop),
       config_(config),
       timeout_(timeout),
@@ -124,7 +124,7 @@ void Cluster::on_timer() {
   }
   if (map_requested_ || (!map_is_stale_ && healthy())) return;
   if (!up.empty()) return request_map(*up[scale_to(random_.next(), static_cast<std::uint32_t>(up.size()))]);
-  for (const Server& server : config_.settings.servers) node_at(server.address);
+  for (const net::Endpoint& server : config_.settings.servers) node_at(server.address);
   for (const Address& address : known_nodes_) node_at(address);
 }
 
@@ -205,4 +205,4 @@ std::string Cluster::last_error(Slot slot) const {
                      reason.empty() ? "it does not answer" : reason);
 }
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

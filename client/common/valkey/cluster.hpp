@@ -5,7 +5,7 @@
 #include "client/common/valkey/node.hpp"
 #include "client/common/valkey/slot_map.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 
 // Returns the key's hash slot, which Valkey Cluster defines as a CRC of the key, or of its {tag} if it has one.
 [[nodiscard]] Slot slot_of(std::string_view key) noexcept;
@@ -20,7 +20,7 @@ class Cluster {
   // This is called when a node goes up or down, or its last_error() changes.
   using Observer = std::function<void(const Node&, bool was_up)>;
 
-  Cluster(program::EventLoop& loop, const ValkeyConfig& config, Milliseconds timeout, Observer observer = nullptr);
+  Cluster(program::EventLoop& loop, const Config& config, Milliseconds timeout, Observer observer = nullptr);
 
   // Returns whether the slot's primary is known and up.
   [[nodiscard]] bool serves(Slot slot) const noexcept { return owners_[slot] != nullptr && owners_[slot]->up(); }
@@ -54,7 +54,7 @@ class Cluster {
   void mark_primaries();
 
   program::EventLoop& loop_;
-  const ValkeyConfig& config_;
+  const Config& config_;
   const Milliseconds timeout_;
   Observer observer_;
   std::map<std::string, Member> members_;            // The key is the node's address.
@@ -69,4 +69,4 @@ class Cluster {
   program::Timer timer_;
 };
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

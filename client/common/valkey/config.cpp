@@ -7,7 +7,7 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/text_file.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 namespace {
 
 constexpr std::size_t kMaxPasswordBytes = 4 * kKiB;
@@ -33,8 +33,8 @@ std::string read_password(const std::string& path) {
 
 }  // namespace
 
-ValkeyConfig::ValkeyConfig(Settings from) : settings(std::move(from)), password(read_password(settings.password_file)) {
-  for (const Server& server : settings.servers) {
+Config::Config(Settings from) : settings(std::move(from)), password(read_password(settings.password_file)) {
+  for (const net::Endpoint& server : settings.servers) {
     if (server.user != first().user || server.protocol != first().protocol || server.tls_name != first().tls_name) {
       throw Error(fmt::format("'{}' and '{}' differ in more than the address; give every node the same user and TLS",
                               first().address.text(), server.address.text()));
@@ -45,7 +45,7 @@ ValkeyConfig::ValkeyConfig(Settings from) : settings(std::move(from)), password(
     throw Error(
         fmt::format("Valkey's user has no password; give --valkey-password-file, or set ${}", kPasswordVariable));
   }
-  if (first().protocol == Server::Protocol::tls) {
+  if (first().protocol == net::Endpoint::Protocol::tls) {
     tls.emplace(settings.ca_file);
     if (!settings.cert_file.empty()) tls->present(settings.cert_file);
   } else if (!settings.ca_file.empty() || !settings.cert_file.empty()) {
@@ -53,4 +53,4 @@ ValkeyConfig::ValkeyConfig(Settings from) : settings(std::move(from)), password(
   }
 }
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

@@ -9,39 +9,34 @@
 #include "client/common/net/endpoint.hpp"
 #include "client/common/net/stream.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 
 using program::Address;
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::milliseconds;
 
-// The endpoint of a Valkey server.
-struct Server : net::Endpoint {
-  [[nodiscard]] static Server parse(std::string_view text) { return {Endpoint::parse(text, Service::valkey)}; }
-};
-
 // The settings as the user gives them.
 struct Settings {
   static constexpr Milliseconds kMaxTimeout{2000};
 
-  std::vector<Server> servers;  // This is one standalone server, or some of a cluster's nodes.
-  std::string password_file;    // If this is empty, $LARDER_VALKEY_PASSWORD is used.
+  std::vector<net::Endpoint> servers;  // This is one standalone server, or some of a cluster's nodes.
+  std::string password_file;           // If this is empty, $LARDER_VALKEY_PASSWORD is used.
   std::string ca_file;
   std::string cert_file;
   Milliseconds timeout{50};
 };
 
 // The settings, with the files that they name read and checked.
-struct ValkeyConfig {
+struct Config {
   // Throws if a file is unusable or the settings conflict. Requires at least one server.
-  explicit ValkeyConfig(Settings from);
+  explicit Config(Settings from);
 
   // Returns the first server, whose user and TLS settings apply to every node of a cluster.
-  [[nodiscard]] const Server& first() const noexcept { return settings.servers.front(); }
+  [[nodiscard]] const net::Endpoint& first() const noexcept { return settings.servers.front(); }
 
   Settings settings;
   std::string password;
   std::optional<net::TlsContext> tls;
 };
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

@@ -6,7 +6,7 @@
 
 #include "arena/support/base/error.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 namespace {
 
 constexpr unsigned kLateRepliesToOpen = 3;
@@ -27,7 +27,7 @@ bool is_lone_replica(const Reply& hello) noexcept {
   return hello.field("role").text == "replica" && hello.field("mode").text != "cluster";
 }
 
-Node::Node(program::EventLoop& loop, const ValkeyConfig& config, const Address& address, Milliseconds timeout,
+Node::Node(program::EventLoop& loop, const Config& config, const Address& address, Milliseconds timeout,
            std::function<void(const Node&, bool)> on_change)
     : loop_(loop),
       config_(config),
@@ -188,4 +188,4 @@ void Node::back_off() {
   advance_timer_.start(most / 2 + most * scale_to(random_.next(), 100) / 200);
 }
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

@@ -7,7 +7,7 @@
 #include "client/common/valkey/config.hpp"
 #include "client/common/valkey/resp.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 
 // Returns whether a reply to HELLO comes from a replica that is not part of a cluster. HELLO is used because no ACL can
 // forbid it, and because a replica answers it even when it is cut off from its primary.
@@ -26,7 +26,7 @@ class Node {
   using Callback = std::function<void(const Reply&)>;
 
   // `on_change` is called when the breaker opens or closes, and when the reason that it is open changes.
-  Node(program::EventLoop& loop, const ValkeyConfig& config, const Address& address, Milliseconds timeout,
+  Node(program::EventLoop& loop, const Config& config, const Address& address, Milliseconds timeout,
        std::function<void(const Node&, bool was_up)> on_change);
 
   // Sends a command that is already encoded. Requires up().
@@ -54,7 +54,7 @@ class Node {
   void back_off();
 
   program::EventLoop& loop_;
-  const ValkeyConfig& config_;
+  const Config& config_;
   const Address address_;
   const Milliseconds timeout_;
   std::function<void(const Node&, bool)> on_change_;
@@ -77,4 +77,4 @@ class Node {
   program::Timer deadline_timer_;
 };
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

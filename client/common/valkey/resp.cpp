@@ -5,7 +5,7 @@
 
 #include "arena/support/base/error.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 namespace {
 
 constexpr std::size_t kMaxListItems = 1 << 18;
@@ -92,4 +92,4 @@ std::vector<Reply> ReplyReader::feed(Bytes bytes) {
   }
 }
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

@@ -10,7 +10,7 @@
 
 struct redisReader;  // NOLINT(readability-identifier-naming)
 
-namespace larder::fleet {
+namespace larder::valkey {
 
 // A command and its arguments. wire() returns the bytes to send.
 class Command {
@@ -60,4 +60,4 @@ class ReplyReader {
   std::size_t unfinished_bytes_ = 0;
 };
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

@@ -7,7 +7,7 @@
 
 #include "arena/support/base/error.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 namespace {
 
 using program::Address;
@@ -107,4 +107,4 @@ std::vector<Address> SlotMap::targets_of(const Redirection& redirection, const A
   return targets;
 }
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

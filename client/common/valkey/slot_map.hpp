@@ -12,7 +12,7 @@
 #include "arena/support/daemon/address.hpp"
 #include "client/common/valkey/resp.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 
 using Slot = std::uint16_t;
 inline constexpr std::size_t kSlotCount = 16384;
@@ -55,4 +55,4 @@ struct SlotMap {
                                                          const program::Address& from) const;
 };
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

@@ -105,13 +105,16 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"upstream", kMany, [](auto& c, auto& v) { add_upstream(c, ".", v); }},
     {"forward", kMany, [](auto& c, auto& v) { add_upstream(c, v.zone, v); }},
     {"tls_ca_file", kOne, [](auto& c, auto& v) { c.tls_ca_file = v.path(); }},
-    {"valkey", kMany, [](auto& c, auto& v) { c.valkey.servers.push_back(fleet::Server::parse(v.text)); }},
+    {"valkey", kMany,
+     [](auto& c, auto& v) {
+       c.valkey.servers.push_back(net::Endpoint::parse(v.text, net::Endpoint::Service::valkey));
+     }},
     {"valkey_password_file", kOne, [](auto& c, auto& v) { c.valkey.password_file = v.path(); }},
     {"valkey_ca_file", kOne, [](auto& c, auto& v) { c.valkey.ca_file = v.path(); }},
     {"valkey_cert_file", kOne, [](auto& c, auto& v) { c.valkey.cert_file = v.path(); }},
     {"valkey_timeout_ms", kOne,
      [](auto& c,
-        auto& v) { c.valkey.timeout = std::chrono::milliseconds(v.count(fleet::Settings::kMaxTimeout.count())); }},
+        auto& v) { c.valkey.timeout = std::chrono::milliseconds(v.count(valkey::Settings::kMaxTimeout.count())); }},
     {"allow", kMany, [](auto& c, auto& v) { c.allow.add(v.text); }},
     {"allow_private", kOne, [](auto& c, auto& v) { c.allow_private = v.boolean(); }},
     {"tcp_connections", kOne, [](auto& c, auto& v) { c.tcp_connections = v.count(100'000); }},

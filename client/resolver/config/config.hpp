@@ -34,7 +34,7 @@ struct Config {
   // This maps each zone's name, in wire form and lower case, to its upstreams.
   std::map<std::string, std::vector<Endpoint>> forward;
   std::string tls_ca_file;
-  fleet::Settings valkey;  // With no servers, this host is in no fleet.
+  valkey::Settings valkey;  // With no servers, this host is in no fleet.
 
   Networks allow;  // These may ask. load_config() adds loopback, and with `allow_private` the private ranges.
   bool allow_private = true;

@@ -16,14 +16,14 @@ class ValkeySource final : public AnswerSource {
       results.pass_on(miss);
   }
   void share(const Miss& miss, const dns::Stored& stored) override {
-    if (miss.purge_version) remote_.share(stored, *miss.purge_version);
+    if (miss.purge_version) remote_.store(stored, *miss.purge_version);
   }
 
  private:
-  struct Lookup final : Miss::SourceState, fleet::RemoteCache::Asker {
+  struct Lookup final : Miss::SourceState, fleet::RemoteCache::LookupHandler {
     Lookup(dns::AnswerCache& local, Miss& asked, MissResults& to) : cache(local), miss(asked), results(to) {}
 
-    bool on_fleet_answer(Bytes response, Time now) override {
+    bool on_response(Bytes response, Time now) override {
       dns::Ticket ticket = miss.ticket;
       ticket.second_hand = true;
       const dns::Stored stored = cache.store(ticket, response, now);
@@ -31,7 +31,7 @@ class ValkeySource final : public AnswerSource {
       results.answer(miss, stored, response, now, ReplySource::fleet);
       return true;
     }
-    void on_fleet_miss() override { results.pass_on(miss); }
+    void on_miss() override { results.pass_on(miss); }
 
     dns::AnswerCache& cache;
     Miss& miss;

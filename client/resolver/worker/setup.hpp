@@ -24,7 +24,7 @@ struct Setup {
   std::optional<net::TlsContext> tls;
   FailureCache failures;
   RefreshAhead refresh_ahead;
-  std::optional<fleet::ValkeyConfig> valkey;
+  std::optional<valkey::Config> valkey;
   SharedArray<fleet::SharedPurgeState> purge_state{0};  // This has one element with Valkey, and none without.
 };
 

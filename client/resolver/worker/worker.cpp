@@ -59,7 +59,7 @@ class Worker {
   void tick() {
     context_.status.heartbeats.add();
     connections_.close_idle(scheduler_.now());
-    if (remote_cache_) remote_cache_->tick();
+    if (remote_cache_) remote_cache_->update_gauge();
     for (const auto& listener : listeners_) listener->tick();
     watch_cache();
     ticker_.start(kWorkerTick);
@@ -110,8 +110,8 @@ class Worker {
 
 void run_worker(const WorkerContext& context) {
   if (const Setup& setup = context.setup; setup.valkey && context.is_first) {
-    fleet::start_follower(*setup.valkey, arena::CacheDir(setup.config.directory), setup.config.startup.listen.front(),
-                          setup.purge_state[0], context.status.fleet);
+    fleet::start_purge_follower(*setup.valkey, arena::CacheDir(setup.config.directory),
+                                setup.config.startup.listen.front(), setup.purge_state[0], context.status.fleet);
   }
   std::make_unique<Worker>(context)->run();
 }

@@ -11,7 +11,7 @@ import pytest
 
 from harness import BUILD, binary, run, unavailable
 
-CLIENT = BUILD / "tests/bin/specimen_client"
+CLIENT = BUILD / "tests/bin/checking_client"
 SOAK_FACTOR = int(os.environ.get("LARDER_SOAK_FACTOR", 1))
 soak_only = pytest.mark.skipif(SOAK_FACTOR == 1, reason="./dev soak runs it")
 

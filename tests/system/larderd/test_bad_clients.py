@@ -147,7 +147,7 @@ def test_a_user_without_permission_can_neither_read_nor_insert(lab, as_nobody, d
     for command in ["get", "secret.example"], ["dump"], ["load", lab.path / "input"], ["purge", "secret.example"]:
         result = as_nobody("larder", *command)
         assert result.returncode == 2 and result.stdout == "" and "Permission denied" in result.stderr
-    assert as_nobody("specimen_client", "fill", 0, 1).returncode == 1
+    assert as_nobody("checking_client", "fill", 0, 1).returncode == 1
     assert lab.stats()["entries"] == 1
 
 
@@ -156,7 +156,7 @@ def test_the_group_may_read_and_insert_but_not_purge_resize_or_write_the_arena(l
     lab.larderd("--group", group)
     load(lab, [address("www.example.")])
     assert as_nobody("larder", "get", "www.example", groups=[group]).returncode == 0
-    assert as_nobody("specimen_client", "fill", 0, 10, groups=[group]).returncode == 0
+    assert as_nobody("checking_client", "fill", 0, 10, groups=[group]).returncode == 0
     for command in ["purge", "www.example"], ["resize", "16M"]:
         assert "only root and user 0" in as_nobody("larder", *command, groups=[group]).stderr
     for name in "arena", "lock", "another":

@@ -143,10 +143,10 @@ TEST_CASE("a line that cannot be read purges everything") {
 }
 
 TEST_CASE("slots follow the cluster's specification") {
-  CHECK(slot_of("123456789") == 0x31c3);
-  CHECK(slot_of("a{123456789}b{c}") == 0x31c3);
-  CHECK(slot_of("foo{{bar}}zap") == slot_of("{bar"));
-  CHECK(slot_of("foo{}{bar}") != slot_of("bar"));
+  CHECK(valkey::slot_of("123456789") == 0x31c3);
+  CHECK(valkey::slot_of("a{123456789}b{c}") == 0x31c3);
+  CHECK(valkey::slot_of("foo{{bar}}zap") == valkey::slot_of("{bar"));
+  CHECK(valkey::slot_of("foo{}{bar}") != valkey::slot_of("bar"));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 #include "arena/support/base/error.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 namespace {
 
 std::vector<Reply> read_nested(std::size_t depth) {
@@ -20,4 +20,4 @@ TEST_CASE("lists may nest as deep as Valkey's replies do, and no deeper than the
 }
 
 }  // namespace
-}  // namespace larder::fleet
+}  // namespace larder::valkey

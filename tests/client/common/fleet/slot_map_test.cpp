@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-namespace larder::fleet {
+namespace larder::valkey {
 namespace {
 
 using program::Address;
@@ -86,4 +86,4 @@ TEST_CASE("a redirection leads to the other primaries that have its endpoint and
 }
 
 }  // namespace
-}  // namespace larder::fleet
+}  // namespace larder::valkey

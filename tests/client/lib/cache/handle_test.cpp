@@ -76,9 +76,9 @@ TEST_CASE("a stopped server makes a full ring drop and count, and blocks nothing
 
   server.process().resume();
   REQUIRE(handle.flush(kTimeout));
-  const std::vector<arena::ClientStatus> clients = Admin(server.directory(), kTimeout).clients();
+  const std::vector<arena::AnnouncedClient> clients = Admin(server.directory(), kTimeout).clients();
   REQUIRE(clients.size() == 1);
-  CHECK(clients[0].pid == static_cast<unsigned>(getpid()));
+  CHECK(clients[0].status.pid == static_cast<unsigned>(getpid()));
   CHECK(handle.arena()->header().count(arena::Counter::inserts) == queued);
   CHECK(handle.arena()->header().count(arena::Counter::dropped_inserts) == 10000 - queued);
 }

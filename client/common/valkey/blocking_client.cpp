@@ -1,8 +1,8 @@
-#include "client/common/valkey/session.hpp"
+#include "client/common/valkey/blocking_client.hpp"
 
 #include "arena/support/base/error.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 namespace {
 
 constexpr Milliseconds kRetryPause{20};
@@ -14,12 +14,12 @@ bool is_transient_error(const Reply& reply) {
 
 }  // namespace
 
-Session::Session(const ValkeyConfig& config, Milliseconds timeout)
+BlockingClient::BlockingClient(const Config& config, Milliseconds timeout)
     : timeout_(timeout), cluster_(loop_, config, Settings::kMaxTimeout) {
   while (!cluster_.is_ready()) loop_.run_once();
 }
 
-Reply Session::try_call(Slot slot, const Command& command) {
+Reply BlockingClient::try_call(Slot slot, const Command& command) {
   const Clock::time_point deadline = Clock::now() + timeout_;
   for (;; wait(kRetryPause)) {
     std::optional<Reply> reply;
@@ -35,9 +35,9 @@ Reply Session::try_call(Slot slot, const Command& command) {
   }
 }
 
-Reply Session::call(Slot slot, const Command& command) { return checked(try_call(slot, command)); }
+Reply BlockingClient::call(Slot slot, const Command& command) { return checked(try_call(slot, command)); }
 
-void Session::call_all(const std::vector<Call>& calls) {
+void BlockingClient::call_all(const std::vector<Call>& calls) {
   std::vector<const Call*> failed;
   std::size_t waiting = 0;
   for (const Call& each : calls) {
@@ -55,7 +55,7 @@ void Session::call_all(const std::vector<Call>& calls) {
   for (const Call* each : failed) call(each->slot, each->command);
 }
 
-void Session::wait(Milliseconds time) {
+void BlockingClient::wait(Milliseconds time) {
   wait_timer_.start(time);
   while (wait_timer_.running()) loop_.run_once();
 }
@@ -65,4 +65,4 @@ Reply checked(Reply reply) {
   return reply;
 }
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

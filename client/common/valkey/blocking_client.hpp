@@ -2,10 +2,10 @@
 
 #include "client/common/valkey/cluster.hpp"
 
-namespace larder::fleet {
+namespace larder::valkey {
 
 // Makes blocking calls to Valkey, on an event loop of its own. The command line and the follower's thread use it.
-class Session {
+class BlockingClient {
  public:
   struct Call {
     Slot slot;
@@ -13,7 +13,7 @@ class Session {
   };
 
   // A call retries for up to `timeout` while a node is down or the cluster is changing.
-  Session(const ValkeyConfig& config, Milliseconds timeout);
+  BlockingClient(const Config& config, Milliseconds timeout);
 
   // Returns the reply, which may be the server's error. Throws if there is none. The command may be sent twice.
   Reply try_call(Slot slot, const Command& command);
@@ -36,4 +36,4 @@ class Session {
 // Returns `reply`, or throws the error in it.
 Reply checked(Reply reply);
 
-}  // namespace larder::fleet
+}  // namespace larder::valkey

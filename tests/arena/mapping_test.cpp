@@ -16,11 +16,12 @@ TEST_CASE("an arena with another boot's id is refused by readers, and replaced b
           doctest::skip(current_boot_id() == kUnknownBoot)) {
   test::Larderd server;
   server.kill();
-  const Mapping old_file(server.directory().arena(), Access::read_write);
+  const Mapping old_file(server.directory().arena(), Access::read_only);
   auto superblock = load_unaligned<Superblock>(old_file.memory().data());
   superblock.boot_id[0] ^= 1;
   superblock.checksum = superblock.expected_checksum();
-  store_unaligned(old_file.memory().data(), superblock);
+  // The writable mapping is a temporary, since larderd refuses an arena that is open for writing.
+  store_unaligned(Mapping(server.directory().arena(), Access::read_write).memory().data(), superblock);
 
   CHECK_THROWS_WITH_AS((void)MappedArena::open(server.directory()), doctest::Contains("before the last boot"), Error);
   server.start();

@@ -22,13 +22,21 @@ timespec namespace_offset() noexcept {
   return {};
 }
 
-}  // namespace
-
-Time current_time() noexcept {
+[[gnu::always_inline]] inline timespec since_boot() noexcept {
   static const timespec offset = namespace_offset();
   timespec now{};
   clock_gettime(CLOCK_BOOTTIME, &now);
-  return kBootTime + static_cast<Time>(now.tv_sec - offset.tv_sec - (now.tv_nsec < offset.tv_nsec ? 1 : 0));
+  const int borrow = now.tv_nsec < offset.tv_nsec ? 1 : 0;
+  return {now.tv_sec - offset.tv_sec - borrow, now.tv_nsec - offset.tv_nsec + borrow * 1'000'000'000};
+}
+
+}  // namespace
+
+Time current_time() noexcept { return kBootTime + static_cast<Time>(since_boot().tv_sec); }
+
+std::chrono::milliseconds current_milliseconds() noexcept {
+  const timespec now = since_boot();
+  return std::chrono::milliseconds(now.tv_sec * 1000 + now.tv_nsec / 1'000'000);
 }
 
 BootId current_boot_id() noexcept {

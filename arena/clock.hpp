@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 
 namespace larder {
@@ -21,6 +22,8 @@ using BootId = std::array<std::uint8_t, 16>;
 
 // Only the first call makes system calls, provided that the kernel's clock source works through the vDSO.
 [[nodiscard]] Time current_time() noexcept;
+// Returns the time since the host booted, which likewise reads the same in every container.
+[[nodiscard]] std::chrono::milliseconds current_milliseconds() noexcept;
 
 inline constexpr BootId kUnknownBoot{};
 

@@ -4,6 +4,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <memory>
+
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/unix_socket.hpp"
 
@@ -48,7 +50,8 @@ Fd open_control(const CacheDir& directory, int (*operation)(int, const sockaddr*
 
 Announcement Announcement::ours() noexcept {
   constexpr std::array<std::uint8_t, 3> kVersion{LARDER_VERSION_PARTS};
-  return {static_cast<std::uint32_t>(Ability::purge_by_key), kVersion[2], kVersion[1], kVersion[0]};
+  constexpr auto kEveryAbility = 2 * static_cast<std::uint32_t>(Ability::profiles) - 1;
+  return {kEveryAbility, kVersion[2], kVersion[1], kVersion[0]};
 }
 
 std::optional<std::string> Announcement::version() const {
@@ -71,7 +74,7 @@ std::optional<Request> decode_request(Bytes packet) {
   const std::optional<PacketHeader> header = read_packet_header(packet);
   if (!header || packet.size() > kMaxRequestBytes) return std::nullopt;
   const auto command = static_cast<Command>(header->code);
-  if (command < Command::attach || command > Command::log_purge) return std::nullopt;
+  if (command < Command::attach || command > Command::profiles) return std::nullopt;
   const std::string rest(as_text(packet.subspan(sizeof(PacketHeader))));
   if (command == Command::erase || command == Command::log_purge) {
     return header->begin_bytes == 0 ? std::optional(Request{command, header->number, {}, rest}) : std::nullopt;
@@ -99,12 +102,15 @@ std::string connect_failure(const CacheDir& directory, int code) {
          (code == EACCES ? "; run as its user, or join its group" : "");
 }
 
-std::optional<Reply> receive_reply(int socket) {
-  std::vector<std::uint8_t> packet(kMaxReplyBytes);
-  ssize_t size = recv(socket, packet.data(), packet.size(), MSG_DONTWAIT);
-  // If the server hangs up with our packets unread, the first recv() fails, and the second gets its last reply.
-  if (size < 0 && errno == ECONNRESET) size = recv(socket, packet.data(), packet.size(), MSG_DONTWAIT);
-  return size > 0 ? decode_reply(Bytes(packet).first(size)) : std::nullopt;
+std::optional<Reply> receive_reply(int socket, Fd* attached) {
+  const auto buffer = std::make_unique_for_overwrite<std::uint8_t[]>(kMaxReplyBytes);
+  const MutableBytes packet(buffer.get(), kMaxReplyBytes);
+  Fd fd;
+  ssize_t size = receive_packet(socket, packet, fd);
+  // If the server hangs up with our packets unread, the first call fails, and the second gets its last reply.
+  if (size < 0 && errno == ECONNRESET) size = receive_packet(socket, packet, fd);
+  if (attached != nullptr) *attached = std::move(fd);
+  return size > 0 ? decode_reply(packet.first(size)) : std::nullopt;
 }
 
 }  // namespace larder::arena

@@ -20,6 +20,8 @@ inline constexpr std::size_t kMaxReplyBytes = 128 * kKiB;
 // connection.
 enum class Ability : std::uint32_t {
   purge_by_key = 1U << 0,  // The server takes key_endings, erase and log_purge.
+  miss_table = 1U << 1,    // The client takes the table of open misses with the reply to `attach`.
+  profiles = 1U << 2,      // The server takes `profiles`, and publishes the stale window.
 };
 
 // A program tells its peer its version and abilities in a packet's `number`. Version 0.1.0 leaves that number zero.
@@ -57,11 +59,13 @@ enum class Command : std::uint16_t {
   erase,  // Erases the keys in `list`.
   // Keeps the snapshot from restoring the ranges in `list`, and erases nothing. It waits for any resize in progress.
   log_purge,
+  profiles,  // Replies with a list of the clients' different profiles, each after the 32-bit pid of a client that has
+             // it.
 };
 
 // Returns whether any client may send the command. The others are for root and the server's own user.
 [[nodiscard]] constexpr bool is_open_to_all(Command command) noexcept {
-  return command <= Command::status || command == Command::key_endings;
+  return command <= Command::status || command == Command::key_endings || command == Command::profiles;
 }
 
 struct Request {
@@ -108,7 +112,8 @@ static_assert(sizeof(AnnouncedClient) == 72);
 // Returns one line with the cause and the remedy, given the errno that connect_control() set.
 [[nodiscard]] std::string connect_failure(const CacheDir& directory, int code);
 
-// Requires a readable socket. Returns nothing if the server has hung up without a reply.
-[[nodiscard]] std::optional<Reply> receive_reply(int socket);
+// Requires a readable socket. Returns nothing if the server has hung up without a reply. `attached` may be null, and
+// gets any descriptor that came with the reply.
+[[nodiscard]] std::optional<Reply> receive_reply(int socket, Fd* attached = nullptr);
 
 }  // namespace larder::arena

@@ -73,6 +73,8 @@ struct Header {
   // file takes the arena's name, which tells readers to map that file.
   alignas(kCacheLineBytes) std::atomic<std::uint32_t> retired;
   std::atomic<Epoch> purge_epoch;
+  // Some attached client reads entries for this long past their expiry, so every writer keeps them for that long.
+  std::atomic<Seconds> stale_window;
   alignas(kCacheLineBytes) std::array<std::atomic<std::uint64_t>, 64> counters;
 
   [[nodiscard]] std::uint64_t count(Counter counter) const noexcept {

@@ -18,11 +18,10 @@
 #include <array>
 #include <atomic>
 #include <chrono>
-#include <memory>
 
 #include "arena/entry.hpp"
 #include "arena/format.hpp"
-#include "arena/support/base/fd.hpp"
+#include "arena/sealed_memory.hpp"
 
 namespace larder::arena {
 
@@ -84,8 +83,9 @@ inline constexpr std::size_t kTallies = 4;
 // This is the ring's control page. Positions count bytes and wrap at 2^32. Fields lie on separate cache lines according
 // to who writes them, and how often.
 struct RingControl {
-  // The client writes `head`, which is the end of the messages, and the tallies.
+  // The client writes `head`, which is the end of the messages, the stale window that it asks for, and the tallies.
   alignas(2 * kCacheLineBytes) std::atomic<std::uint32_t> head;
+  std::atomic<Seconds> stale_window;
   alignas(2 * kCacheLineBytes) std::array<std::atomic<std::uint64_t>, kTallies> tallies;
   // The server writes `tail`, and has applied every message before it.
   alignas(2 * kCacheLineBytes) std::atomic<std::uint32_t> tail;
@@ -94,8 +94,11 @@ struct RingControl {
   // The server notes here how much of each tally it has added to the arena's counters, so that the next server does not
   // add it again.
   alignas(2 * kCacheLineBytes) std::array<std::atomic<std::uint64_t>, kTallies> collected;
+  // The client may describe itself here. The server passes these bytes on to whoever asks, and does not read them.
+  alignas(2 * kCacheLineBytes) std::atomic<std::uint32_t> profile_bytes;
+  std::array<char, 508> profile;
 };
-static_assert(std::is_standard_layout_v<RingControl> && sizeof(RingControl) == 640);
+static_assert(std::is_standard_layout_v<RingControl> && offsetof(RingControl, profile_bytes) == 640);
 
 // Maps a ring, for either side.
 class Ring {
@@ -105,13 +108,17 @@ class Ring {
   // Throws unless `fd` is a ring that cannot shrink under the mapping.
   explicit Ring(int fd);
 
-  [[nodiscard]] RingControl& control() const noexcept { return *reinterpret_cast<RingControl*>(memory_.get()); }
+  [[nodiscard]] RingControl& control() const noexcept { return *reinterpret_cast<RingControl*>(memory_.data()); }
   [[nodiscard]] std::uint8_t* at(std::uint32_t position) const noexcept {
-    return memory_.get() + kRingControlBytes + position % kRingDataBytes;
+    return memory_.data() + kRingControlBytes + position % kRingDataBytes;
   }
   [[nodiscard]] static std::uint32_t bytes_to_end(std::uint32_t position) noexcept {
     return kRingDataBytes - position % kRingDataBytes;
   }
+
+  void write_profile(std::string_view profile) const noexcept;
+  // The result may be torn if the client is writing it, and any client may put noise there.
+  [[nodiscard]] std::string read_profile() const;
 
   // The client calls this to sleep until the tail differs from `seen`, for at most `timeout`. It may return early.
   void wait_for_tail(std::uint32_t seen, std::chrono::microseconds timeout) const noexcept;
@@ -119,11 +126,7 @@ class Ring {
   void publish_tail(std::uint32_t tail) const noexcept;
 
  private:
-  struct Unmap {
-    void operator()(std::uint8_t* memory) const noexcept;
-  };
-
-  std::unique_ptr<std::uint8_t, Unmap> memory_;
+  SealedMemory memory_;
 };
 
 }  // namespace larder::arena

@@ -38,5 +38,6 @@ install(FILES systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME larder.con
 install(FILES prometheus/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/larder)
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
-install(FILES ../client/lib/examples/resolver.c ../client/resolver/resolver.toml systemd/larder.default
+install(FILES ../client/lib/examples/resolver.c ../client/lib/examples/values.c ../client/lib/examples/workers.c
+              ../client/resolver/resolver.toml systemd/larder.default
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)

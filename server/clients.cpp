@@ -3,7 +3,10 @@
 #include <sys/socket.h>
 
 #include <fstream>
+#include <set>
 
+#include "arena/miss_table.hpp"
+#include "arena/string_list.hpp"
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/unix_socket.hpp"
 #include "arena/support/daemon/log.hpp"
@@ -61,6 +64,8 @@ Clients::Clients(program::EventLoop& loop, arena::CacheDir directory, Cache& cac
       cache_(cache),
       max_rings_(max_rings),
       handler_(std::move(handler)),
+      miss_table_(arena::SealedMemory::create("larder-misses", sizeof(arena::MissTable), "the table of open misses")),
+      stale_window_(cache.store().arena().header().stale_window.load(), current_time()),
       listener_pause_(loop, [this] { listener_watch_->start(); }) {
   listen();
 }
@@ -125,6 +130,8 @@ void Clients::handle(Client& client, const arena::Request& request, const Fd& at
     refuse(client, "it takes one request at a time");
   } else if (request.command == Command::status) {
     reply(client.id, status_reply(request.number != 0));
+  } else if (request.command == Command::profiles) {
+    reply(client.id, profiles_reply());
   } else if (!arena::is_open_to_all(request.command) && !client.is_admin()) {
     reply(client.id, {false, 0, fmt::format("permission denied: only root and user {} may do that", geteuid())});
   } else {
@@ -142,17 +149,19 @@ void Clients::attach(Client& client, const Fd& ring, arena::Announcement announc
     std::getline(std::ifstream(fmt::format("/proc/{}/comm", client.peer.pid)), client.name);
     client.announcement = announcement;
     // A client that did not announce itself would take any packet for a hang-up.
-    if (announcement.number() != 0) reply(client.id, {.number = arena::Announcement::ours().number()});
+    if (announcement.number() == 0) return;
+    const int table = announcement.has(arena::Ability::miss_table) ? miss_table_.get() : -1;
+    reply(client.id, {.number = arena::Announcement::ours().number()}, table);
   } catch (const Error& error) {
     refuse(client, error.what());
   }
 }
 
-void Clients::reply(ClientId id, const arena::Reply& reply) {
+void Clients::reply(ClientId id, const arena::Reply& reply, int attached_fd) {
   const auto found = std::ranges::find_if(clients_, [&](const auto& client) { return client->id == id; });
   if (found == clients_.end()) return;
   (*found)->awaits_reply = false;
-  if (!send_packet((*found)->socket.get(), text_bytes(encode(reply)))) (*found)->finish();
+  if (!send_packet((*found)->socket.get(), text_bytes(encode(reply)), attached_fd)) (*found)->finish();
 }
 
 void Clients::refuse(Client& client, const std::string& reason) {
@@ -175,7 +184,18 @@ Clients::DrainResult Clients::drain(Time now) {
     drained.has_backlog |= client->ring && client->ring->was_cut_short();
   }
   remove_finished(now);
+  publish_stale_window(now);
   return drained;
+}
+
+void Clients::publish_stale_window(Time now) noexcept {
+  Seconds longest = 0;
+  for (const auto& client : clients_) {
+    if (client->ring) longest = std::max(longest, client->ring->stale_window());
+  }
+  // Every lookup reads this cache line, so it is written only for a change.
+  std::atomic<Seconds>& published = cache_.store().arena().header().stale_window;
+  if (const Seconds window = stale_window_.update(longest, now); published.load() != window) published.store(window);
 }
 
 // Applies one batch of the client's messages, and returns its size in bytes. The tail advances only afterwards;
@@ -251,6 +271,17 @@ arena::Reply Clients::status_reply(bool with_announcements) {
     if (with_announcements) body += as_text(object_bytes(client->announcement));
   }
   return {true, with_announcements ? arena::Announcement::ours().number() : 0, body};
+}
+
+arena::Reply Clients::profiles_reply() const {
+  std::set<std::string> seen{""};
+  std::string list;
+  for (const auto& client : clients_) {
+    if (!client->ring || client->finished || list.size() > arena::kMaxReplyBytes - kKiB) continue;
+    const auto [profile, is_new] = seen.insert(client->ring->profile());
+    if (is_new) arena::append_to_list(list, std::string(as_text(object_bytes(client->peer.pid))) + *profile);
+  }
+  return {.body = list};
 }
 
 }  // namespace larder::server

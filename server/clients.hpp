@@ -7,6 +7,7 @@
 #include "arena/support/base/file_id.hpp"
 #include "arena/support/daemon/event_loop.hpp"
 #include "server/ring_reader.hpp"
+#include "server/stale_window.hpp"
 
 namespace larder::server {
 
@@ -41,7 +42,7 @@ class Clients {
   // Adds what the clients have counted to the arena's counters.
   void collect_tallies() noexcept;
   // Does nothing if the client has gone.
-  void reply(ClientId id, const arena::Reply& reply);
+  void reply(ClientId id, const arena::Reply& reply, int attached_fd = -1);
 
   [[nodiscard]] std::size_t ring_count() const noexcept { return ring_count_; }
   [[nodiscard]] std::size_t max_rings() const noexcept { return max_rings_; }
@@ -58,12 +59,16 @@ class Clients {
   void refuse(Client& client, const std::string& reason);
   void remove_finished(Time now);
   [[nodiscard]] arena::Reply status_reply(bool with_announcements);
+  [[nodiscard]] arena::Reply profiles_reply() const;
+  void publish_stale_window(Time now) noexcept;
 
   program::EventLoop& loop_;
   arena::CacheDir directory_;
   Cache& cache_;
   std::size_t max_rings_;
   Handler handler_;
+  Fd miss_table_;
+  StaleWindow stale_window_;
   Fd listener_;
   std::optional<FileId> listener_file_;
   std::optional<program::Watch> listener_watch_;

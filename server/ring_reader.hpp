@@ -36,6 +36,10 @@ class RingReader {
   [[nodiscard]] std::uint32_t queued_bytes() const noexcept {
     return ring_.control().head.load(std::memory_order_acquire) - tail_;
   }
+  [[nodiscard]] Seconds stale_window() const noexcept {
+    return ring_.control().stale_window.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] std::string profile() const { return ring_.read_profile(); }
   // Returns what the client has counted since the last call.
   [[nodiscard]] Tallies collect() noexcept;
   [[nodiscard]] const Tallies& collected() const noexcept { return collected_; }

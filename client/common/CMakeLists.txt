@@ -1,5 +1,4 @@
 # What the programs share, and liblarder does not need.
-add_subdirectory(admin)
 add_subdirectory(net)
 add_subdirectory(text)
 add_subdirectory(purge)

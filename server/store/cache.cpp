@@ -66,6 +66,7 @@ std::unique_ptr<Generation> Cache::switch_to_successor(std::uint64_t expired) {
   for (std::size_t i = 0; i < old_header.counters.size(); ++i)
     new_header.counters[i].store(old_header.counters[i].load());
   new_header.purge_epoch.store(recent_purges_.epoch());
+  new_header.stale_window.store(old_header.stale_window.load());
   const std::uint64_t left_behind = store().entries() - std::min(store().entries(), successor()->entries());
   expired = std::min(expired, left_behind);
   successor_->store.count(arena::Counter::expirations, expired);

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "arena/support/base/error.hpp"
-#include "client/common/admin/admin.hpp"
+#include "client/lib/cache/admin.hpp"
 
 namespace larder::test {
 namespace {

@@ -7,8 +7,6 @@
 namespace larder::dns {
 namespace {
 
-constexpr std::uint8_t kUnboundKind = 1;
-
 // The value's first byte holds these header flags, from bit 0 upward. Its other bits are zero.
 constexpr std::array kUnboundFlags = {flag::kAuthoritative, flag::kRecursionDesired, flag::kRecursionAvailable,
                                       flag::kCheckingDisabled};
@@ -52,8 +50,6 @@ std::optional<UnboundKey> UnboundKey::parse(std::string_view hex, std::uint8_t d
   key.bytes_.back() = database;
   return key;
 }
-
-arena::KeyRange unbound_range() { return {{'\0', kUnboundKind}, {'\0', kUnboundKind + 1}}; }
 
 Bytes UnboundEntry::name_in(const arena::EntryFields& entry) noexcept {
   if (!is_unbound_key(entry.key) || entry.value.empty() || entry.value[0] >> kUnboundFlags.size() != 0) return {};

@@ -31,10 +31,6 @@ class UnboundKey {
   std::array<std::uint8_t, 2 + kHashBytes + 1> bytes_{};
 };
 
-// Returns the range that holds exactly Unbound's keys. They lie in no name's range, so a purge by name must also call
-// begin_purge for this one.
-[[nodiscard]] arena::KeyRange unbound_range();
-
 // A parsed entry, which points into the stored bytes.
 struct UnboundEntry {
   Bytes name;  // The name is in wire form, with the letter case that Unbound gave it.

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "arena/control.hpp"
-#include "client/common/admin/admin.hpp"
+#include "client/lib/cache/admin.hpp"
 #include "client/lib/cache/handle.hpp"
 
 namespace larder::cli {

@@ -1,3 +1,3 @@
 larder_folder(larder_purge
   SOURCES name_set.cpp purge.cpp search.cpp
-  USES larder_admin larder_cache larder_scan larder_unbound_format)
+  USES larder_cache larder_scan larder_unbound_format)

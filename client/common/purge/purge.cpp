@@ -17,7 +17,7 @@
 #include "arena/string_list.hpp"
 #include "arena/support/base/error.hpp"
 #include "client/cachedb/format/unbound_entry.hpp"
-#include "client/common/admin/admin.hpp"
+#include "client/lib/cache/admin.hpp"
 #include "client/lib/cache/handle.hpp"
 #include "client/lib/dns/key.hpp"
 

@@ -1,6 +1,8 @@
 #include "client/lib/answers/answer_cache.hpp"
 
+#include "arena/string_list.hpp"
 #include "arena/support/base/error.hpp"
+#include "client/lib/answers/upstream_query.hpp"
 
 namespace larder::dns {
 namespace {
@@ -46,20 +48,43 @@ void AnswerCache::configure(Settings settings) {
   check_range("the length of IPv6 subnets", settings.max_ipv6_length, 0, 128);
   check_range("the number of subnets for a name", settings.max_subnets, 1, ScopeLists::kMaxSubnetsPerName);
   settings_ = std::move(settings);
+  describe_to_server();
 }
 
 void AnswerCache::set_tag(std::string_view tag) {
   if (tag.size() > kMaxTagBytes) check_range("the tag's length", tag.size(), 0, kMaxTagBytes);
+  if (tag == settings_.tag) return;
   settings_.tag = tag;
+  if (!settings_.upstreams.empty()) describe_to_server();
 }
 
-[[gnu::flatten]] void AnswerCache::answer_one(Lookup& lookup, const Time* given_time) noexcept {
+// The profile is a list of the tag, the start of the upstreams' text, and a hash of all of that text.
+void AnswerCache::describe_to_server() {
+  constexpr std::size_t kShownBytes = 300;
+  std::string profile;
+  if (!settings_.upstreams.empty()) {
+    arena::append_to_list(profile, settings_.tag);
+    arena::append_to_list(profile, std::string_view(settings_.upstreams).substr(0, kShownBytes));
+    arena::append_to_list(profile, as_text(object_bytes(upstreams_id(settings_.upstreams))));
+  }
+  handle_.describe(settings_.policy.stale_seconds, profile);
+}
+
+// Each store replaces the name's stale copy too, so it must keep the answer for as long as any reader wants.
+Policy AnswerCache::storing_policy() noexcept {
+  Policy policy = settings_.policy;
+  policy.stale_seconds = std::min(std::max(policy.stale_seconds, handle_.stale_window()), kMaxStaleSeconds);
+  return policy;
+}
+
+[[gnu::flatten]] Time AnswerCache::answer_one(Lookup& lookup, const Time* given_time) noexcept {
   arena::LookupPrefetcher prefetcher = begin(lookup);
   Time now = 0;
   // Reading the clock costs nothing while the CPU waits for the bucket.
   handle_.prefetch(prefetcher, expected_entry(lookup.query.type),
                    [&] { now = given_time != nullptr ? *given_time : current_time(); });
   finish(lookup, prefetcher, now);
+  return now;
 }
 
 [[gnu::flatten]] void AnswerCache::answer(std::span<Lookup> lookups, Time now) noexcept {
@@ -73,12 +98,24 @@ void AnswerCache::set_tag(std::string_view tag) {
   if (!lookups.empty()) answer_one(lookups.front(), &now);
 }
 
-void AnswerCache::answer_stale(Lookup& lookup, Time now) noexcept {
+void AnswerCache::answer_again(Lookup& lookup, Time now) noexcept {
   lookup.reply_bytes = 0;
   lookup.has_stale = false;
   // When several variants could serve, any fresh answer is better than the narrowest stale one.
-  if (settings_.subnets && search_variants(lookup, now, Staleness::refuse)) return;
-  search_variants(lookup, now, Staleness::accept);
+  if (!search_variants(lookup, now, Staleness::refuse) && lookup.has_stale && lookup.accepts_stale) {
+    search_variants(lookup, now, Staleness::accept);
+  }
+}
+
+void AnswerCache::answer_stale(Lookup& lookup, Time now) noexcept {
+  const bool accepted = std::exchange(lookup.accepts_stale, true);
+  answer_again(lookup, now);
+  lookup.accepts_stale = accepted;
+}
+
+void AnswerCache::answer_from(Lookup& lookup, const Answer& answer, std::uint8_t scope, Time now) noexcept {
+  lookup.heat = 0;
+  write_general_reply(lookup, answer, scope, now, false);
 }
 
 // Works out the first key to try. That is the scope list for a client with a subnet, and else the answer itself.
@@ -99,6 +136,7 @@ inline void AnswerCache::finish(Lookup& lookup, const arena::LookupPrefetcher& p
   } else if (const arena::Entry* entry = handle_.find(lookup.key.bytes(), prefetcher, now)) {
     hit = serve_plain(lookup, *entry, now) || serve(lookup, *entry, 0, now, Staleness::refuse);
   }
+  if (!hit && lookup.has_stale && lookup.accepts_stale) hit = search_variants(lookup, now, Staleness::accept);
   hit ? handle_.count_hit(lookup.hash) : handle_.count_miss();
 }
 
@@ -128,23 +166,29 @@ bool AnswerCache::serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t 
                         Staleness staleness) noexcept {
   const std::optional<Answer> answer = Answer::parse(entry.value(), entry.discard_at());
   if (!answer || answer->dnssec_level < dnssec_level_of(lookup.query)) return false;
-
-  ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
-  if (settings_.subnets) options.scope = scope;
-  if (!answer->fresh_at(now)) {
+  const bool stale = !answer->fresh_at(now);
+  if (stale) {
     if (now - answer->expires_at >= settings_.policy.stale_seconds) return false;
     lookup.has_stale = true;
     if (staleness == Staleness::refuse) return false;
-    options.stale = true;
   }
+  lookup.heat = entry.heat();
+  return write_general_reply(lookup, *answer, scope, now, stale);
+}
+
+bool AnswerCache::write_general_reply(Lookup& lookup, const Answer& answer, std::uint8_t scope, Time now,
+                                      bool stale) noexcept {
+  ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
+  options.stale = stale;
+  if (settings_.subnets) options.scope = std::max(scope, lookup.least_scope);
   // write_reply() finds that an answer is malformed only after it has written part of the reply. That must not destroy
   // the caller's query, so the reply is then built elsewhere and copied.
   const MutableBytes out = lookup.out_holds_query
                                ? MutableBytes(scratch_reply_.data(), std::min(lookup.out.size(), kMaxMessageBytes))
                                : lookup.out;
-  const std::size_t size = write_reply(lookup.query, *answer, now, options, out);
+  const std::size_t size = write_reply(lookup.query, answer, now, options, out);
   if (lookup.out_holds_query) copy_bytes(lookup.out.data(), out.first(size));
-  return record_reply(lookup, *answer, entry.heat(), size);
+  return record_reply(lookup, answer, lookup.heat, size);
 }
 
 Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subnet) noexcept {
@@ -152,9 +196,13 @@ Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subn
           settings_.subnets ? subnet : std::nullopt};
 }
 
+SubnetFallback AnswerCache::check_subnet(const Subnet& sent, Bytes response, Time received_at) {
+  return subnet_fallback_for(sent, encoder_.encode(response, DnssecLevel::dnssec, settings_.policy, received_at));
+}
+
 Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at) {
   static const Encoded for_another_subnet{.cacheability = Cacheability::malformed};
-  Policy policy = settings_.policy;
+  Policy policy = storing_policy();
   if (ticket.second_hand) policy.min_ttl = 0;
   const Encoded& encoded = encoder_.encode(response, ticket.asked, policy, received_at);
   if (encoded.has_answer() && is_for_another_subnet(ticket, encoded)) return {for_another_subnet};
@@ -162,7 +210,7 @@ Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at
 }
 
 Stored AnswerCache::store(Bytes response, Time received_at) {
-  const Encoded& encoded = encoder_.encode(response, DnssecLevel::ad_bit, settings_.policy, received_at);
+  const Encoded& encoded = encoder_.encode(response, DnssecLevel::ad_bit, storing_policy(), received_at);
   const Ticket ticket{handle_.epoch(), encoded.query.checking_disabled(), DnssecLevel::ad_bit, encoded.query.subnet};
   return insert(ticket, encoded, received_at);
 }

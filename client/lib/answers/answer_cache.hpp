@@ -15,16 +15,22 @@ class AnswerCache {
   AnswerCache& operator=(const AnswerCache&) = delete;
 
   // Writes the reply to `lookup.out` if the query is a hit. A hit takes no lock, makes no system call and allocates
-  // nothing.
-  void answer(Lookup& lookup) noexcept { answer_one(lookup, nullptr); }
+  // nothing. Returns the time that it took for now.
+  Time answer(Lookup& lookup) noexcept { return answer_one(lookup, nullptr); }
   // Does the same for many queries. Each is several times faster when the arena is larger than the CPU's caches.
   void answer(std::span<Lookup> lookups, Time now) noexcept;
-  // Works like answer(), but an answer that expired within the policy's stale time serves too. Call it when the
-  // upstream has failed. It counts neither a hit nor a miss.
+  // Works like answer(), but counts neither a hit nor a miss. It is for a query whose miss has been counted.
+  void answer_again(Lookup& lookup, Time now) noexcept;
+  // Does the same, and accepts a stale answer. Call it when the upstream has failed.
   void answer_stale(Lookup& lookup, Time now) noexcept;
+  // Writes the reply to a miss from what was stored for it, so that a miss and a hit agree.
+  void answer_from(Lookup& lookup, const Answer& answer, std::uint8_t scope, Time now) noexcept;
 
   // Take a ticket at the miss, before the query goes upstream.
   [[nodiscard]] Ticket ticket(const Query& query, const std::optional<Subnet>& subnet = std::nullopt) noexcept;
+
+  // Returns subnet_fallback_for() of a response to a query that had this subnet. It stores nothing.
+  [[nodiscard]] SubnetFallback check_subnet(const Subnet& sent, Bytes response, Time received_at);
 
   // Decides what of the response may be cached and for how long, and queues that for the server. An answer that may not
   // be kept, such as one with a TTL of 0, erases the answer that it supersedes. A failure erases nothing. A response
@@ -42,13 +48,16 @@ class AnswerCache {
  private:
   enum class Staleness : bool { refuse, accept };
 
-  [[gnu::noinline]] void answer_one(Lookup& lookup, const Time* given_time) noexcept;
+  [[gnu::noinline]] Time answer_one(Lookup& lookup, const Time* given_time) noexcept;
   [[nodiscard]] arena::LookupPrefetcher begin(Lookup& lookup) noexcept;
   void finish(Lookup& lookup, const arena::LookupPrefetcher& prefetcher, Time now) noexcept;
   [[gnu::noinline]] bool search_variants(Lookup& lookup, Time now, Staleness staleness) noexcept;
   bool serve_plain(Lookup& lookup, const arena::Entry& entry, Time now) noexcept;
   [[gnu::noinline]] bool serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t scope, Time now,
                                Staleness staleness) noexcept;
+  bool write_general_reply(Lookup& lookup, const Answer& answer, std::uint8_t scope, Time now, bool stale) noexcept;
+  [[nodiscard]] Policy storing_policy() noexcept;
+  void describe_to_server();
   Stored insert(const Ticket& ticket, const Encoded& encoded, Time now);
   void erase_superseded(const Ticket& ticket, const Stored& stored, Time now);
 

@@ -12,7 +12,11 @@ namespace larder::dns {
 
 struct Settings {
   std::string tag;  // Handles see each other's answers only if their tags are equal.
+  // Policy::stale_seconds is how far this handle serves stale answers. It stores them for longer if another handle
+  // asks.
   Policy policy;
+  std::string
+      upstreams;  // This is for `larder doctor` to compare, as canonical_upstreams() writes it. It may be empty.
   std::uint16_t max_udp_bytes = kDefaultUdpBytes;
 
   // This turns on client subnets (RFC 7871). Without it, a query's subnet is ignored.
@@ -32,6 +36,8 @@ struct Lookup {
   std::optional<Subnet> subnet;  // This is the subnet that would go upstream for the client. A /0 counts as none.
   MutableBytes out;              // The reply goes here. It must have at least kClassicUdpBytes.
   bool out_holds_query = false;  // If so, a miss leaves `out` as it was.
+  bool accepts_stale = false;    // If so, an answer that expired within the policy's stale time is a hit.
+  std::uint8_t least_scope = 0;  // The reply's subnet option gets at least this scope.
 
   // The cache sets these.
   std::size_t reply_bytes = 0;  // This is 0 after a miss.

@@ -15,7 +15,7 @@ ScopeList::Candidates ScopeLists::candidates_for(const Query& query, const Subne
 // filled the list, and it overshoots the limit by little.
 bool ScopeLists::add(const Encoded& encoded, const Variant& variant, arena::Epoch epoch, Time now) {
   const Key key(encoded.query, list_variant(variant.checking_disabled));
-  const Seconds stale_seconds = settings_.policy.stale_seconds;
+  const Seconds stale_seconds = encoded.answer().stale_seconds;
   ScopeList list;
   if (const arena::Entry* entry = handle_.find(key.bytes(), now)) {
     list.merge(entry->value(), entry->discard_at(), now - stale_seconds);

@@ -7,9 +7,21 @@
 
 namespace larder::dns {
 
+// Returns the networks that are not routed on the Internet.
+[[nodiscard]] std::span<const Subnet> non_public_networks() noexcept;
+
 [[nodiscard]] inline bool uses_subnet(const Settings& settings, const std::optional<Subnet>& source) noexcept {
   return settings.subnets && source && source->length != 0;
 }
+
+// Returns the subnet that goes upstream for a client (RFC 7871 section 7.1). That is the query's own, or else that of
+// `client_ip` if it is public. `client_ip` has 4 or 16 bytes, or none.
+[[nodiscard]] std::optional<Subnet> upstream_subnet(const Settings& settings, const Query& query,
+                                                    Bytes client_ip) noexcept;
+
+// Returns why the question must be asked again without its subnet, or `none` if the response will do. A response that
+// lacks the option is never used, since a forged one would match the open query of any subnet (RFC 7871 section 11.2).
+[[nodiscard]] SubnetFallback subnet_fallback_for(const Subnet& sent, const Encoded& encoded) noexcept;
 
 // Calls `visitor(variant)` for each variant that may serve a client at `source`, from the narrowest to the widest (RFC
 // 7871 section 7.3.2). It skips subnets that are not among the candidates, and stops when the visitor returns true.

@@ -3,10 +3,11 @@ include(CMakePackageConfigHelpers)
 
 set(public_headers ${PROJECT_SOURCE_DIR}/client/lib/include)
 
-add_library(larder_api OBJECT larder.cpp)
+larder_folder(larder_api
+  SOURCES forwarder.cpp handle.cpp miss.cpp requests.cpp resolver.cpp values.cpp
+  USES larder_answers)
 target_include_directories(larder_api PRIVATE ${public_headers})
 target_compile_definitions(larder_api PRIVATE LARDER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(larder_api PRIVATE larder_answers)
 
 add_library(larder_shared SHARED)
 add_library(larder_static STATIC)

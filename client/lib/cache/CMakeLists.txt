@@ -1,3 +1,3 @@
 larder_folder(larder_cache
-  SOURCES attachment.cpp channel.cpp handle.cpp
+  SOURCES admin.cpp attachment.cpp channel.cpp handle.cpp open_misses.cpp
   USES larder_arena)

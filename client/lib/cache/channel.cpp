@@ -79,15 +79,36 @@ void Channel::make_ring() {
   ring_.emplace(ring_fd_.get());
   head_ = known_tail_ = last_change_ = 0;
   *ring_is_ours_ = true;
+  write_description();
+}
+
+void Channel::describe(Seconds stale_window, std::string_view profile) {
+  if (stale_window == stale_window_ && profile == profile_) return;
+  profile_ = profile;
+  const bool is_news = std::exchange(stale_window_, stale_window) != stale_window;
+  if (!has_ring()) return;
+  write_description();
+  if (is_news) wake();
+}
+
+void Channel::write_description() noexcept {
+  ring_->write_profile(profile_);
+  ring_->control().stale_window.store(stale_window_, std::memory_order_relaxed);
 }
 
 void Channel::connect() {
   directory_.check_safe();
   Fd socket = arena::connect_control(directory_);
   const arena::Request attach{arena::Command::attach, arena::Announcement::ours().number()};
-  if (!socket || !send_packet(socket.get(), text_bytes(encode(attach)), ring_fd_.get())) {
-    throw Error(arena::connect_failure(directory_, errno));
+  if (!socket) throw Error(arena::connect_failure(directory_, errno));
+  if (!send_packet(socket.get(), text_bytes(encode(attach)), ring_fd_.get())) {
+    // A server that hangs up at once says why first.
+    const int code = errno;
+    const std::optional<arena::Reply> refusal = arena::receive_reply(socket.get());
+    if (!refusal) throw Error(arena::connect_failure(directory_, code));
+    throw Error(refusal_ = refusal->body);
   }
+  is_announced_ = false;
   socket_ = std::move(socket);
   // A server that has refused us once may well do so again, but would say so only later. So the refusal stands until
   // then.
@@ -98,13 +119,26 @@ void Channel::connect() {
 void Channel::check_connection() {
   pollfd readable{socket_.get(), POLLIN, 0};
   while (poll(&readable, 1, 0) > 0) {
-    const std::optional<arena::Reply> reply = arena::receive_reply(socket_.get());
-    if (reply && reply->ok) continue;
-    if (reply) refusal_ = reply->body;
-    socket_.reset();
-    return;
+    Fd table;
+    const std::optional<arena::Reply> reply = arena::receive_reply(socket_.get(), &table);
+    if (!reply || !reply->ok) {
+      if (reply) refusal_ = reply->body;
+      socket_.reset();
+      return;
+    }
+    is_announced_ = true;
+    if (table) miss_table_.emplace(table.get(), sizeof(arena::MissTable), "the table of open misses");
   }
   last_error_.clear();
+}
+
+void Channel::read_announcement() noexcept {
+  try {
+    check_connection();
+    if (!socket_) last_error_ = refusal_;
+  } catch (const std::exception& error) {
+    last_error_ = error.what();
+  }
 }
 
 }  // namespace larder::cache

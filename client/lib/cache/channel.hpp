@@ -6,6 +6,7 @@
 
 #include "arena/cache_dir.hpp"
 #include "arena/index.hpp"
+#include "arena/miss_table.hpp"
 #include "arena/ring.hpp"
 
 namespace larder::cache {
@@ -37,6 +38,16 @@ class Channel {
 
   // Makes a ring and connects, as needed, and notices a server that has gone. Returns whether it has just connected.
   bool maintain() noexcept;
+  // Returns whether the server of this connection has yet to announce itself. Version 0.1.0 never does.
+  [[nodiscard]] bool awaits_announcement() const noexcept { return connected() && !is_announced_; }
+  void read_announcement() noexcept;
+  // Returns null if no server has handed one over.
+  [[nodiscard]] arena::MissTable* miss_table() const noexcept {
+    return miss_table_ ? reinterpret_cast<arena::MissTable*>(miss_table_->data()) : nullptr;
+  }
+
+  // Puts these in the ring, where the server looks for them. See arena::RingControl.
+  void describe(Seconds stale_window, std::string_view profile);
   void wake() noexcept;
   void wait_for_progress(std::uint32_t seen_tail, std::chrono::microseconds timeout) noexcept;
 
@@ -69,6 +80,7 @@ class Channel {
     ring_->control().head.store(head_, std::memory_order_release);
   }
   void make_ring();
+  void write_description() noexcept;
   void connect();
   void check_connection();
 
@@ -80,6 +92,10 @@ class Channel {
   std::uint32_t last_change_ = 0;  // This is the ring position just after the last insert or erase.
   Fd ring_fd_;
   Fd socket_;
+  bool is_announced_ = false;
+  std::optional<arena::SealedMemory> miss_table_;
+  Seconds stale_window_ = 0;
+  std::string profile_;
   arena::CacheDir directory_;
   std::string wake_packet_;
   std::string last_error_;

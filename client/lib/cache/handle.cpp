@@ -28,13 +28,22 @@ Handle::Handle(const arena::CacheDir& directory)
 
 void Handle::maintain() noexcept {
   maintain_at_ = coarse_now() + kMaintainInterval;
-  if (channel_.maintain()) stalled_at_.reset();
+  if (channel_.maintain()) {
+    stalled_at_.reset();
+    expects_announcement_until_ = maintain_at_;
+  }
   attachment_.refresh();
 }
 
 void Handle::maintain_if_due() noexcept {
   const bool forked = !channel_.has_ring() && channel_.last_error().empty();
-  if (forked || coarse_now() >= maintain_at_) maintain();
+  const std::chrono::nanoseconds now = coarse_now();
+  if (forked || now >= maintain_at_) {
+    maintain();
+  } else if (now < expects_announcement_until_ && channel_.awaits_announcement()) {
+    // The table of open misses comes with the announcement, and a new process's first misses need it most.
+    channel_.read_announcement();
+  }
 }
 
 const std::string& Handle::last_error() const noexcept {
@@ -55,6 +64,38 @@ arena::Epoch Handle::epoch() noexcept {
   if (attachment_.current() == nullptr) maintain_if_due();
   const arena::Arena* arena = attachment_.current();
   return arena != nullptr ? arena->header().purge_epoch.load(std::memory_order_acquire) : 0;
+}
+
+Seconds Handle::stale_window() noexcept {
+  const arena::Arena* arena = attachment_.current();
+  return arena != nullptr ? arena->header().stale_window.load(std::memory_order_relaxed) : 0;
+}
+
+MissRole Handle::join_miss(Bytes key, bool may_wait) noexcept {
+  arena::MissTable* const table = channel_.miss_table();
+  // With no server, a holder's answer would never reach the arena.
+  if (table == nullptr || !channel_.connected() || attachment_.current() == nullptr) return {};
+  return OpenMisses(*table).join(key, may_wait, current_milliseconds());
+}
+
+bool Handle::is_miss_open(const MissRole& waiter) const noexcept {
+  arena::MissTable* const table = channel_.miss_table();
+  return table != nullptr && OpenMisses(*table).is_open(waiter, current_milliseconds());
+}
+
+void Handle::end_miss(const MissRole& role, bool stored) const noexcept {
+  arena::MissTable* const table = channel_.miss_table();
+  if (table != nullptr && role.kind == MissRole::Kind::holder)
+    OpenMisses(*table).end(role, stored, current_milliseconds());
+}
+
+// Two refreshes whose marks share a place may cost an extra query.
+bool Handle::is_first_to_refresh(std::uint64_t hash) noexcept {
+  arena::MissTable* const table = channel_.miss_table();
+  std::atomic<std::uint32_t>& place = table != nullptr ? table->refresh_marks[hash % table->refresh_marks.size()]
+                                                       : own_refresh_marks_[hash % own_refresh_marks_.size()];
+  const auto mark = static_cast<std::uint32_t>(hash >> 32);
+  return place.load(std::memory_order_relaxed) != mark && place.exchange(mark, std::memory_order_relaxed) != mark;
 }
 
 bool Handle::insert(const arena::EntryFields& fields, arena::Epoch epoch) noexcept {

@@ -7,6 +7,7 @@
 #include "client/lib/cache/attachment.hpp"
 #include "client/lib/cache/channel.hpp"
 #include "client/lib/cache/flush_budget.hpp"
+#include "client/lib/cache/open_misses.hpp"
 
 namespace larder::cache {
 
@@ -75,8 +76,23 @@ class Handle {
   void flush_briefly() noexcept;
   [[nodiscard]] bool has_queued() const noexcept { return channel_.has_queued(); }
 
+  // Asks every writer to keep entries for this long past their expiry, and tells `larder doctor` about this handle.
+  void describe(Seconds stale_window, std::string_view profile) { channel_.describe(stale_window, profile); }
+  // Returns the longest stale window that any attached handle has asked for.
+  [[nodiscard]] Seconds stale_window() noexcept;
+
+  // These three are OpenMisses's calls, on the server's table. With no table or no server, every caller is alone.
+  [[nodiscard]] MissRole join_miss(Bytes key, bool may_wait) noexcept;
+  [[nodiscard]] bool is_miss_open(const MissRole& waiter) const noexcept;
+  void end_miss(const MissRole& role, bool stored) const noexcept;
+  // Returns true for the first of the host's handles to call it with this hash. With no table, it does so once for each
+  // handle. It takes no lock and makes no system call.
+  [[nodiscard]] bool is_first_to_refresh(std::uint64_t hash) noexcept;
+
   // Attaches and reconnects as needed. Call it about once a second, in case there is nothing but hits.
   void maintain() noexcept;
+  // Does the same if that is due. It is cheap enough for every miss.
+  void maintain_if_due() noexcept;
 
   [[nodiscard]] const arena::Arena* arena() noexcept { return attachment_.current(); }
   [[nodiscard]] bool connected() const noexcept { return channel_.connected(); }
@@ -89,7 +105,6 @@ class Handle {
   [[nodiscard]] const arena::Entry* found_unless_discarded(Time now) const noexcept {
     return now < buffer_->entry().discard_at() ? &buffer_->entry() : nullptr;
   }
-  void maintain_if_due() noexcept;
   bool send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
   bool wait_until_queued_at_most(std::uint32_t bytes, std::chrono::milliseconds timeout) noexcept;
 
@@ -98,7 +113,9 @@ class Handle {
   std::unique_ptr<arena::EntryBuffer> buffer_;
   FastRandom random_;
   std::chrono::nanoseconds maintain_at_{};
+  std::chrono::nanoseconds expects_announcement_until_{};
   FlushBudget flush_budget_;
+  std::array<std::atomic<std::uint32_t>, 1024> own_refresh_marks_{};
   // This was the ring's tail when flush_briefly() last gave up on the server.
   std::optional<std::uint32_t> stalled_at_;
 };

@@ -49,6 +49,10 @@ struct Encoded {
   [[nodiscard]] bool has_answer() const noexcept { return cacheability <= Cacheability::failure; }
   // Returns whether the response says something new about the name, so that what was cached for it must go.
   [[nodiscard]] bool supersedes() const noexcept { return cacheability <= Cacheability::no_soa; }
+  // Returns whether the upstream failed to answer. YXDOMAIN is an answer, though not one to cache.
+  [[nodiscard]] bool is_failure() const noexcept {
+    return cacheability == Cacheability::failure && answer().rcode != Rcode::yxdomain;
+  }
   [[nodiscard]] Answer answer() const noexcept { return Answer::parse(value, discard_at).value_or(Answer{}); }
 };
 

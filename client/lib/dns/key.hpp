@@ -69,4 +69,9 @@ struct KeyParts {
 [[nodiscard]] arena::KeyRange name_range(Bytes name);
 [[nodiscard]] arena::KeyRange subtree_range(Bytes name);
 
+// The entries that larder-cachedb keeps for Unbound have keys that start with a zero byte and this one. No name's range
+// holds them, so a purge by name has to cover their range too.
+inline constexpr char kUnboundKind = 1;
+[[nodiscard]] inline arena::KeyRange unbound_range() { return {{'\0', kUnboundKind}, {'\0', kUnboundKind + 1}}; }
+
 }  // namespace larder::dns

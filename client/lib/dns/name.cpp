@@ -7,23 +7,16 @@
 namespace larder::dns {
 namespace {
 
-Error bad_name(std::string_view text, std::string_view fault) {
-  constexpr std::size_t kQuotedBytes = 80;
-  const std::string quoted = std::string(text.substr(0, kQuotedBytes)) + (text.size() > kQuotedBytes ? "..." : "");
-  return Error{"'" + quoted + "' is not a domain name: " + std::string(fault)};
-}
+bool is_digit(char letter) noexcept { return letter >= '0' && letter <= '9'; }
 
-// Reads what follows a backslash, and moves `position` past it.
-char unescape(std::string_view text, std::size_t& position) {
-  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
-  if (position == text.size()) throw bad_name(text, "it ends in a backslash");
+// Reads what follows a backslash, and moves `position` past it. Returns nothing for a broken \DDD escape. Requires
+// position < text.size().
+std::optional<std::uint8_t> unescape(std::string_view text, std::size_t& position) noexcept {
   if (!is_digit(text[position])) return text[position++];
-  const std::string digits(text.substr(position, 3));
-  if (digits.size() < 3 || !std::ranges::all_of(digits, is_digit) || digits > "255") {
-    throw bad_name(text, "a \\DDD escape needs three digits, up to 255");
-  }
+  const std::string_view digits = text.substr(position, 3);
+  if (digits.size() < 3 || !std::ranges::all_of(digits, is_digit) || digits > "255") return std::nullopt;
   position += 3;
-  return static_cast<char>(std::stoi(digits));
+  return (digits[0] - '0') * 100 + (digits[1] - '0') * 10 + (digits[2] - '0');
 }
 
 }  // namespace
@@ -84,21 +77,33 @@ std::string name_text(Bytes name) {
   return text.empty() ? "." : text;
 }
 
-std::string parse_name(std::string_view text) {
-  if (text.empty()) throw bad_name(text, "it is empty");
-  std::string name;
+std::string_view ParsedName::parse(std::string_view text) noexcept {
+  if (text.empty()) return "it is empty";
+  size_ = 0;
   for (std::size_t position = text == "." ? 1 : 0; position < text.size(); ++position) {
-    std::string label;
+    std::uint8_t& length = bytes_[size_++] = 0;
     while (position < text.size() && text[position] != '.') {
-      const char letter = text[position++];
-      label += letter == '\\' ? unescape(text, position) : letter;
-      if (label.size() > kMaxLabelBytes) throw bad_name(text, "a label is longer than 63 bytes");
+      std::optional<std::uint8_t> byte = text[position++];
+      if (byte == '\\' && position == text.size()) return "it ends in a backslash";
+      if (byte == '\\') byte = unescape(text, position);
+      if (!byte) return "a \\DDD escape needs three digits, up to 255";
+      if (++length > kMaxLabelBytes) return "a label is longer than 63 bytes";
+      bytes_[size_++] = *byte;
     }
-    if (label.empty()) throw bad_name(text, "it has an empty label");
-    name += static_cast<char>(label.size()) + label;
-    if (name.size() >= kMaxNameBytes) throw bad_name(text, "it is longer than 255 bytes");
+    if (length == 0) return "it has an empty label";
+    if (size_ >= kMaxNameBytes) return "it is longer than 255 bytes";
   }
-  return name + '\0';
+  bytes_[size_++] = 0;
+  return {};
+}
+
+std::string parse_name(std::string_view text) {
+  constexpr std::size_t kQuotedBytes = 80;
+  ParsedName name;
+  const std::string_view fault = name.parse(text);
+  if (fault.empty()) return std::string(as_text(name.bytes()));
+  const std::string quoted = std::string(text.substr(0, kQuotedBytes)) + (text.size() > kQuotedBytes ? "..." : "");
+  throw Error("'" + quoted + "' is not a domain name: " + std::string(fault));
 }
 
 }  // namespace larder::dns

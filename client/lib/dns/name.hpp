@@ -2,6 +2,7 @@
 // require names that are valid and not compressed.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -30,5 +31,17 @@ namespace larder::dns {
 [[nodiscard]] std::string name_text(Bytes name);
 // Does the reverse of name_text(), with the final dot optional. Throws an error that names the fault.
 [[nodiscard]] std::string parse_name(std::string_view text);
+
+// Does what parse_name() does, without allocating or throwing.
+class ParsedName {
+ public:
+  // Returns what is wrong with the text, which is empty if it is a name.
+  [[nodiscard]] std::string_view parse(std::string_view text) noexcept;
+  [[nodiscard]] Bytes bytes() const noexcept { return {bytes_.data(), size_}; }
+
+ private:
+  std::size_t size_ = 0;
+  std::array<std::uint8_t, kMaxNameBytes + 1 + kMaxLabelBytes> bytes_;  // The length is checked after each label.
+};
 
 }  // namespace larder::dns

@@ -1,7 +1,8 @@
 /* larder: a DNS cache in shared memory.
  *
- * A program opens one handle for each thread, offers each query to larder_answer(), and gives the upstream's response
- * to each miss to larder_store().
+ * A program opens one handle for each thread, and offers each query to the cache. There are two ways to do that:
+ *   larder_answer() and larder_store() are the least that a plain forwarder needs.
+ *   larder_find() and larder_finish() add stale answers, refreshing, client subnets and merged misses.
  *
  * Killing or suspending the program at any point harms no other process. If larderd dies or stops, stored answers are
  * still served until their TTLs run out. If it has never run, every query is a miss. Either way the handle picks the
@@ -26,25 +27,62 @@ extern "C" {
 /* Failures are negative. Later versions may add more of them. */
 typedef enum larder_status {
   LARDER_OK = 0,
-  LARDER_MISS = 1,        /* Ask the upstream, then call larder_store() with the ticket. */
+  LARDER_MISS = 1,        /* Ask the upstream, and give its response to the cache with the ticket. */
   LARDER_UNCACHEABLE = 2, /* A sound message that the cache does not deal in. Pass it on as it is. */
+  LARDER_WAIT = 3,        /* Someone else is asking the upstream. Call larder_poll() in a millisecond. */
   LARDER_MALFORMED = -1,
   LARDER_DROPPED = -2, /* Not stored: there is no cache, or larderd is too far behind. */
   LARDER_TIMED_OUT = -3,
   LARDER_BAD_ARGUMENT = -4,
-  LARDER_NO_MEMORY = -5
+  LARDER_NO_MEMORY = -5,
+  LARDER_REFUSED = -6 /* larderd refused the request or is not running. larder_last_error() says which. */
 } larder_status;
 
-typedef enum larder_transport { LARDER_UDP = 0, LARDER_TCP = 1 } larder_transport;
+/* ---- Handles ---- */
+
+typedef struct larder_cache larder_cache;
 
 typedef enum larder_option {
   LARDER_MIN_TTL = 1,          /* Seconds; 0. A TTL of 0 is never raised. */
   LARDER_MAX_TTL = 2,          /* Seconds; 604800, which is also the most. */
   LARDER_MAX_NEGATIVE_TTL = 3, /* Likewise. */
-  LARDER_MAX_UDP_SIZE = 4      /* Bytes; 1232. From 512 to 65535. */
+  LARDER_MAX_UDP_SIZE = 4,     /* Bytes; 1232. From 512 to 65535. */
+  LARDER_SERVE_STALE = 5,      /* Seconds past its expiry that an answer may serve this handle; 0. At most 30 days. */
+  LARDER_CLIENT_SUBNETS = 6,   /* 0 or 1; 0. With 0, larder_find() ignores a query's subnet (RFC 7871). */
+  LARDER_IPV4_PREFIX = 7,      /* The most bits of a client's address that go upstream; 24. */
+  LARDER_IPV6_PREFIX = 8       /* Likewise; 56. */
 } larder_option;
 
-typedef struct larder_cache larder_cache;
+/* `directory` may be NULL, for $LARDER_DIR or else /dev/shm/larder. It succeeds whether or not larderd runs. */
+LARDER_API larder_status larder_open(const char* directory, larder_cache** cache);
+LARDER_API void larder_close(larder_cache* cache);
+LARDER_API larder_status larder_set_option(larder_cache* cache, larder_option option, uint32_t value);
+
+/* Handles see each other's answers only if their tags are equal. At most 64 bytes; NULL or "" is no tag. Cheap enough
+ * to call before each query. */
+LARDER_API larder_status larder_set_tag(larder_cache* cache, const char* tag);
+
+/* Names the servers that this handle's misses go to, such as "192.0.2.53, 192.0.2.54:5353", or any word for a program
+ * that recurses. Misses are merged only among handles with the same tag and upstreams, so a program that forwards to
+ * another on the same cache is never waited for by it. The order, the spacing and a port of 53 make no difference. */
+LARDER_API larder_status larder_set_upstreams(larder_cache* cache, const char* upstreams);
+
+/* Attaches and reconnects as needed, and lets go of a cache that has been removed. Misses and stores do the same, so
+ * call it about once a second in case there are none. Returns NULL if all is well. Otherwise it returns one line that
+ * says what is wrong, which is valid until the next call on this handle. */
+LARDER_API const char* larder_maintain(larder_cache* cache);
+
+/* Waits until larderd has applied all that this handle has queued. */
+LARDER_API larder_status larder_flush(larder_cache* cache, uint32_t timeout_ms);
+
+/* Call it just before a miss's reply goes out, so that the client's next query is a hit in any process. It flushes, but
+ * waits 20 ms at most, and over time for about 3% of the caller's time at most. It does not wait under a stream of
+ * misses, or while larderd is stopped or absent. */
+LARDER_API void larder_settle(larder_cache* cache);
+
+/* ---- A plain forwarder ---- */
+
+typedef enum larder_transport { LARDER_UDP = 0, LARDER_TCP = 1 } larder_transport;
 
 /* Ties a response to its miss: to the question, to the tag, and to the moment, so that an answer in flight cannot undo
  * a purge. Any handle on the same cache takes it, if that handle has the tag that the miss had. */
@@ -55,8 +93,8 @@ typedef uint64_t larder_ticket;
 
 /* One query and what came of it. */
 typedef struct larder_lookup {
-  /* Set by the caller. `reply` may be the query's own buffer, which only a hit changes. A separate one holds garbage
-   * after a miss. */
+  /* Set by the caller. `reply` may be the query's own buffer, which only a hit changes. A separate one may hold
+   * garbage after a miss. */
   const uint8_t* query;
   size_t query_size;
   uint8_t* reply;
@@ -67,15 +105,6 @@ typedef struct larder_lookup {
   size_t reply_size;    /* After a hit. */
   larder_ticket ticket; /* After a miss. */
 } larder_lookup;
-
-/* `directory` may be NULL, for $LARDER_DIR or else /dev/shm/larder. It succeeds whether or not larderd runs. */
-LARDER_API larder_status larder_open(const char* directory, larder_cache** cache);
-LARDER_API void larder_close(larder_cache* cache);
-
-/* Handles see each other's answers only if their tags are equal. At most 64 bytes; NULL or "" is no tag. Cheap enough
- * to call before each query. */
-LARDER_API larder_status larder_set_tag(larder_cache* cache, const char* tag);
-LARDER_API larder_status larder_set_option(larder_cache* cache, larder_option option, uint32_t value);
 
 /* Writes a reply that is right for this client: ID, letter case, TTLs, EDNS, DO and AD, truncation. Returns
  * lookup->status. A query of another class or opcode, a signed one, or one with a client subnet is uncacheable.
@@ -92,18 +121,131 @@ LARDER_API size_t larder_answer_batch(larder_cache* cache, larder_lookup* lookup
  * response if the handle's tag is not the one that it had at the miss: set that tag again first. */
 LARDER_API larder_status larder_store(larder_cache* cache, larder_ticket ticket, const uint8_t* response, size_t size);
 
-/* Waits until larderd has applied all that this handle has queued. */
-LARDER_API larder_status larder_flush(larder_cache* cache, uint32_t timeout_ms);
+/* ---- A full resolver ---- */
 
-/* Call it just before a miss's reply goes out, so that the client's next query is a hit in any process. It flushes, but
- * waits 20 ms at most, and over time for about 3% of the caller's time at most. It does not wait under a stream of
- * misses, or while larderd is stopped or absent. */
-LARDER_API void larder_settle(larder_cache* cache);
+enum larder_request_flag {
+  LARDER_OVER_TCP = 1,     /* The reply is limited only by its buffer. */
+  LARDER_ACCEPT_STALE = 2, /* An answer that expired within LARDER_SERVE_STALE is a hit too. */
+  LARDER_CAN_REFRESH = 4,  /* The caller acts on LARDER_REFRESH. */
+  LARDER_CAN_WAIT = 8,     /* The caller acts on LARDER_WAIT, and ends every miss with larder_finish(). */
+  LARDER_DNSSEC_OK = 16,   /* For a lookup by name, these two stand for the query's DO and CD bits. */
+  LARDER_CHECKING_DISABLED = 32
+};
 
-/* Attaches and reconnects as needed, and lets go of a cache that has been removed. Misses and stores do the same, so
- * call it about once a second in case there are none. Returns NULL if all is well. Otherwise it returns one line that
- * says what is wrong, which is valid until the next call on this handle. */
-LARDER_API const char* larder_maintain(larder_cache* cache);
+enum larder_result_flag {
+  LARDER_STALE = 1,     /* The reply is from an expired answer, and is marked as stale. */
+  LARDER_HAS_STALE = 2, /* After a miss: LARDER_ACCEPT_STALE would have made it a hit. */
+  LARDER_REFRESH = 4,   /* After a hit: send the reply, then go on as after a miss. No other process is told this. */
+  LARDER_STORED = 8,    /* After larder_finish(): the response is queued for the cache. */
+  LARDER_FAILED = 16    /* After larder_finish(): there was no answer, so the reply is stale or SERVFAIL. */
+};
+
+struct sockaddr;
+
+/* Both structs may grow. Zero each one, and set its `size` to its sizeof. */
+typedef struct larder_request {
+  uint32_t size;
+  uint32_t flags;
+  const uint8_t* query; /* The client's message, or NULL to look up `name` and `type`. */
+  size_t query_size;
+  const char* name; /* As in a zone file, with the final dot optional. The reply then has ID 0. */
+  uint32_t type;
+  uint32_t reserved;
+  const struct sockaddr* client; /* May be NULL. A public address gives the subnet of a query that has none. */
+  uint8_t* reply;                /* May be the query's own buffer, which changes only when a reply is written. */
+  size_t reply_capacity;
+} larder_request;
+
+typedef struct larder_result {
+  uint32_t size;
+  larder_status status;
+  uint32_t flags;
+  uint32_t ttl;        /* With a reply: the seconds until its answer expires. */
+  size_t reply_size;   /* 0 unless the status is LARDER_OK. */
+  uint64_t ticket[12]; /* Opaque. It may be copied, and any handle with the same cache, tag and options takes it. */
+} larder_result;
+
+/* Looks a request up, and returns result->status. A hit has all that larder_answer() promises. After LARDER_MISS,
+ * LARDER_WAIT or LARDER_REFRESH, keep the request, its query and the result, and pass them to the calls below. */
+LARDER_API larder_status larder_find(larder_cache* cache, const larder_request* request, larder_result* result);
+
+/* The same for many at once, several times faster for each on a large cache. Returns the number of hits. */
+LARDER_API size_t larder_find_batch(larder_cache* cache, const larder_request* requests, larder_result* results,
+                                    size_t count);
+
+/* Goes on after LARDER_WAIT, and never blocks. It gives a reply once the other's answer is in the cache. It gives
+ * LARDER_MISS at once if the other fails, and within 0.6 s if that is slow, stopped or dead. A request waits only once.
+ */
+LARDER_API larder_status larder_poll(larder_cache* cache, const larder_request* request, larder_result* result);
+
+/* Writes the query that should go upstream: with RD, EDNS, DO and the right subnet, and with ID 0 for the caller to
+ * replace. `query` has room for LARDER_MIN_REPLY_SIZE. Returns the size, or 0 for a bad argument. */
+LARDER_API size_t larder_write_query(larder_cache* cache, const larder_request* request, const larder_result* result,
+                                     uint8_t* query);
+
+/* Ends a miss or a refresh. It stores what may be cached of `response`, releases those who wait, and writes the
+ * client's reply unless request->reply is NULL. Give NULL as `response` if the upstream failed. The caller has checked
+ * where the response came from. Besides LARDER_OK, it returns:
+ *   LARDER_MISS, LARDER_WAIT   The upstream did not take the subnet. Go on as after larder_find().
+ *   LARDER_MALFORMED           The response does not answer the query. The miss is still open.
+ *   LARDER_UNCACHEABLE         The response is truncated or too large. Pass it on, or ask over TCP and call again. */
+LARDER_API larder_status larder_finish(larder_cache* cache, const larder_request* request, larder_result* result,
+                                       const uint8_t* response, size_t response_size);
+
+/* ---- Values of the caller's own ----
+ *
+ * These are for delegations, keys, server timings and the like. They are read without a lock and survive as answers
+ * do, and no DNS lookup can find them. Each lies in a space, whose name has 1 to 64 bytes. Tags do not apply. */
+
+#define LARDER_MAX_KEY_SIZE 440
+#define LARDER_MAX_VALUE_SIZE 65535
+
+typedef struct larder_value {
+  const uint8_t* data; /* Valid until the next call on the handle. */
+  size_t size;
+  uint32_t ttl; /* The seconds that it has left. */
+} larder_value;
+
+/* Returns LARDER_OK or LARDER_MISS. */
+LARDER_API larder_status larder_get(larder_cache* cache, const char* space, const void* key, size_t key_size,
+                                    larder_value* value);
+
+/* These two only queue the change; see larder_flush(). The TTL is from 1 second to 7 days. */
+LARDER_API larder_status larder_put(larder_cache* cache, const char* space, const void* key, size_t key_size,
+                                    const void* data, size_t size, uint32_t ttl);
+LARDER_API larder_status larder_erase(larder_cache* cache, const char* space, const void* key, size_t key_size);
+
+/* ---- Requests to larderd ----
+ *
+ * These block for up to `timeout_ms` at each step. */
+
+/* The counts are totals over all clients since the cache was made. It may grow, so set `size` to its sizeof. */
+typedef struct larder_stats {
+  uint32_t size;
+  uint32_t clients;
+  uint64_t entries;
+  uint64_t arena_bytes;
+  uint64_t hits;
+  uint64_t misses;
+  uint64_t inserts;
+  uint64_t dropped_inserts;
+  uint64_t evictions;
+  uint64_t expirations;
+  uint64_t purged;
+} larder_stats;
+
+LARDER_API larder_status larder_get_stats(larder_cache* cache, uint32_t timeout_ms, larder_stats* stats);
+
+enum larder_purge_flag { LARDER_SUBTREE = 1 };
+
+/* Removes a name's answers for good, of every type, tag and subnet. Only root and larderd's user may. `purged` may be
+ * NULL, and gets the number of entries that went. Any entries that larder-cachedb keeps for Unbound go too, whatever
+ * their names. */
+LARDER_API larder_status larder_purge(larder_cache* cache, const char* name, uint32_t flags, uint32_t timeout_ms,
+                                      uint64_t* purged);
+
+/* One line on why the last of these requests, or of the calls that set the handle up, failed. Never NULL. */
+LARDER_API const char* larder_last_error(larder_cache* cache);
 
 LARDER_API const char* larder_status_text(larder_status status);
 LARDER_API const char* larder_version(void);

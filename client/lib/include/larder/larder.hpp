@@ -4,10 +4,12 @@
 #include <larder/larder.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -20,11 +22,13 @@ enum class Status {
   ok = LARDER_OK,
   miss = LARDER_MISS,
   uncacheable = LARDER_UNCACHEABLE,
+  wait = LARDER_WAIT,
   malformed = LARDER_MALFORMED,
   dropped = LARDER_DROPPED,
   timed_out = LARDER_TIMED_OUT,
   bad_argument = LARDER_BAD_ARGUMENT,
   no_memory = LARDER_NO_MEMORY,
+  refused = LARDER_REFUSED,
 };
 
 enum class Transport { udp = LARDER_UDP, tcp = LARDER_TCP };
@@ -34,6 +38,10 @@ enum class Option {
   max_ttl = LARDER_MAX_TTL,
   max_negative_ttl = LARDER_MAX_NEGATIVE_TTL,
   max_udp_size = LARDER_MAX_UDP_SIZE,
+  serve_stale = LARDER_SERVE_STALE,
+  client_subnets = LARDER_CLIENT_SUBNETS,
+  ipv4_prefix = LARDER_IPV4_PREFIX,
+  ipv6_prefix = LARDER_IPV6_PREFIX,
 };
 
 /// Storing with `none` can undo a purge; see LARDER_NO_TICKET.
@@ -69,7 +77,75 @@ class Lookup {
   larder_lookup raw_{nullptr, 0, nullptr, 0, LARDER_UDP, LARDER_MISS, 0, LARDER_NO_TICKET};
 };
 
-/// A thread's handle on the cache. Only setting one up throws: std::invalid_argument or std::bad_alloc.
+/// How a Request is looked up. Each switch is one of larder_request_flag.
+struct RequestOptions {
+  Transport transport = Transport::udp;
+  bool accept_stale = false;
+  bool can_refresh = false;
+  bool can_wait = false;
+  bool dnssec_ok = false;
+  bool checking_disabled = false;
+  const sockaddr* client = nullptr;
+};
+
+/// One request and what has come of it, from Cache::find() to Cache::finish(). It borrows all that it is given.
+class Request {
+ public:
+  Request(std::span<const std::uint8_t> query, std::span<std::uint8_t> room,
+          const RequestOptions& options = {}) noexcept
+      : Request(room, options) {
+    request_.query = query.data();
+    request_.query_size = query.size();
+  }
+  Request(const char* name, std::uint16_t type, std::span<std::uint8_t> room,
+          const RequestOptions& options = {}) noexcept
+      : Request(room, options) {
+    request_.name = name;
+    request_.type = type;
+  }
+
+  [[nodiscard]] Status status() const noexcept { return static_cast<Status>(result_.status); }
+  /// Empty unless the status is ok.
+  [[nodiscard]] std::span<std::uint8_t> reply() const noexcept { return {request_.reply, result_.reply_size}; }
+  [[nodiscard]] std::chrono::seconds ttl() const noexcept { return std::chrono::seconds(result_.ttl); }
+  /// Each of these is one of larder_result_flag.
+  [[nodiscard]] bool is_stale() const noexcept { return (result_.flags & LARDER_STALE) != 0; }
+  [[nodiscard]] bool has_stale() const noexcept { return (result_.flags & LARDER_HAS_STALE) != 0; }
+  [[nodiscard]] bool should_refresh() const noexcept { return (result_.flags & LARDER_REFRESH) != 0; }
+  [[nodiscard]] bool stored() const noexcept { return (result_.flags & LARDER_STORED) != 0; }
+  [[nodiscard]] bool failed() const noexcept { return (result_.flags & LARDER_FAILED) != 0; }
+
+ private:
+  friend class Cache;
+
+  Request(std::span<std::uint8_t> room, const RequestOptions& options) noexcept {
+    const auto flag = [](bool is_set, std::uint32_t bit) { return is_set ? bit : 0; };
+    request_.size = sizeof request_;
+    request_.flags = flag(options.transport == Transport::tcp, LARDER_OVER_TCP) |
+                     flag(options.accept_stale, LARDER_ACCEPT_STALE) | flag(options.can_refresh, LARDER_CAN_REFRESH) |
+                     flag(options.can_wait, LARDER_CAN_WAIT) | flag(options.dnssec_ok, LARDER_DNSSEC_OK) |
+                     flag(options.checking_disabled, LARDER_CHECKING_DISABLED);
+    request_.client = options.client;
+    request_.reply = room.data();
+    request_.reply_capacity = room.size();
+    result_.size = sizeof result_;
+    result_.status = LARDER_MISS;
+  }
+
+  larder_request request_{};
+  larder_result result_{};
+};
+
+/// A value of the caller's own. Its bytes are valid until the next call on the handle.
+struct Value {
+  std::span<const std::uint8_t> bytes;
+  std::chrono::seconds ttl;
+};
+
+using Stats = larder_stats;
+
+/// A thread's handle on the cache. Setting one up throws std::invalid_argument, and a request to larderd throws
+/// std::runtime_error. Both may throw std::bad_alloc. Nothing else throws.
 ///
 /// Killing or suspending the program at any point harms no other process. If larderd dies, stored answers are still
 /// served until their TTLs run out.
@@ -83,9 +159,13 @@ class Cache {
   }
 
   void set_tag(const std::string& tag) {
-    const bool has_nul = tag.find('\0') != std::string::npos;  // C would cut it there, and two tags would be one.
-    require(has_nul ? LARDER_BAD_ARGUMENT : larder_set_tag(handle_.get(), tag.c_str()),
+    require(has_nul(tag) ? LARDER_BAD_ARGUMENT : larder_set_tag(handle_.get(), tag.c_str()),
             "larder: a tag has at most 64 bytes, and no NUL");
+  }
+
+  void set_upstreams(const std::string& upstreams) {
+    require(has_nul(upstreams) ? LARDER_BAD_ARGUMENT : larder_set_upstreams(handle_.get(), upstreams.c_str()),
+            "larder: the upstreams have no NUL");
   }
 
   void set_option(Option option, std::uint32_t value) {
@@ -113,10 +193,78 @@ class Cache {
         larder_store(handle_.get(), static_cast<larder_ticket>(ticket), response.data(), response.size()));
   }
 
+  /// A hit has all that answer() promises.
+  Status find(Request& request) noexcept {
+    return static_cast<Status>(larder_find(handle_.get(), &request.request_, &request.result_));
+  }
+
+  /// The same for many at once. Returns the number of hits.
+  std::size_t find(std::span<Request> requests) noexcept {
+    std::array<larder_request, 64> batch;
+    std::array<larder_result, 64> results;
+    std::size_t hits = 0;
+    while (!requests.empty()) {
+      const std::size_t size = std::min(requests.size(), batch.size());
+      for (std::size_t i = 0; i < size; ++i) {
+        batch[i] = requests[i].request_;
+        results[i] = requests[i].result_;
+      }
+      hits += larder_find_batch(handle_.get(), batch.data(), results.data(), size);
+      for (std::size_t i = 0; i < size; ++i) requests[i].result_ = results[i];
+      requests = requests.subspan(size);
+    }
+    return hits;
+  }
+
+  /// Goes on after Status::wait, and never blocks.
+  Status poll(Request& request) noexcept {
+    return static_cast<Status>(larder_poll(handle_.get(), &request.request_, &request.result_));
+  }
+
+  /// Writes the query that should go upstream, with ID 0. It is empty unless the request is a miss or a refresh.
+  [[nodiscard]] std::span<std::uint8_t> write_query(const Request& request,
+                                                    std::span<std::uint8_t, LARDER_MIN_REPLY_SIZE> room) noexcept {
+    return room.first(larder_write_query(handle_.get(), &request.request_, &request.result_, room.data()));
+  }
+
+  /// Ends a miss or a refresh. Give an empty response if the upstream failed.
+  Status finish(Request& request, std::span<const std::uint8_t> response) noexcept {
+    return static_cast<Status>(larder_finish(handle_.get(), &request.request_, &request.result_,
+                                             response.empty() ? nullptr : response.data(), response.size()));
+  }
+
+  [[nodiscard]] std::optional<Value> get(const char* space, std::string_view key) noexcept {
+    larder_value value;
+    if (larder_get(handle_.get(), space, key.data(), key.size(), &value) != LARDER_OK) return std::nullopt;
+    return Value{{value.data, value.size}, std::chrono::seconds(value.ttl)};
+  }
+
+  Status put(const char* space, std::string_view key, std::span<const std::uint8_t> bytes,
+             std::chrono::seconds ttl) noexcept {
+    return static_cast<Status>(
+        larder_put(handle_.get(), space, key.data(), key.size(), bytes.data(), bytes.size(), count_of(ttl)));
+  }
+
+  Status erase(const char* space, std::string_view key) noexcept {
+    return static_cast<Status>(larder_erase(handle_.get(), space, key.data(), key.size()));
+  }
+
+  [[nodiscard]] Stats stats(std::chrono::milliseconds timeout) {
+    Stats stats{};
+    stats.size = sizeof stats;
+    require_done(larder_get_stats(handle_.get(), count_of(timeout), &stats));
+    return stats;
+  }
+
+  /// These two return the number of entries that went.
+  std::uint64_t purge(const std::string& name, std::chrono::milliseconds timeout) { return purge(name, 0, timeout); }
+  std::uint64_t purge_subtree(const std::string& name, std::chrono::milliseconds timeout) {
+    return purge(name, LARDER_SUBTREE, timeout);
+  }
+
   /// Waits until larderd has applied all that this handle has queued.
   [[nodiscard]] Status flush(std::chrono::milliseconds timeout) noexcept {
-    const auto timeout_ms = std::clamp<std::chrono::milliseconds::rep>(timeout.count(), 0, UINT32_MAX);
-    return static_cast<Status>(larder_flush(handle_.get(), static_cast<std::uint32_t>(timeout_ms)));
+    return static_cast<Status>(larder_flush(handle_.get(), count_of(timeout)));
   }
 
   /// A flush of 20 ms at most, for just before a miss's reply goes out.
@@ -136,6 +284,28 @@ class Cache {
   static void require(larder_status status, const char* complaint) {
     if (status == LARDER_NO_MEMORY) throw std::bad_alloc();
     if (status != LARDER_OK) throw std::invalid_argument(complaint);
+  }
+
+  void require_done(larder_status status) {
+    if (status == LARDER_OK) return;
+    const std::string cause = std::string("larder: ") + larder_last_error(handle_.get());
+    if (status == LARDER_REFUSED || status == LARDER_TIMED_OUT) throw std::runtime_error(cause);
+    require(status, cause.c_str());
+  }
+
+  // C would cut the text there, and two different texts would be one.
+  static bool has_nul(const std::string& text) noexcept { return text.find('\0') != std::string::npos; }
+
+  template <typename Duration>
+  static std::uint32_t count_of(Duration time) noexcept {
+    return static_cast<std::uint32_t>(std::clamp<typename Duration::rep>(time.count(), 0, UINT32_MAX));
+  }
+
+  std::uint64_t purge(const std::string& name, std::uint32_t flags, std::chrono::milliseconds timeout) {
+    if (has_nul(name)) throw std::invalid_argument("larder: write a name's NUL as \\000");
+    std::uint64_t purged = 0;
+    require_done(larder_purge(handle_.get(), name.c_str(), flags, count_of(timeout), &purged));
+    return purged;
   }
 
   std::unique_ptr<larder_cache, Close> handle_;

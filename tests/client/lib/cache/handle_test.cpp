@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "client/common/admin/admin.hpp"
+#include "client/lib/cache/admin.hpp"
 #include "tests/support/larderd.hpp"
 
 namespace larder::cache {

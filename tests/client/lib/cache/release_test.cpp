@@ -9,7 +9,7 @@
 #include <fstream>
 #include <thread>
 
-#include "client/common/admin/admin.hpp"
+#include "client/lib/cache/admin.hpp"
 #include "client/lib/cache/attachment.hpp"
 #include "client/lib/include/larder/larder.h"
 #include "tests/support/larderd.hpp"

@@ -1,4 +1,4 @@
-#include "client/common/admin/admin.hpp"
+#include "client/lib/cache/admin.hpp"
 
 #include <poll.h>
 
@@ -11,13 +11,12 @@
 namespace larder::cache {
 namespace {
 
-constexpr std::chrono::milliseconds kForever(-1);
 constexpr std::chrono::milliseconds kConnectInterval(10);
 
 }  // namespace
 
-Admin::Admin(const arena::CacheDir& directory, std::chrono::milliseconds timeout)
-    : directory_(directory), timeout_(timeout) {
+Admin::Admin(const arena::CacheDir& directory, std::chrono::milliseconds timeout, std::chrono::milliseconds job_timeout)
+    : directory_(directory), timeout_(timeout), job_timeout_(job_timeout) {
   const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (!(socket_ = arena::connect_control(directory))) {
     const int code = errno;
@@ -45,6 +44,18 @@ std::vector<arena::AnnouncedClient> Admin::clients() {
   return clients;
 }
 
+std::vector<Admin::Profile> Admin::profiles() {
+  std::vector<Profile> profiles;
+  if (!server_.has(arena::Ability::profiles)) return profiles;
+  const arena::Reply reply = ask({arena::Command::profiles}, timeout_);
+  for (const std::string_view listed : arena::parse_list(reply.body).value_or(std::vector<std::string_view>())) {
+    if (listed.size() < sizeof(std::uint32_t)) continue;
+    profiles.push_back(
+        {load_unaligned<std::uint32_t>(text_bytes(listed).data()), std::string(listed.substr(sizeof(std::uint32_t)))});
+  }
+  return profiles;
+}
+
 std::optional<std::vector<std::string>> Admin::key_endings() {
   if (!server_.has(arena::Ability::purge_by_key)) return std::nullopt;
   const arena::Reply reply = ask({arena::Command::key_endings}, timeout_);
@@ -57,21 +68,21 @@ void Admin::wait_for_resize() {
   if (server_.has(arena::Ability::purge_by_key)) log_purge({});
 }
 
-void Admin::erase(std::string key_list) { ask({arena::Command::erase, 0, {}, std::move(key_list)}, kForever); }
+void Admin::erase(std::string key_list) { ask({arena::Command::erase, 0, {}, std::move(key_list)}, job_timeout_); }
 
 void Admin::log_purge(std::span<const arena::KeyRange> ranges) {
-  ask({arena::Command::log_purge, 0, {}, arena::encode_ranges(ranges)}, kForever);
+  ask({arena::Command::log_purge, 0, {}, arena::encode_ranges(ranges)}, job_timeout_);
 }
 
 std::uint64_t Admin::purge(const arena::KeyRange& range) {
-  return ask({arena::Command::purge, 0, range}, kForever).number;
+  return ask({arena::Command::purge, 0, range}, job_timeout_).number;
 }
 
-void Admin::begin_purge(const arena::KeyRange& range) { ask({arena::Command::begin_purge, 0, range}, kForever); }
+void Admin::begin_purge(const arena::KeyRange& range) { ask({arena::Command::begin_purge, 0, range}, job_timeout_); }
 
-void Admin::checkpoint() { ask({arena::Command::checkpoint}, kForever); }
+void Admin::checkpoint() { ask({arena::Command::checkpoint}, job_timeout_); }
 
-std::uint64_t Admin::resize(std::uint64_t bytes) { return ask({arena::Command::resize, bytes}, kForever).number; }
+std::uint64_t Admin::resize(std::uint64_t bytes) { return ask({arena::Command::resize, bytes}, job_timeout_).number; }
 
 arena::Reply Admin::ask(const arena::Request& request, std::chrono::milliseconds timeout) {
   const std::string server = "larderd in '" + directory_.path() + "'";
@@ -83,7 +94,7 @@ arena::Reply Admin::ask(const arena::Request& request, std::chrono::milliseconds
   do {
     ready = poll(&readable, 1, static_cast<int>(timeout.count()));
   } while (ready < 0 && errno == EINTR);
-  if (ready == 0) throw Error(server + " does not answer; it is stopped, or still starting");
+  if (ready == 0) throw Timeout(server + " does not answer; it is stopped, or still starting");
 
   const std::optional<arena::Reply> reply = arena::receive_reply(socket_.get());
   if (!reply) throw Error(server + " went away before it had finished; start it and try again");

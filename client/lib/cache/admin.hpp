@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "arena/control.hpp"
+#include "arena/support/base/error.hpp"
 
 namespace larder::cache {
 
@@ -11,14 +12,30 @@ namespace larder::cache {
 // exits.
 class Admin {
  public:
+  // The server did not reply in time. It may still carry out the request.
+  struct Timeout : Error {
+    using Error::Error;
+  };
+
+  // What a client has said about itself. See Handle::describe().
+  struct Profile {
+    std::uint32_t pid;
+    std::string bytes;
+  };
+
+  static constexpr std::chrono::milliseconds kForever{-1};
+
   // Waits up to `timeout` for a server that is starting, and as long again for it to answer, so a stopped server is an
-  // error and not a hang. The requests below then take as long as the server needs.
-  explicit Admin(const arena::CacheDir& directory, std::chrono::milliseconds timeout = std::chrono::seconds(2));
+  // error and not a hang. Requests that change the cache may then take up to `job_timeout`.
+  explicit Admin(const arena::CacheDir& directory, std::chrono::milliseconds timeout = std::chrono::seconds(2),
+                 std::chrono::milliseconds job_timeout = kForever);
 
   [[nodiscard]] const arena::Announcement& server() const noexcept { return server_; }
 
   // Lists the attached handles. It also makes larderd bring the counters in the arena's header up to date.
   [[nodiscard]] std::vector<arena::AnnouncedClient> clients();
+  // Lists each different profile once. A server without Ability::profiles has none.
+  [[nodiscard]] std::vector<Profile> profiles();
 
   // Has larderd erase a range in one walk of its index, and returns how many entries went. Neither an insert in flight
   // nor the snapshot brings them back.
@@ -46,6 +63,7 @@ class Admin {
 
   arena::CacheDir directory_;
   std::chrono::milliseconds timeout_;
+  std::chrono::milliseconds job_timeout_;
   Fd socket_;
   arena::Announcement server_;
 };

@@ -1,3 +1,0 @@
-larder_folder(larder_admin
-  SOURCES admin.cpp
-  USES larder_arena)

@@ -1,0 +1,41 @@
+#include "client/lib/answers/subnet_rules.hpp"
+
+namespace larder::dns {
+namespace {
+
+using enum Subnet::Family;
+
+// These are the loopback, private, shared and link-local ranges.
+constexpr std::array kNonPublic = {Subnet{ipv4, 8, {127}},
+                                   Subnet{ipv4, 8, {10}},
+                                   Subnet{ipv4, 12, {172, 16}},
+                                   Subnet{ipv4, 16, {192, 168}},
+                                   Subnet{ipv4, 10, {100, 64}},
+                                   Subnet{ipv4, 16, {169, 254}},
+                                   Subnet{ipv6, 7, {0xfc}},
+                                   Subnet{ipv6, 10, {0xfe, 0x80}},
+                                   Subnet{ipv6, 128, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}}};
+
+}  // namespace
+
+std::span<const Subnet> non_public_networks() noexcept { return kNonPublic; }
+
+// A client's /0 goes upstream as it is, so that no server adds our own address in its place.
+std::optional<Subnet> upstream_subnet(const Settings& settings, const Query& query, Bytes client_ip) noexcept {
+  if (!settings.subnets || (!query.subnet && client_ip.empty())) return std::nullopt;
+  const Subnet whole = query.subnet ? *query.subnet : Subnet::of(client_ip, 128);
+  const auto holds_it = [&](const Subnet& network) { return whole.cut_to(network.length) == network; };
+  if (!query.subnet && std::ranges::any_of(kNonPublic, holds_it)) return std::nullopt;
+  return whole.cut_to(whole.family == ipv4 ? settings.max_ipv4_length : settings.max_ipv6_length);
+}
+
+SubnetFallback subnet_fallback_for(const Subnet& sent, const Encoded& encoded) noexcept {
+  if (!encoded.has_answer()) return SubnetFallback::none;
+  const Rcode rcode = encoded.answer().rcode;
+  if (rcode == Rcode::refused) return SubnetFallback::refused;
+  if (rcode == Rcode::formerr || rcode == Rcode::notimp) return SubnetFallback::unsupported;
+  const bool lacks_option = sent.length != 0 && !encoded.query.subnet;
+  return lacks_option && !encoded.is_failure() ? SubnetFallback::unsupported : SubnetFallback::none;
+}
+
+}  // namespace larder::dns

@@ -1,0 +1,309 @@
+// These test the calls for a full resolver. The system tests of examples/workers.c cover client subnets and refreshing.
+#include <array>
+#include <larder/larder.hpp>
+
+#include "client/lib/api/fixture.hpp"
+
+namespace api_test {
+namespace {
+
+using namespace std::chrono_literals;
+using larder::Status;
+
+constexpr std::uint16_t kTypeA = 1;
+constexpr std::chrono::milliseconds kTimeout(kTimeoutMs);
+
+// One client's query, with its own room for a reply.
+struct Asked {
+  explicit Asked(const std::string& label, const larder::RequestOptions& options = {.can_wait = true})
+      : query(query_for(label)), request(query, room, options) {}
+  Asked(const Asked&) = delete;
+
+  [[nodiscard]] unsigned rcode() const { return request.reply()[3] & 0x0fU; }
+
+  Message query;
+  Message room = Message(LARDER_MIN_REPLY_SIZE);
+  larder::Request request;
+};
+
+// Two handles stand for two processes.
+struct TwoHandles {
+  TwoHandles() {
+    server.start();
+    attach(one);
+    attach(other);
+  }
+
+  // A flush is answered after the announcement, which brings the table of open misses.
+  static void attach(larder::Cache& cache, const std::string& upstreams = "192.0.2.53") {
+    cache.set_upstreams(upstreams);
+    wait_until([&] { return cache.maintain().empty(); });
+    (void)cache.stats(kTimeout);
+    cache.maintain();
+  }
+
+  void resolve(larder::Cache& cache, const std::string& label, std::uint8_t ttl = 200) const {
+    Asked asked(label, {});
+    REQUIRE(cache.find(asked.request) == Status::miss);
+    REQUIRE(cache.finish(asked.request, response_to(asked.query, ttl)) == Status::ok);
+    REQUIRE(cache.flush(kTimeout) == Status::ok);
+  }
+
+  Larderd server;
+  larder::Cache one{server.directory()};
+  larder::Cache other{server.directory()};
+};
+
+TEST_CASE_FIXTURE(TwoHandles, "finishing a miss writes the client's reply, and a hit gives the TTL that is left") {
+  Asked miss("www");
+  REQUIRE(one.find(miss.request) == Status::miss);
+  CHECK(miss.request.reply().empty());
+  REQUIRE(one.finish(miss.request, response_to(miss.query)) == Status::ok);
+  CHECK(miss.request.stored());
+  CHECK(is_reply_to(miss.request.reply(), miss.query));
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+
+  Asked hit("www");
+  REQUIRE(other.find(hit.request) == Status::ok);
+  CHECK(is_reply_to(hit.request.reply(), hit.query));
+  CHECK(hit.request.ttl().count() == ttl_of(hit.request.reply()));
+  CHECK_FALSE(hit.request.is_stale());
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a lookup by name finds what a query stored, and its miss needs no query either") {
+  resolve(one, "www");
+  Message room(LARDER_MIN_REPLY_SIZE);
+  for (const char* name : {"www", "WWW.", "\\119ww"}) {
+    larder::Request request(name, kTypeA, room);
+    CHECK(other.find(request) == Status::ok);
+  }
+  larder::Request malformed("a..b", kTypeA, room);
+  CHECK(other.find(malformed) == Status::malformed);
+
+  larder::Request request("mail", kTypeA, room);
+  REQUIRE(other.find(request) == Status::miss);
+  std::array<std::uint8_t, LARDER_MIN_REPLY_SIZE> query_room{};
+  const auto query = other.write_query(request, query_room);
+  const Message plain = query_for("mail", 0);
+  REQUIRE(query.size() > plain.size());
+  CHECK(std::equal(plain.begin() + 12, plain.end(), query.begin() + 12));
+  CHECK(other.finish(request, response_to(plain)) == Status::ok);
+  CHECK(request.stored());
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a batch longer than the library's own fills in each request") {
+  resolve(one, "www");
+  Message room(LARDER_MIN_REPLY_SIZE);
+  std::vector<larder::Request> requests;
+  for (int i = 0; i < 150; ++i) requests.emplace_back(std::array{"www", "absent", "a..b"}.at(i % 3), kTypeA, room);
+  CHECK(one.find(requests) == 50);
+  for (std::size_t i = 0; i < requests.size(); ++i) {
+    CHECK(requests[i].status() == std::array{Status::ok, Status::miss, Status::malformed}.at(i % 3));
+  }
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a second miss waits for the first, and gets its answer") {
+  Asked first("www");
+  Asked second("www");
+  REQUIRE(one.find(first.request) == Status::miss);
+  REQUIRE(other.find(second.request) == Status::wait);
+  REQUIRE(one.finish(first.request, response_to(first.query)) == Status::ok);
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+  REQUIRE(other.poll(second.request) == Status::ok);
+  CHECK(is_reply_to(second.request.reply(), second.query));
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a holder that fails or may store nothing releases the others, who then never wait again") {
+  const Message query = query_for("www");
+  for (const Message& response : {Message(), response_to(query, 0)}) {
+    Asked first("www");
+    std::array<Asked, 2> waiters{Asked("www"), Asked("www")};
+    REQUIRE(one.find(first.request) == Status::miss);
+    for (Asked& each : waiters) REQUIRE(other.find(each.request) == Status::wait);
+    REQUIRE(one.finish(first.request, response) == Status::ok);
+    CHECK(first.request.failed() == response.empty());
+    CHECK(first.rcode() == (response.empty() ? 2 : 0));
+    for (Asked& each : waiters) CHECK(other.poll(each.request) == Status::miss);
+    for (Asked& each : waiters) other.finish(each.request, {});
+  }
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a holder that never finishes costs the others one bounded wait") {
+  Asked first("www");
+  Asked second("www");
+  REQUIRE(one.find(first.request) == Status::miss);
+  REQUIRE(other.find(second.request) == Status::wait);
+  std::this_thread::sleep_for(600ms);
+  CHECK(other.poll(second.request) == Status::miss);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "misses are merged only for the same tag and upstreams, and not across a purge") {
+  Asked first("www");
+  one.set_upstreams("192.0.2.53, 192.0.2.54:53");
+  REQUIRE(one.find(first.request) == Status::miss);
+  const auto second_miss = [&](const larder::RequestOptions& options = {.can_wait = true}) {
+    Asked second("www", options);
+    return other.find(second.request);
+  };
+  CHECK(second_miss() == Status::miss);
+  other.set_upstreams("192.0.2.54 192.0.2.53");
+  CHECK(second_miss() == Status::wait);
+  CHECK(second_miss({}) == Status::miss);
+  other.set_tag("office");
+  CHECK(second_miss() == Status::miss);
+  other.set_tag("");
+  other.purge("www", kTimeout);
+  CHECK(second_miss() == Status::miss);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "with no larderd, nobody waits") {
+  server.kill();
+  for (larder::Cache* cache : {&one, &other}) {
+    wait_until([&] { return !cache->maintain().empty(); });
+    Asked asked("www");
+    CHECK(cache->find(asked.request) == Status::miss);
+  }
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "an answer that was in flight during a purge reaches its client and not the cache") {
+  Asked asked("www");
+  REQUIRE(one.find(asked.request) == Status::miss);
+  other.purge("www", kTimeout);
+  REQUIRE(one.finish(asked.request, response_to(asked.query)) == Status::ok);
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+  Asked again("www", {});
+  CHECK(one.find(again.request) == Status::miss);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a response to another question leaves the miss open, and another tag cannot finish it") {
+  Asked asked("www");
+  REQUIRE(one.find(asked.request) == Status::miss);
+  CHECK(one.finish(asked.request, response_to(query_for("mail"))) == Status::malformed);
+  other.set_tag("office");
+  CHECK(other.finish(asked.request, response_to(asked.query)) == Status::bad_argument);
+  other.set_tag("");
+  CHECK(other.finish(asked.request, response_to(asked.query)) == Status::ok);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a writer keeps the stale copy that another handle wants, and does not serve it itself") {
+  other.set_option(larder::Option::serve_stale, 3600);
+  attach(other);
+  resolve(one, "www", 1);
+  std::this_thread::sleep_for(1100ms);
+
+  Asked refused("www", {.accept_stale = true});
+  CHECK(one.find(refused.request) == Status::miss);
+  CHECK_FALSE(refused.request.has_stale());
+
+  Asked accepted("www", {.accept_stale = true, .can_refresh = true});
+  REQUIRE(other.find(accepted.request) == Status::ok);
+  CHECK(accepted.request.is_stale());
+  CHECK(accepted.request.should_refresh());
+  CHECK(ttl_of(accepted.request.reply()) == 30);
+
+  Asked failed("www");
+  REQUIRE(other.find(failed.request) == Status::miss);
+  CHECK(failed.request.has_stale());
+  REQUIRE(other.finish(failed.request, {}) == Status::ok);
+  CHECK(failed.request.is_stale());
+  CHECK(failed.rcode() == 0);
+}
+
+TEST_CASE("a struct from a later header is taken only if this version understands all that is set in it") {
+  struct {
+    larder_request known;
+    std::uint64_t later;
+  } request{};
+  struct {
+    larder_result known;
+    std::uint64_t later;
+  } result{{.size = sizeof result}, 7};
+  Message room(LARDER_MIN_REPLY_SIZE);
+  request.known = {.size = sizeof request, .name = "www", .type = kTypeA};
+  request.known.reply = room.data();
+  request.known.reply_capacity = room.size();
+  const Larderd server;
+  larder_cache* cache = nullptr;
+  REQUIRE(larder_open(server.directory().c_str(), &cache) == LARDER_OK);
+
+  CHECK(larder_find(cache, &request.known, &result.known) == LARDER_MISS);
+  CHECK(result.later == 0);
+  request.later = 1;
+  CHECK(larder_find(cache, &request.known, &result.known) == LARDER_BAD_ARGUMENT);
+  request.later = 0;
+  request.known.flags = 1U << 20;
+  CHECK(larder_find(cache, &request.known, &result.known) == LARDER_BAD_ARGUMENT);
+  request.known.flags = 0;
+  result.known.size = 0;
+  CHECK(larder_find(cache, &request.known, &result.known) == LARDER_BAD_ARGUMENT);
+  larder_close(cache);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a value is read back from its own space, until it is erased or its TTL ends") {
+  const Message bytes{1, 0, 2};
+  const std::string key("a\0b", 3);
+  REQUIRE(one.put("keys", key, bytes, 100s) == Status::ok);
+  REQUIRE(one.put("keys", "brief", {}, 1s) == Status::ok);
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+  const larder::Value value = other.get("keys", key).value_or(larder::Value{});
+  CHECK(Message(value.bytes.begin(), value.bytes.end()) == bytes);
+  CHECK(value.ttl > 60s);
+  CHECK_FALSE(other.get("key", "s" + key));
+  CHECK_FALSE(other.get("keys", "a"));
+
+  REQUIRE(one.erase("keys", key) == Status::ok);
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+  CHECK_FALSE(other.get("keys", key));
+  wait_until([&] { return !other.get("keys", "brief"); });
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a value may be as large as the limits, and no larger") {
+  const std::string space(64, 's');
+  const std::string key(LARDER_MAX_KEY_SIZE, 'k');
+  const Message bytes(LARDER_MAX_VALUE_SIZE, 7);
+  REQUIRE(one.put(space.c_str(), key, bytes, 7 * 24h) == Status::ok);
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+  CHECK(other.get(space.c_str(), key).value_or(larder::Value{}).bytes.size() == bytes.size());
+
+  CHECK(one.put((space + "s").c_str(), key, bytes, 1s) == Status::bad_argument);
+  CHECK(one.put("", key, bytes, 1s) == Status::bad_argument);
+  CHECK(one.put("keys", key + "k", bytes, 1s) == Status::bad_argument);
+  CHECK(one.put("keys", key, Message(bytes.size() + 1), 1s) == Status::bad_argument);
+  CHECK(one.put("keys", key, bytes, 0s) == Status::bad_argument);
+  CHECK(one.put("keys", key, bytes, 7 * 24h + 1s) == Status::bad_argument);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "statistics count what was done, and a purge removes a name or a subtree but no value") {
+  for (const char* label : {"www", "mail", "ftp"}) resolve(one, label);
+  REQUIRE(one.put("keys", "www", {}, 100s) == Status::ok);
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+  const larder::Stats stats = other.stats(kTimeout);
+  CHECK(stats.clients == 2);
+  CHECK(stats.entries == 4);
+  CHECK(stats.misses == 3);
+  CHECK(stats.inserts == 4);
+
+  CHECK(other.purge(".", kTimeout) == 0);
+  CHECK(other.purge("WWW", kTimeout) == 1);
+  CHECK(other.purge_subtree(".", kTimeout) == 2);
+  CHECK(other.stats(kTimeout).purged == 3);
+  CHECK(other.get("keys", "www"));
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a request that fails names its cause") {
+  using doctest::Contains;
+  CHECK_THROWS_WITH_AS(one.purge("a..b", kTimeout), Contains("empty label"), std::invalid_argument);
+  server.pause();
+  CHECK_THROWS_WITH_AS(one.purge("www", 50ms), Contains("larderd"), std::runtime_error);
+  server.kill();
+  CHECK_THROWS_WITH_AS((void)one.stats(kTimeout), Contains("larderd"), std::runtime_error);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "the 257th handle of a process is told why it is refused") {
+  std::vector<larder::Cache> handles;
+  for (int i = 2; i < 257; ++i) handles.emplace_back(server.directory());
+  wait_until([&] { return handles.back().maintain().find("256") != std::string_view::npos; });
+}
+
+}  // namespace
+}  // namespace api_test

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "arena/clock.hpp"
-#include "arena/support/daemon/event_loop.hpp"
+#include "arena/support/daemon/precise_timer.hpp"
 
 namespace larder::resolver {
 
@@ -29,6 +29,10 @@ class Scheduler {
   // Returns the time in the whole seconds by which the cache's entries expire.
   [[nodiscard]] virtual Time cache_time() const noexcept = 0;
   [[nodiscard]] virtual std::unique_ptr<Timer> make_timer(std::function<void()> callback) = 0;
+  // An ordinary timer may be a kernel tick late, which is up to 10 ms. This one is not, but it costs system calls.
+  [[nodiscard]] virtual std::unique_ptr<Timer> make_precise_timer(std::function<void()> callback) {
+    return make_timer(std::move(callback));
+  }
 };
 
 // Provides the real clock, and timers that run on an event loop.
@@ -38,15 +42,19 @@ class LoopScheduler final : public Scheduler {
   [[nodiscard]] Clock::time_point now() const noexcept override { return Clock::now(); }
   [[nodiscard]] Time cache_time() const noexcept override { return current_time(); }
   [[nodiscard]] std::unique_ptr<Timer> make_timer(std::function<void()> callback) override {
-    return std::make_unique<LoopTimer>(loop_, std::move(callback));
+    return std::make_unique<LoopTimer<program::Timer>>(loop_, std::move(callback));
+  }
+  [[nodiscard]] std::unique_ptr<Timer> make_precise_timer(std::function<void()> callback) override {
+    return std::make_unique<LoopTimer<program::PreciseTimer>>(loop_, std::move(callback));
   }
 
  private:
+  template <typename Kind>
   struct LoopTimer final : Timer {
     LoopTimer(program::EventLoop& loop, std::function<void()> callback) : timer(loop, std::move(callback)) {}
     void start(Microseconds delay) noexcept override { timer.start(delay); }
     void stop() noexcept override { timer.stop(); }
-    program::Timer timer;
+    Kind timer;
   };
 
   program::EventLoop& loop_;

@@ -26,5 +26,9 @@ endforeach()
 # The tests build these outside the checkout. Here they get the compiler's warnings and the lint.
 add_library(larder_consumers OBJECT ${PROJECT_SOURCE_DIR}/client/lib/examples/resolver.c consumer/answer.cpp)
 target_link_libraries(larder_consumers PRIVATE larder::larder)
+foreach(example values workers)
+  add_executable(example-${example} ${PROJECT_SOURCE_DIR}/client/lib/examples/${example}.c)
+  target_link_libraries(example-${example} PRIVATE larder::larder)
+endforeach()
 add_library(larder_calls OBJECT consumer/calls.cpp) # One unit cannot hold two main functions.
 target_link_libraries(larder_calls PRIVATE larder::larder)

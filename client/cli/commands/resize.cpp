@@ -3,7 +3,7 @@
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/text/fields.hpp"
-#include "client/common/admin/admin.hpp"
+#include "client/lib/cache/admin.hpp"
 
 namespace larder::cli {
 

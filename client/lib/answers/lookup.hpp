@@ -15,8 +15,8 @@ struct Settings {
   // Policy::stale_seconds is how far this handle serves stale answers. It stores them for longer if another handle
   // asks.
   Policy policy;
-  std::string
-      upstreams;  // This is for `larder doctor` to compare, as canonical_upstreams() writes it. It may be empty.
+  // This is where misses go, as canonical_upstreams() writes it. It is empty if the program has not said.
+  std::string upstreams;
   std::uint16_t max_udp_bytes = kDefaultUdpBytes;
 
   // This turns on client subnets (RFC 7871). Without it, a query's subnet is ignored.

@@ -5,20 +5,18 @@ namespace {
 
 using enum Subnet::Family;
 
-// These are the loopback, private, shared and link-local ranges.
-constexpr std::array kNonPublic = {Subnet{ipv4, 8, {127}},
-                                   Subnet{ipv4, 8, {10}},
-                                   Subnet{ipv4, 12, {172, 16}},
-                                   Subnet{ipv4, 16, {192, 168}},
-                                   Subnet{ipv4, 10, {100, 64}},
-                                   Subnet{ipv4, 16, {169, 254}},
-                                   Subnet{ipv6, 7, {0xfc}},
-                                   Subnet{ipv6, 10, {0xfe, 0x80}},
-                                   Subnet{ipv6, 128, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}}};
+// These are the two loopback ranges, and then the private, shared and link-local ones.
+constexpr std::array kNonPublic = {
+    Subnet{ipv4, 8, {127}},        Subnet{ipv6, 128, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1}},
+    Subnet{ipv4, 8, {10}},         Subnet{ipv4, 12, {172, 16}},
+    Subnet{ipv4, 16, {192, 168}},  Subnet{ipv4, 10, {100, 64}},
+    Subnet{ipv4, 16, {169, 254}},  Subnet{ipv6, 7, {0xfc}},
+    Subnet{ipv6, 10, {0xfe, 0x80}}};
 
 }  // namespace
 
 std::span<const Subnet> non_public_networks() noexcept { return kNonPublic; }
+std::span<const Subnet> loopback_networks() noexcept { return std::span(kNonPublic).first(2); }
 
 // A client's /0 goes upstream as it is, so that no server adds our own address in its place.
 std::optional<Subnet> upstream_subnet(const Settings& settings, const Query& query, Bytes client_ip) noexcept {

@@ -9,6 +9,7 @@ namespace larder::dns {
 
 // Returns the networks that are not routed on the Internet.
 [[nodiscard]] std::span<const Subnet> non_public_networks() noexcept;
+[[nodiscard]] std::span<const Subnet> loopback_networks() noexcept;
 
 [[nodiscard]] inline bool uses_subnet(const Settings& settings, const std::optional<Subnet>& source) noexcept {
   return settings.subnets && source && source->length != 0;

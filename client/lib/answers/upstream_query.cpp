@@ -15,12 +15,10 @@ Query upstream_query(Query query, const std::optional<Subnet>& subnet) noexcept 
   return query;
 }
 
-MissKey::MissKey(const Query& upstream_query, std::string_view tag, arena::Epoch epoch,
+MissKey::MissKey(const Query& query, const std::optional<Subnet>& subnet, std::string_view tag, arena::Epoch epoch,
                  std::uint64_t upstreams) noexcept {
-  const std::optional<Subnet>& subnet = upstream_query.subnet;
-  const Key key(upstream_query,
-                {upstream_query.checking_disabled(), tag, subnet ? SubnetScope::exact_subnet : SubnetScope::no_subnet,
-                 subnet.value_or(Subnet{})});
+  const SubnetScope scope = subnet ? SubnetScope::exact_subnet : SubnetScope::no_subnet;
+  const Key key(query, {query.checking_disabled(), tag, scope, subnet.value_or(Subnet{})});
   std::uint8_t* to = copy_bytes(bytes_.data(), object_bytes(upstreams));
   size_ = copy_bytes(copy_bytes(to, object_bytes(epoch)), key.bytes()) - bytes_.data();
 }

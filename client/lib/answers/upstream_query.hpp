@@ -17,8 +17,9 @@ namespace larder::dns {
 // gets neither an answer that was then in flight nor a failure from before.
 class MissKey {
  public:
-  // `upstreams` is upstreams_id() of the servers that the query goes to.
-  MissKey(const Query& upstream_query, std::string_view tag, arena::Epoch epoch, std::uint64_t upstreams) noexcept;
+  // `subnet` is the one that goes upstream, and `upstreams` is upstreams_id() of the servers that the query goes to.
+  MissKey(const Query& query, const std::optional<Subnet>& subnet, std::string_view tag, arena::Epoch epoch,
+          std::uint64_t upstreams) noexcept;
 
   [[nodiscard]] Bytes bytes() const noexcept { return {bytes_.data(), size_}; }
 

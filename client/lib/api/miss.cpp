@@ -26,7 +26,8 @@ void Miss::join() noexcept {
   result_.status = LARDER_MISS;
   if (!state_.can_wait) return;
   const dns::Settings& settings = answers_.settings();
-  const dns::MissKey key(upstream_query(), settings.tag, state_.epoch, dns::upstreams_id(settings.upstreams));
+  const dns::MissKey key(lookup_.query, sent_subnet(), settings.tag, state_.epoch,
+                         dns::upstreams_id(settings.upstreams));
   role() = answers_.handle().join_miss(key.bytes(), !state_.has_waited);
   if (role().kind == Role::waiter) {
     result_.status = LARDER_WAIT;
@@ -41,7 +42,7 @@ void Miss::poll() noexcept {
   result_.status = LARDER_MISS;
   if (role().kind != Role::waiter) return;
   // The order matters: once the claim has ended, the lookup below is the last one that is needed.
-  const bool is_open = answers_.handle().is_miss_open(role());
+  const bool is_open = answers_.handle().claim_state(role()) != cache::ClaimState::ended;
   if (!state_.sends_subnet) lookup_.subnet.reset();
   // An answer that was fetched for no subnet must not pass for everyone's in a cache further down.
   lookup_.least_scope =
@@ -59,9 +60,7 @@ void Miss::poll() noexcept {
   result_.status = LARDER_WAIT;
 }
 
-dns::Query Miss::upstream_query() const noexcept {
-  return dns::upstream_query(lookup_.query, state_.sends_subnet ? std::optional(state_.subnet) : std::nullopt);
-}
+dns::Query Miss::upstream_query() const noexcept { return dns::upstream_query(lookup_.query, sent_subnet()); }
 
 void Miss::finish(std::optional<Bytes> response) {
   if (!response) return fail({});

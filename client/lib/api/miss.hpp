@@ -46,6 +46,9 @@ class Miss {
   [[nodiscard]] cache::MissRole& role() noexcept {
     return state_.sends_subnet ? state_.with_subnet : state_.without_subnet;
   }
+  [[nodiscard]] std::optional<dns::Subnet> sent_subnet() const noexcept {
+    return state_.sends_subnet ? std::optional(state_.subnet) : std::nullopt;
+  }
   // Returns whether the subnet was left out because too many are open for the question.
   [[nodiscard]] bool is_over_limit() const noexcept {
     return state_.subnet.length != 0 && !state_.sends_subnet && state_.fallback == dns::SubnetFallback::none;

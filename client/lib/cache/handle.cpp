@@ -78,9 +78,9 @@ MissRole Handle::join_miss(Bytes key, bool may_wait) noexcept {
   return OpenMisses(*table).join(key, may_wait, current_milliseconds());
 }
 
-bool Handle::is_miss_open(const MissRole& waiter) const noexcept {
+ClaimState Handle::claim_state(const MissRole& waiter) const noexcept {
   arena::MissTable* const table = channel_.miss_table();
-  return table != nullptr && OpenMisses(*table).is_open(waiter, current_milliseconds());
+  return table != nullptr ? OpenMisses(*table).claim_state(waiter, current_milliseconds()) : ClaimState::ended;
 }
 
 void Handle::end_miss(const MissRole& role, bool stored) const noexcept {

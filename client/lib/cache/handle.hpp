@@ -83,7 +83,7 @@ class Handle {
 
   // These three are OpenMisses's calls, on the server's table. With no table or no server, every caller is alone.
   [[nodiscard]] MissRole join_miss(Bytes key, bool may_wait) noexcept;
-  [[nodiscard]] bool is_miss_open(const MissRole& waiter) const noexcept;
+  [[nodiscard]] ClaimState claim_state(const MissRole& waiter) const noexcept;
   void end_miss(const MissRole& role, bool stored) const noexcept;
   // Returns true for the first of the host's handles to call it with this hash. With no table, it does so once for each
   // handle. It takes no lock and makes no system call.

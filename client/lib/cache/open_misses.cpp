@@ -107,12 +107,14 @@ MissRole OpenMisses::join(Bytes key, bool may_wait, Milliseconds now) const noex
   return {};
 }
 
-bool OpenMisses::is_open(const MissRole& waiter, Milliseconds now) const noexcept {
+ClaimState OpenMisses::claim_state(const MissRole& waiter, Milliseconds now) const noexcept {
   const SlotState joined{waiter.state};
   const SlotState state{table_.states[waiter.slot % table_.states.size()].load(std::memory_order_acquire)};
   // A later holder or a scribbler could keep the slot claimed for ever, so the wait has an end of its own.
-  const bool is_same_claim = state.word == joined.word || state.phase() == SlotState::Phase::stored;
-  return is_same_claim && state.tag() == joined.tag() && state.is_claimed(now) && now < joined.ends_at() + kStoreDelay;
+  const bool is_stored = state.phase() == SlotState::Phase::stored && state.tag() == joined.tag();
+  const bool is_in_time = state.is_claimed(now) && now < joined.ends_at() + kStoreDelay;
+  if (!is_in_time || (!is_stored && state.word != joined.word)) return ClaimState::ended;
+  return is_stored ? ClaimState::stored : ClaimState::asking;
 }
 
 void OpenMisses::end(const MissRole& holder, bool stored, Milliseconds now) const noexcept {

@@ -24,6 +24,13 @@ struct MissRole {
   std::uint64_t state = 0;  // This is the slot's state when the role began.
 };
 
+// What a waiter sees of its holder's claim.
+enum class ClaimState {
+  asking,
+  stored,  // The answer is on its way to the arena.
+  ended,
+};
+
 // A view of the table. Times are milliseconds on the arena's clock.
 class OpenMisses {
  public:
@@ -42,9 +49,8 @@ class OpenMisses {
   // full, or if the key has a holder and `may_wait` is false. Requires key.size() <= kMaxKeyBytes.
   [[nodiscard]] MissRole join(Bytes key, bool may_wait, Milliseconds now) const noexcept;
 
-  // Returns whether a waiter's holder is still at work. It is false within kLongestWait of join(), whatever the table
-  // holds.
-  [[nodiscard]] bool is_open(const MissRole& waiter, Milliseconds now) const noexcept;
+  // Returns `ended` within kLongestWait of join(), whatever the table holds.
+  [[nodiscard]] ClaimState claim_state(const MissRole& waiter, Milliseconds now) const noexcept;
 
   // Ends a holder's claim. If it has `stored` no answer, the waiters are released at once.
   void end(const MissRole& holder, bool stored, Milliseconds now) const noexcept;

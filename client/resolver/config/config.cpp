@@ -202,7 +202,7 @@ void check_not_own_upstream(const Config& config, const Endpoint& endpoint) {
   const Address& upstream = endpoint.address;
   for (const Address& own : config.startup.listen) {
     const bool covers = is_wildcard(own) && own.family() == upstream.family() && own.port() == upstream.port();
-    if (own == upstream || (covers && Networks(kLoopbackRanges).contains(upstream))) {
+    if (own == upstream || (covers && Networks(dns::loopback_networks()).contains(upstream))) {
       throw Error(fmt::format("upstream {} is this resolver itself, which is a forwarding loop; name another server",
                               endpoint.text()));
     }
@@ -228,8 +228,8 @@ Config load_config(const ConfigSource& source) {
   for (const Assignment& flag : source.flags) apply(flag, "", config);
   if (config.startup.listen.empty()) config.startup.listen.push_back(Address::parse("127.0.0.1", kDnsPort));
   if (config.startup.workers == 0) config.startup.workers = default_workers();
-  for (const std::string_view range : config.allow_private ? kNonPublicRanges : kLoopbackRanges)
-    config.allow.add(range);
+  const auto always_allowed = config.allow_private ? dns::non_public_networks() : dns::loopback_networks();
+  for (const dns::Subnet& network : always_allowed) config.allow.add(network);
   check_consistency(config);
   return config;
 }

@@ -1,20 +1,14 @@
 #pragma once
 
-#include <array>
 #include <string_view>
 #include <vector>
 
 #include "arena/support/daemon/address.hpp"
+#include "client/lib/dns/query.hpp"
 
 namespace larder::resolver {
 
 using program::Address;
-
-// The ranges that are not routed on the Internet. The first two are loopback.
-inline constexpr auto kNonPublicRanges =
-    std::to_array<std::string_view>({"127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16",
-                                     "100.64.0.0/10", "169.254.0.0/16", "fc00::/7", "fe80::/10"});
-inline constexpr std::span<const std::string_view> kLoopbackRanges(kNonPublicRanges.data(), 2);
 
 // Returns true for 0.0.0.0 and ::.
 [[nodiscard]] bool is_wildcard(const Address& address) noexcept;
@@ -23,10 +17,11 @@ inline constexpr std::span<const std::string_view> kLoopbackRanges(kNonPublicRan
 class Networks {
  public:
   Networks() = default;
-  explicit Networks(std::span<const std::string_view> ranges) {
-    for (const std::string_view range : ranges) add(range);
+  explicit Networks(std::span<const dns::Subnet> networks) {
+    for (const dns::Subnet& network : networks) add(network);
   }
 
+  void add(const dns::Subnet& network);
   // Adds "192.0.2.0/24", "2001:db8::/32" or a single address. Throws an error that quotes any other text.
   void add(std::string_view text);
 

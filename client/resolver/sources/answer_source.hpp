@@ -34,14 +34,17 @@ struct Miss {
 
   const Route& route;
   dns::Query query;  // This is the query that goes upstream, not the client's.
+  std::string key;   // This is a dns::MissKey. Misses with equal keys are merged.
   dns::Ticket ticket;
-  Time held_until = 0;    // For a refresh, this is when the cached answer expires. Only a newer answer will do.
-  bool repeated = false;  // The same question has arrived again since the miss began.
+  Time held_until = 0;     // For a refresh, this is when the cached answer expires. Only a newer answer will do.
+  bool repeated = false;   // The same question has arrived again since the miss began.
+  bool is_stored = false;  // The miss has ended with an answer that is queued for the cache.
   std::optional<fleet::PurgeVersion> purge_version;  // The Valkey source notes this when the miss begins.
   std::unique_ptr<SourceState> states;
 };
 
-// Receives what a source made of a miss. A source makes exactly one of these calls for each miss that it is given.
+// Receives what a source made of a miss. For each miss that a source is given, it makes exactly one call that ends the
+// miss or hands it on.
 class MissResults {
  public:
   virtual ~MissResults() = default;
@@ -49,6 +52,8 @@ class MissResults {
   virtual void answer(Miss& miss, const dns::Stored& stored, Bytes response, Time now, ReplySource source) = 0;
   // Ends the miss with a failure. `errors` holds Extended DNS Errors, as EDNS options in wire form.
   virtual void fail(Miss& miss, Bytes errors) = 0;
+  // Looks again in the cache and among the recent failures. Returns true if that has ended the miss.
+  virtual bool end_if_known(Miss& miss) = 0;
   // Gives the miss to the next source. Requires that there is one.
   virtual void pass_on(Miss& miss) = 0;
   // Makes the miss wait for the same question without a client subnet. If `reason` is `none`, the upstream has said

@@ -1,6 +1,7 @@
 #include "client/resolver/sources/routes.hpp"
 
 #include "arena/support/daemon/log.hpp"
+#include "client/lib/answers/upstream_query.hpp"
 #include "client/resolver/local/lower_name.hpp"
 
 namespace larder::resolver {
@@ -13,6 +14,12 @@ constexpr std::chrono::seconds kLoopPause(30);
 std::string random_label() {
   const std::string text = fmt::format("larder-loop-{:016x}", random_seed());
   return static_cast<char>(text.size()) + text;
+}
+
+std::string list_of(const Route& route, const std::string& prefix) {
+  std::string text;
+  for (const RouteTarget& target : route.targets) text += prefix + target.upstream->text + ' ';
+  return text;
 }
 
 }  // namespace
@@ -28,7 +35,16 @@ Routes::Routes(const Config& config, const Routes* previous) {
     for (const Endpoint& endpoint : endpoints) {
       route.targets.push_back({upstream_for(endpoint, previous), random_label(), &loops_[--target_count]});
     }
+    route.upstreams_id = dns::upstreams_id(dns::canonical_upstreams(list_of(route, "")));
   }
+}
+
+std::string Routes::text() const {
+  std::string text;
+  for (const Route& route : routes_) {
+    text += list_of(route, route.zone.size() == 1 ? "" : dns::name_text(text_bytes(route.zone)) + '=');
+  }
+  return dns::canonical_upstreams(text);
 }
 
 const Upstream* Routes::upstream_for(const Endpoint& endpoint, const Routes* previous) {

@@ -34,6 +34,7 @@ struct RouteTarget {
 struct Route {
   std::string zone;  // The name is in wire form and lower case.
   std::vector<RouteTarget> targets;
+  std::uint64_t upstreams_id = 0;  // This is dns::upstreams_id() of the targets.
 };
 
 // Decides which upstreams serve a name, and detects forwarding loops. The supervisor builds it, and workers inherit it.
@@ -46,6 +47,9 @@ class Routes {
   [[nodiscard]] const Route* find(const dns::Query& query) const noexcept;
   [[nodiscard]] const std::vector<Route>& all() const noexcept { return routes_; }
   [[nodiscard]] const std::vector<std::shared_ptr<const Upstream>>& upstreams() const noexcept { return upstreams_; }
+
+  // Returns every route's upstreams, for dns::Settings::upstreams.
+  [[nodiscard]] std::string text() const;
 
   // Returns true if the query is one of our own loop probes, and logs the loop. If the probe was for a whole zone, that
   // zone stops using the upstream for a while.

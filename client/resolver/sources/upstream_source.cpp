@@ -5,8 +5,6 @@
 namespace larder::resolver {
 namespace {
 
-std::string question_key(const dns::Query& query) { return std::string(as_text(dns::Key(query, {}).bytes())); }
-
 // Returns true if the response may go to the clients, and so ends the fetch.
 bool is_usable(const dns::Encoded& encoded, const Route& route) {
   if (!encoded.has_answer()) return false;
@@ -27,11 +25,12 @@ struct UpstreamSource::Resolution final : Miss::SourceState, Fetch::Owner {
 
   bool on_answer(Bytes response) override {
     const Time now = source.scheduler_.cache_time();
-    if (miss.subnet_length() != 0) {
+    if (miss.query.subnet && miss.query.subnet->length != 0) {
       const dns::Encoded& trial = source.trial_encoder_.encode(response, miss.ticket.asked, {}, now);
       if (!is_usable(trial, miss.route)) return false;
-      if (!trial.query.subnet) {
-        on_subnet_rejected(dns::SubnetFallback::unsupported);
+      if (const auto reason = dns::subnet_fallback_for(*miss.query.subnet, trial);
+          reason != dns::SubnetFallback::none) {
+        on_subnet_rejected(reason);
         return true;
       }
     }
@@ -66,9 +65,7 @@ struct UpstreamSource::Resolution final : Miss::SourceState, Fetch::Owner {
   [[nodiscard]] bool was_repeated() const noexcept override { return miss.repeated; }
 
   void end_subnet_query() const {
-    if (miss.subnet_length() == 0) return;
-    const auto found = source.subnet_queries_.find(question_key(miss.query));
-    if (--found->second == 0) source.subnet_queries_.erase(found);
+    if (miss.subnet_length() != 0) source.subnet_queries_.close(miss.query);
   }
 
   UpstreamSource& source;
@@ -78,10 +75,8 @@ struct UpstreamSource::Resolution final : Miss::SourceState, Fetch::Owner {
 };
 
 void UpstreamSource::resolve(Miss& miss, MissResults& results) {
-  if (miss.subnet_length() != 0) {
-    std::size_t& open_queries = subnet_queries_[question_key(miss.query)];
-    if (open_queries == kMaxSubnetQueries) return results.retry_without_subnet(miss, dns::SubnetFallback::none);
-    ++open_queries;
+  if (miss.subnet_length() != 0 && !subnet_queries_.try_open(miss.query, scheduler_.cache_time())) {
+    return results.retry_without_subnet(miss, dns::SubnetFallback::none);
   }
   miss.add_state<Resolution>(*this, miss, results).fetch.start();
 }

@@ -1,8 +1,6 @@
 #pragma once
 
-#include <unordered_map>
-
-#include "client/resolver/seeded_hash.hpp"
+#include "client/lib/answers/upstream_query.hpp"
 #include "client/resolver/sources/answer_source.hpp"
 #include "client/resolver/sources/upstream_connection.hpp"
 
@@ -15,8 +13,6 @@ namespace larder::resolver {
 // the question's one query without a subnet.
 class UpstreamSource final : public AnswerSource {
  public:
-  static constexpr std::size_t kMaxSubnetQueries = 32;  // This many may be open at once for one name and type.
-
   UpstreamSource(Scheduler& scheduler, QuerySender& sender, dns::AnswerCache& cache)
       : scheduler_(scheduler), sender_(sender), cache_(cache) {}
 
@@ -28,8 +24,7 @@ class UpstreamSource final : public AnswerSource {
   Scheduler& scheduler_;
   QuerySender& sender_;
   dns::AnswerCache& cache_;
-  // This counts the open queries that have a subnet, by name and type.
-  std::unordered_map<std::string, std::size_t, SeededHash> subnet_queries_;
+  dns::SubnetQueryLimit subnet_queries_;
   dns::Encoder trial_encoder_;  // It checks a response that must not be stored unless it has a subnet.
 };
 

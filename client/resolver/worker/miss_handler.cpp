@@ -2,22 +2,11 @@
 
 #include <cassert>
 
+#include "client/lib/answers/upstream_query.hpp"
 #include "client/resolver/extended_errors.hpp"
 
 namespace larder::resolver {
 namespace {
-
-// Returns a key that is equal for the queries that one upstream response answers. It includes the purge epoch, so that
-// a query after a purge gets neither an answer that was then in flight nor a failure from before.
-std::string merge_key(const dns::Query& query, const std::optional<dns::Subnet>& subnet, arena::Epoch epoch) {
-  const dns::Key key(query, {.checking_disabled = query.checking_disabled(),
-                             .subnet_scope = subnet ? dns::SubnetScope::exact_subnet : dns::SubnetScope::no_subnet,
-                             .subnet = subnet.value_or(dns::Subnet{})});
-  std::string text;
-  text.reserve(key.bytes().size() + sizeof epoch);
-  text.append(as_text(key.bytes())).append(as_text(object_bytes(epoch)));
-  return text;
-}
 
 // Every miss that a source is given is a PendingQuery.
 PendingQuery& pending_of(Miss& miss) { return static_cast<PendingQuery&>(miss); }
@@ -44,7 +33,7 @@ void MissHandler::add(const dns::Lookup& lookup, const Client& client) {
   if (setup_.routes.detect_loop(lookup.query, now))
     return replies_.send_refused(waiter, {ede::kOther, "forwarding loop"});
 
-  std::string key = merge_key(lookup.query, lookup.subnet, cache_.handle().epoch());
+  std::string key = key_of(lookup.query, lookup.subnet, *route);
   if (PendingQuery* found = table_.find(key)) {
     found->repeated = true;
     if (table_.has_room_for_waiter()) return join(*found, waiter, lookup.has_stale);
@@ -61,25 +50,24 @@ void MissHandler::add(const dns::Lookup& lookup, const Client& client) {
 
 void MissHandler::refresh(const dns::Lookup& lookup) {
   const Route* route = setup_.routes.find(lookup.query);
-  std::string key = merge_key(lookup.query, lookup.subnet, cache_.handle().epoch());
-  if (route == nullptr || !table_.has_room_for_miss(*route) || table_.find(key) != nullptr) return;
+  if (route == nullptr || !table_.has_room_for_miss(*route)) return;
+  std::string key = key_of(lookup.query, lookup.subnet, *route);
+  if (table_.find(key) != nullptr) return;
   status_.prefetches.add();
   PendingQuery& pending = open(std::move(key), lookup.query, lookup.subnet, *route);
   pending.held_until = lookup.expires_at;
   sources_.front()->resolve(pending, *this);
 }
 
-PendingQuery& MissHandler::open(std::string key, dns::Query query, const std::optional<dns::Subnet>& subnet,
-                                const Route& route) {
-  // The upstream is always asked for DNSSEC records, so that one answer serves every client. Of the client's own flags
-  // and options, only CD goes along.
-  query.flags = dns::flag::kRecursionDesired | (query.flags & dns::flag::kCheckingDisabled);
-  query.has_edns = query.dnssec_ok = true;
-  query.udp_bytes = dns::kDefaultUdpBytes;
-  query.subnet = subnet;
+std::string MissHandler::key_of(const dns::Query& query, const std::optional<dns::Subnet>& subnet, const Route& route) {
+  const dns::MissKey key(query, subnet, cache_.settings().tag, cache_.handle().epoch(), route.upstreams_id);
+  return std::string(as_text(key.bytes()));
+}
 
-  PendingQuery& pending = table_.open(std::move(key), route, query);
-  pending.ticket = cache_.ticket(query, subnet);
+PendingQuery& MissHandler::open(std::string key, const dns::Query& query, const std::optional<dns::Subnet>& subnet,
+                                const Route& route) {
+  PendingQuery& pending = table_.open(std::move(key), route, dns::upstream_query(query, subnet));
+  pending.ticket = cache_.ticket(pending.query, subnet);
   pending.ticket.asked = dns::DnssecLevel::dnssec;
   for (AnswerSource* source : sources_) source->prepare(pending);
   needs_flush_ = true;
@@ -88,6 +76,26 @@ PendingQuery& MissHandler::open(std::string key, dns::Query query, const std::op
 
 void MissHandler::join(PendingQuery& pending, const Waiter& waiter, bool has_stale) {
   if (!has_stale || !stale_.serve_if_overdue(pending, waiter)) table_.join(pending, waiter);
+}
+
+bool MissHandler::end_if_known(Miss& miss) {
+  PendingQuery& pending = pending_of(miss);
+  const Time now = scheduler_.cache_time();
+  table_.deliver(pending, [&](const Waiter& waiter) {
+    dns::Lookup lookup = replies_.lookup_for(waiter, pending.query.subnet);
+    cache_.answer_again(lookup, now);
+    return replies_.send(waiter, lookup.reply_bytes, ReplySource::upstream);
+  });
+  // Followers need the upstream's own response, to store it for their subnets.
+  if (pending.waiters.empty() && pending.followers.empty()) {
+    table_.close(pending);
+  } else if (const auto failure = setup_.failures.find(text_bytes(pending.key), scheduler_.now())) {
+    finish_failed(pending, failure->errors());
+  } else {
+    return false;
+  }
+  status_.merged_misses.add();
+  return true;
 }
 
 void MissHandler::pass_on(Miss& miss) {
@@ -101,7 +109,7 @@ void MissHandler::retry_without_subnet(Miss& miss, dns::SubnetFallback reason) {
   if (reason == dns::SubnetFallback::none && follower.waiters.empty()) return table_.close(follower);
   if (miss.subnet_length() != 0) miss.ticket.fallback = reason;
 
-  std::string key = merge_key(miss.query, std::nullopt, cache_.handle().epoch());
+  std::string key = key_of(miss.query, std::nullopt, miss.route);
   PendingQuery* const found = table_.find(key);
   if (const auto failure = found == nullptr ? setup_.failures.find(text_bytes(key), scheduler_.now()) : std::nullopt) {
     return fail(miss, failure->errors());
@@ -117,6 +125,7 @@ void MissHandler::retry_without_subnet(Miss& miss, dns::SubnetFallback reason) {
 
 void MissHandler::answer(Miss& miss, const dns::Stored& stored, Bytes response, Time now, ReplySource source) {
   PendingQuery& leader = pending_of(miss);
+  leader.is_stored = stored.queued;
   share(leader, stored);
   finish(leader, stored.encoded.answer(), stored.variant.scope(), now, source);
 
@@ -132,6 +141,7 @@ void MissHandler::answer(Miss& miss, const dns::Stored& stored, Bytes response, 
     follower->ticket.epoch = leader.ticket.epoch;
     follower->ticket.second_hand = source == ReplySource::fleet;
     const dns::Stored own = cache_.store(follower->ticket, response, now);
+    follower->is_stored = own.queued;
     if (own.variant.subnet_scope != dns::SubnetScope::everyone) share(leader, own);
     finish(*follower, own.encoded.answer(), own.variant.scope(), now, source);
   }
@@ -154,8 +164,11 @@ void MissHandler::finish(PendingQuery& pending, const dns::Answer& answer, std::
 }
 
 void MissHandler::fail(Miss& miss, Bytes errors) {
-  PendingQuery& pending = pending_of(miss);
-  setup_.failures.add(text_bytes(pending.key), errors, scheduler_.now());
+  setup_.failures.add(text_bytes(miss.key), errors, scheduler_.now());
+  finish_failed(pending_of(miss), errors);
+}
+
+void MissHandler::finish_failed(PendingQuery& pending, Bytes errors) {
   table_.deliver(pending, [&](const Waiter& waiter) {
     reply_failure(waiter, pending.query.subnet, errors, std::nullopt);
     return true;

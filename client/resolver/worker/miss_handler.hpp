@@ -28,13 +28,18 @@ class MissHandler final : MissResults {
  private:
   void answer(Miss& miss, const dns::Stored& stored, Bytes response, Time now, ReplySource source) override;
   void fail(Miss& miss, Bytes errors) override;
+  bool end_if_known(Miss& miss) override;
   void pass_on(Miss& miss) override;
   void retry_without_subnet(Miss& miss, dns::SubnetFallback reason) override;
 
-  PendingQuery& open(std::string key, dns::Query query, const std::optional<dns::Subnet>& subnet, const Route& route);
+  [[nodiscard]] std::string key_of(const dns::Query& query, const std::optional<dns::Subnet>& subnet,
+                                   const Route& route);
+  PendingQuery& open(std::string key, const dns::Query& query, const std::optional<dns::Subnet>& subnet,
+                     const Route& route);
   void join(PendingQuery& pending, const Waiter& waiter, bool has_stale);
   void share(const PendingQuery& pending, const dns::Stored& stored);
   void finish(PendingQuery& pending, const dns::Answer& answer, std::uint8_t scope, Time now, ReplySource source);
+  void finish_failed(PendingQuery& pending, Bytes errors);
   void reply_failure(const Waiter& waiter, const std::optional<dns::Subnet>& subnet, Bytes errors,
                      const std::optional<dns::ExtendedError>& error);
 

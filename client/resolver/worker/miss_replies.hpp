@@ -35,13 +35,16 @@ class MissReplies {
     send(waiter, dns::write_error(waiter.query, dns::Rcode::refused, options, buffer_), ReplySource::rejected);
   }
 
-  [[nodiscard]] MutableBytes buffer() noexcept { return buffer_; }
-  // Sends the first `size` bytes of buffer(). Returns false if `size` is 0, which means that no reply was written.
+  // Returns a lookup whose reply send() can send.
+  [[nodiscard]] dns::Lookup lookup_for(const Waiter& waiter, const std::optional<dns::Subnet>& subnet) noexcept {
+    return {.query = waiter.query, .transport = waiter.client.size_limit, .subnet = subnet, .out = buffer_};
+  }
+  // Sends the reply that was written last. Returns false if `size` is 0, which means that no reply was written.
   bool send(const Waiter& waiter, std::size_t size, ReplySource source) {
     if (size == 0) return false;
     counters_.add(waiter.query.type, rcode_of(buffer_), source);
     log_.add(waiter.client, waiter.query, rcode_of(buffer_), source);
-    waiter.client.listener->deliver(waiter.client, buffer().first(size));
+    waiter.client.listener->deliver(waiter.client, Bytes(buffer_).first(size));
     return true;
   }
 

@@ -16,7 +16,6 @@ struct Waiter {
 
 // A miss that the sources are working on, and those who wait for it.
 struct PendingQuery : Miss {
-  std::string key;  // Queries with equal keys are merged.
   std::vector<Waiter> waiters;
   // These misses have a client subnet, and will end with the result of this one, which has none.
   std::vector<PendingQuery*> followers;

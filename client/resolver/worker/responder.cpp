@@ -2,6 +2,7 @@
 
 #include <cassert>
 
+#include "client/lib/answers/refresh_ahead.hpp"
 #include "client/resolver/extended_errors.hpp"
 
 namespace larder::resolver {
@@ -45,10 +46,7 @@ void Responder::respond(std::span<Request> requests) {
     }
     request.reply_bytes = lookup.reply_bytes;
     record(request.client, lookup.query, rcode_of(request.out), ReplySource::cache);
-    if (setup_.config.prefetch && RefreshAhead::is_near_expiry(lookup, now) &&
-        setup_.refresh_ahead.claim(lookup, now)) {
-      misses_.refresh(lookup);
-    }
+    if (setup_.config.prefetch && dns::RefreshAhead::claim(cache_.handle(), lookup, now)) misses_.refresh(lookup);
   }
 }
 
@@ -71,7 +69,7 @@ bool Responder::prepare_lookup(Request& request, dns::Lookup& lookup) {
       reject(request, query, dns::Rcode::formerr, dns::ExtendedError{ede::kOther, "malformed client subnet"});
       return false;
     }
-    lookup.subnet = subnet_for(query, request.client.address);
+    lookup.subnet = dns::upstream_subnet(setup_.config.cache, query, request.client.address.ip());
   }
   if (has_local_data_ && answer_locally(request, query)) return false;
   if (query.type == dns::Type::any) {
@@ -109,16 +107,6 @@ void Responder::reject(Request& request, const dns::Query& query, dns::Rcode rco
   const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets, error);
   request.reply_bytes = dns::write_error(query, rcode, options, request.out);
   record(request.client, query, rcode, source);
-}
-
-// Returns the subnet to send upstream (RFC 7871 section 7.1). A client's /0 is sent as it is, so that no server puts
-// our address in its place.
-std::optional<dns::Subnet> Responder::subnet_for(const dns::Query& query, const Address& client) const noexcept {
-  const dns::Settings& settings = setup_.config.cache;
-  if (!query.subnet && non_public_.contains(client)) return std::nullopt;
-  const dns::Subnet subnet = query.subnet ? *query.subnet : dns::Subnet::of(client.ip(), client.is_v6() ? 128 : 32);
-  return subnet.cut_to(subnet.family == dns::Subnet::Family::ipv4 ? settings.max_ipv4_length
-                                                                  : settings.max_ipv6_length);
 }
 
 }  // namespace larder::resolver

@@ -39,7 +39,6 @@ class Responder {
   void answer_with(Request& request, const dns::Query& query, std::span<const LocalRecord> records, Seconds ttl);
   void reject(Request& request, const dns::Query& query, dns::Rcode rcode, std::optional<dns::ExtendedError> error,
               ReplySource source = ReplySource::rejected);
-  [[nodiscard]] std::optional<dns::Subnet> subnet_for(const dns::Query& query, const Address& client) const noexcept;
 
   const Setup& setup_;
   dns::AnswerCache& cache_;
@@ -47,7 +46,6 @@ class Responder {
   ReplyCounters& counters_;
   QueryLog& log_;
   const bool has_local_data_;
-  const Networks non_public_{kNonPublicRanges};
   std::array<dns::Lookup, kMaxBatch> lookups_;
 };
 

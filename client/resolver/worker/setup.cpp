@@ -7,6 +7,7 @@ Setup::Setup(Config settings, const Setup* previous)
       hosts(config.hosts),
       block_list(config.block_lists),
       routes(config, previous != nullptr ? &previous->routes : nullptr) {
+  config.cache.upstreams = routes.text();
   const auto uses_tls = [](const auto& upstream) { return upstream->endpoint.protocol == Endpoint::Protocol::tls; };
   if (!config.tls_ca_file.empty() || std::ranges::any_of(routes.upstreams(), uses_tls)) tls.emplace(config.tls_ca_file);
   if (!config.valkey.servers.empty()) {

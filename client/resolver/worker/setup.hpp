@@ -7,7 +7,6 @@
 #include "client/resolver/local/hosts.hpp"
 #include "client/resolver/sources/failure_cache.hpp"
 #include "client/resolver/sources/routes.hpp"
-#include "client/resolver/worker/refresh_ahead.hpp"
 
 namespace larder::resolver {
 
@@ -23,7 +22,6 @@ struct Setup {
   Routes routes;
   std::optional<net::TlsContext> tls;
   FailureCache failures;
-  RefreshAhead refresh_ahead;
   std::optional<valkey::Config> valkey;
   SharedArray<fleet::SharedPurgeState> purge_state{0};  // This has one element with Valkey, and none without.
 };

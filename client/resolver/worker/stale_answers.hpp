@@ -16,8 +16,7 @@ class StaleAnswers {
   bool serve(const Waiter& waiter, const std::optional<dns::Subnet>& subnet) {
     if (cache_.settings().policy.stale_seconds == 0) return false;
     const Time now = scheduler_.cache_time();
-    dns::Lookup lookup{
-        .query = waiter.query, .transport = waiter.client.size_limit, .subnet = subnet, .out = replies_.buffer()};
+    dns::Lookup lookup = replies_.lookup_for(waiter, subnet);
     cache_.answer_stale(lookup, now);
     return replies_.send(waiter, lookup.reply_bytes, now < lookup.expires_at ? ReplySource::cache : ReplySource::stale);
   }

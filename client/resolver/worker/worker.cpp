@@ -5,6 +5,7 @@
 #include "client/resolver/signals.hpp"
 #include "client/resolver/sources/connection_pool.hpp"
 #include "client/resolver/sources/fetch.hpp"
+#include "client/resolver/sources/merging_source.hpp"
 #include "client/resolver/sources/upstream_source.hpp"
 #include "client/resolver/sources/valkey_source.hpp"
 
@@ -40,10 +41,10 @@ class Worker {
   // Returns the sources in the order in which a miss asks them.
   std::vector<AnswerSource*> make_sources() {
     const Setup& setup = context_.setup;
-    if (!setup.valkey) return {&upstream_source_};
+    if (!setup.valkey) return {&merging_source_, &upstream_source_};
     remote_cache_.emplace(loop_, *setup.valkey, cache_.settings(), setup.purge_state[0], context_.status.fleet,
                           context_.is_first);
-    return {&valkey_source_.emplace(*remote_cache_, cache_), &upstream_source_};
+    return {&merging_source_, &valkey_source_.emplace(*remote_cache_, cache_), &upstream_source_};
   }
 
   // Sends what the callbacks of this turn of the event loop have queued, so that it leaves in batches.
@@ -93,6 +94,7 @@ class Worker {
   dns::AnswerCache cache_;
   QueryLog query_log_;
   ConnectionPool connections_;
+  MergingSource merging_source_{scheduler_, cache_.handle()};
   UpstreamSource upstream_source_{scheduler_, connections_, cache_};
   std::optional<fleet::RemoteCache> remote_cache_;
   std::optional<ValkeySource> valkey_source_;

@@ -113,7 +113,8 @@ TEST_CASE_FIXTURE(TwoHandles, "a second miss waits for the first, and gets its a
   CHECK(is_reply_to(second.request.reply(), second.query));
 }
 
-TEST_CASE_FIXTURE(TwoHandles, "a holder that fails or may store nothing releases the others, who then never wait again") {
+TEST_CASE_FIXTURE(TwoHandles,
+                  "a holder that fails or may store nothing releases the others, who then never wait again") {
   const Message query = query_for("www");
   for (const Message& response : {Message(), response_to(query, 0)}) {
     Asked first("www");

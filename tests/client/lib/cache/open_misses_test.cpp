@@ -24,6 +24,10 @@ struct Table {
     return misses.join(text_bytes(key), may_wait, kStart + later);
   }
 
+  [[nodiscard]] bool is_open(const MissRole& role, Milliseconds now) const {
+    return misses.claim_state(role, now) != ClaimState::ended;
+  }
+
   std::unique_ptr<arena::MissTable> table = std::make_unique<arena::MissTable>();
   OpenMisses misses{*table};
 };
@@ -45,9 +49,9 @@ TEST_CASE_FIXTURE(Table, "a waiter matches the whole key, and not just its hash"
 TEST_CASE_FIXTURE(Table, "a holder that stores nothing releases its waiters at once") {
   const MissRole first = join("www");
   const MissRole second = join("www");
-  CHECK(misses.is_open(second, kStart));
+  CHECK(is_open(second, kStart));
   misses.end(first, false, kStart);
-  CHECK_FALSE(misses.is_open(second, kStart));
+  CHECK_FALSE(is_open(second, kStart));
   CHECK(join("www").kind == holder);
 }
 
@@ -55,9 +59,10 @@ TEST_CASE_FIXTURE(Table, "a claim lasts until its answer has had time to reach t
   const MissRole first = join("www");
   const MissRole second = join("www");
   misses.end(first, true, kStart + 10ms);
+  CHECK(misses.claim_state(second, kStart + 10ms) == ClaimState::stored);
   CHECK(join("www", 11ms).kind == waiter);
-  CHECK(misses.is_open(second, kStart + 9ms + OpenMisses::kStoreDelay));
-  CHECK_FALSE(misses.is_open(second, kStart + 10ms + OpenMisses::kStoreDelay));
+  CHECK(is_open(second, kStart + 9ms + OpenMisses::kStoreDelay));
+  CHECK_FALSE(is_open(second, kStart + 10ms + OpenMisses::kStoreDelay));
 }
 
 TEST_CASE_FIXTURE(Table, "a claim ends by itself, and its late holder cannot end the next one") {
@@ -65,7 +70,7 @@ TEST_CASE_FIXTURE(Table, "a claim ends by itself, and its late holder cannot end
   const MissRole first_waiter = join("www", OpenMisses::kClaimLife - 1ms);
   CHECK(first_waiter.kind == waiter);
   CHECK(join("www", OpenMisses::kClaimLife).kind == holder);
-  CHECK_FALSE(misses.is_open(first_waiter, kStart + OpenMisses::kClaimLife));
+  CHECK_FALSE(is_open(first_waiter, kStart + OpenMisses::kClaimLife));
   misses.end(late, false, kStart + OpenMisses::kClaimLife);
   CHECK(join("www", OpenMisses::kClaimLife).kind == waiter);
 }
@@ -89,10 +94,10 @@ TEST_CASE_FIXTURE(Table, "no state that a scribbler writes holds a waiter past t
     // Random bits alone would never pass for the claim, so this keeps the key's hash and picks a likely time.
     const std::uint64_t noise = (first.state + random() % 4000) ^ (random() % 4 << 62);
     table->states.at(first.slot) = noise;
-    held_at_first += misses.is_open(second, kStart) ? 1 : 0;
-    REQUIRE_FALSE(misses.is_open(second, kStart + OpenMisses::kLongestWait + Milliseconds(random() % 3000)));
+    held_at_first += is_open(second, kStart) ? 1 : 0;
+    REQUIRE_FALSE(is_open(second, kStart + OpenMisses::kLongestWait + Milliseconds(random() % 3000)));
     const MissRole later = join("www");
-    if (later.kind == waiter) REQUIRE_FALSE(misses.is_open(later, kStart + OpenMisses::kLongestWait));
+    if (later.kind == waiter) REQUIRE_FALSE(is_open(later, kStart + OpenMisses::kLongestWait));
   }
   CHECK(held_at_first > 0);
 }

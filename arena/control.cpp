@@ -74,7 +74,7 @@ std::optional<Request> decode_request(Bytes packet) {
   const std::optional<PacketHeader> header = read_packet_header(packet);
   if (!header || packet.size() > kMaxRequestBytes) return std::nullopt;
   const auto command = static_cast<Command>(header->code);
-  if (command < Command::attach || command > Command::profiles) return std::nullopt;
+  if (command < Command::attach || command > Command::last) return std::nullopt;
   const std::string rest(as_text(packet.subspan(sizeof(PacketHeader))));
   if (command == Command::erase || command == Command::log_purge) {
     return header->begin_bytes == 0 ? std::optional(Request{command, header->number, {}, rest}) : std::nullopt;

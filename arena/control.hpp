@@ -42,6 +42,7 @@ struct Announcement {
   [[nodiscard]] std::optional<std::string> version() const;
 };
 
+// A new command goes at the end, and needs an Ability.
 enum class Command : std::uint16_t {
   // Carries a ring's descriptor and the client's announcement. Only a client that announced itself gets a reply, which
   // has the server's announcement. The client does not wait for it, so a stopped server blocks no client.
@@ -59,8 +60,9 @@ enum class Command : std::uint16_t {
   erase,  // Erases the keys in `list`.
   // Keeps the snapshot from restoring the ranges in `list`, and erases nothing. It waits for any resize in progress.
   log_purge,
-  profiles,  // Replies with a list of the clients' different profiles, each after the 32-bit pid of a client that has
-             // it.
+  // Replies with a list of the clients' different profiles, each after the 32-bit pid of a client that has it.
+  profiles,
+  last = profiles,
 };
 
 // Returns whether any client may send the command. The others are for root and the server's own user.

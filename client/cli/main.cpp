@@ -93,6 +93,10 @@ Exit codes:
     app.add_flag("--denials", selection.denials, "Only NXDOMAIN and NODATA answers");
   }
 
+  static void add_space(CLI::App& app, std::optional<std::string>& space) {
+    add_text(app, "--space", space, "SPACE", "No answers, but the values that programs keep in this space");
+  }
+
   void add_stats() {
     CLI::App& app = add_command({"stats", "Show counters, where each byte goes, histograms and clients",
                                  R"(In a large cache, the histograms come from a sample, and the output says so.
@@ -157,6 +161,7 @@ Examples:
     add_filters(app, dump_.selection);
     add_text(app, "--rcode", dump_.selection.rcode, "RCODE", "Only answers with this rcode, such as NXDOMAIN");
     add_number(app, "--segment", dump_.selection.segment, "Only entries in this segment");
+    add_space(app, dump_.space);
     app.add_option("--format", dump_.format, "The form of the output [text]")->type_name("text|json|wire");
   }
 
@@ -195,6 +200,7 @@ Examples:
                     [this](const Context& context) { return run_purge(context, purge_); });
     add_filters(app, purge_.selection);
     add_text(app, "--from", purge_.list_path, "FILE", "The names in this file, one a line; - for standard input");
+    add_space(app, purge_.space);
     app.add_flag("--all", purge_.all, "Every entry");
     app.add_flag("--dry-run", purge_.dry_run, "Count the entries, and remove none");
     add_fleet_flags(app);

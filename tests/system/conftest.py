@@ -1,8 +1,10 @@
+import functools
 import signal
 
 import pytest
 
 from harness import Lab
+from harness.consumer import build_example, start_example
 from harness.releases import RELEASES, build_release
 
 pytest.register_assert_rewrite("plugins.cases", "resolver.pitfalls")
@@ -22,6 +24,23 @@ def module_lab():
     """One lab for a whole file, for what is slow to set up."""
     with Lab() as lab:
         yield lab
+
+
+@pytest.fixture(scope="session")
+def examples():
+    """Provides a function that builds one of the library's examples as a user would, and returns its path."""
+    with Lab() as lab:
+        yield functools.cache(lambda name: build_example(lab, name))
+
+
+@pytest.fixture(scope="session", params=["larder-resolver", "workers.c"])
+def start_either(request, examples):
+    """Provides a function that starts larder-resolver, and then one that starts the library's example in its place."""
+    def start_resolver(lab, upstream, workers=1, stale=0, tag="", ecs=False):
+        return lab.resolver(upstream, "--serve-stale", stale, "--tag", tag, *["--ecs"] * ecs, workers=workers)
+    if request.param == "larder-resolver":
+        return start_resolver
+    return functools.partial(start_example, examples("workers"))
 
 
 @pytest.fixture(scope="session", params=RELEASES)

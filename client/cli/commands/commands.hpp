@@ -32,6 +32,7 @@ struct GetOptions {
 
 struct DumpOptions {
   Selection selection;
+  std::optional<std::string> space;
   std::string format = "text";
 };
 
@@ -44,6 +45,7 @@ struct LoadOptions {
 
 struct PurgeOptions {
   Selection selection;
+  std::optional<std::string> space;
   std::optional<std::string> list_path;
   bool all = false;
   bool dry_run = false;

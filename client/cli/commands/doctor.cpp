@@ -5,7 +5,6 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-#include <algorithm>
 #include <filesystem>
 
 #include "arena/mapping.hpp"
@@ -14,8 +13,7 @@
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
-#include "client/cli/commands/server_link.hpp"
-#include "client/cli/inspect/host_checks.hpp"
+#include "client/cli/inspect/client_checks.hpp"
 
 namespace larder::cli {
 namespace {
@@ -160,8 +158,16 @@ Exit run_doctor(const Context& context, const std::optional<std::string>& size) 
     if (diagnosis.severity == Severity::problem) exit = Exit::no;
   };
   report("permissions", check_permissions(context.directory, setup));
-  report("arena", check_arena(context.directory, setup));
-  report("server", check_server(context.directory, setup));
+  const Diagnosis arena = check_arena(context.directory, setup);
+  report("arena", arena);
+  const Diagnosis server = check_server(context.directory, setup);
+  report("server", server);
+  if (arena.severity == Severity::ok && server.severity == Severity::ok) {
+    cache::Admin admin(context.directory);
+    report("tags", check_tags(admin));
+    report("stale",
+           check_stale_answers(admin, arena::MappedArena::open(context.directory).arena.header().stale_window));
+  }
   report("space", check_space(setup));
   report("hugepages", check_huge_pages(setup));
   report("cgroup", check_cgroup(setup));

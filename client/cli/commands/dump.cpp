@@ -2,6 +2,7 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/commands/values.hpp"
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/words.hpp"
@@ -74,8 +75,15 @@ class Dumper {
 }  // namespace
 
 Exit run_dump(const Context& context, const DumpOptions& options) {
+  const Format format = dump_format(context, options.format);
+  if (options.space) {
+    if (!options.selection.is_empty()) throw Error("--space takes no name and no filter");
+    if (format == Format::wire) throw Error("values are not DNS messages; dump them as text or json");
+    dump_space(context, *options.space, format == Format::json);
+    return Exit::yes;
+  }
   const Filter filter(options.selection);
-  Dumper dumper(context.out, dump_format(context, options.format), options.selection.tag.has_value());
+  Dumper dumper(context.out, format, options.selection.tag.has_value());
   const auto [mapping, arena] = arena::MappedArena::open(context.directory);
   const arena::Geometry& geometry = arena.geometry();
   if (const auto segment = options.selection.segment; segment && *segment >= geometry.segment_count) {

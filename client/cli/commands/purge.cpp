@@ -3,6 +3,7 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/commands/values.hpp"
 #include "client/cli/formats/name_list.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/common/fleet/host_files.hpp"
@@ -23,7 +24,8 @@ PurgeRequest read_request(const PurgeOptions& options) {
   Selection selection = options.selection;
   const bool is_narrowed = selection.name || options.list_path || !selection.is_by_name_alone();
   if (options.all && is_narrowed) throw Error("--all takes no name and no filter; leave out one or the other");
-  if (!options.all && !is_narrowed) throw Error("say what to purge: a name, --from, --type, --tag, --denials or --all");
+  if (!options.all && !is_narrowed)
+    throw Error("say what to purge: a name, --from, --type, --tag, --denials, --space or --all");
   if (options.list_path && selection.name) throw Error("--from takes no name; put that in the list too");
 
   const bool with_subtrees = options.list_path && std::exchange(selection.subtree, false);
@@ -96,9 +98,24 @@ void purge_fleet(const Context& context, const PurgeRequest& request, const Purg
   }
 }
 
+Exit print_count(const Context& context, std::uint64_t count, bool dry_run) {
+  if (context.json) {
+    context.out.line(JsonObject().add("entries", count).add("dry_run", dry_run));
+  } else {
+    context.out.line("{} {}", dry_run ? "would purge" : "purged", entries_text(count));
+  }
+  return Exit::yes;
+}
+
 }  // namespace
 
 Exit run_purge(const Context& context, const PurgeOptions& options) {
+  if (options.space) {
+    if (!options.selection.is_empty() || options.list_path || options.all || options.in_fleet) {
+      throw Error("--space takes no name, no filter, no --all and no --fleet");
+    }
+    return print_count(context, purge_space(context.directory, *options.space, options.dry_run), options.dry_run);
+  }
   const PurgeRequest request = read_request(options);
   if (options.in_fleet) {
     purge_fleet(context, request, options);
@@ -109,12 +126,7 @@ Exit run_purge(const Context& context, const PurgeOptions& options) {
     program::log("the next miss brings these answers back from Valkey at {}; to prevent that, add --fleet",
                  servers.front().address.text());
   }
-  if (context.json) {
-    context.out.line(JsonObject().add("entries", count).add("dry_run", options.dry_run));
-  } else {
-    context.out.line("{} {}", options.dry_run ? "would purge" : "purged", entries_text(count));
-  }
-  return Exit::yes;
+  return print_count(context, count, options.dry_run);
 }
 
 }  // namespace larder::cli

@@ -38,16 +38,18 @@ struct Stats {
 
 // The segment table gives the exact totals, and the sample gives the proportions within the live bytes.
 std::vector<Stats::Part> divide_bytes(const arena::Usage& usage, const EntryStats& entry_stats) {
-  const auto sampled =
-      static_cast<double>(entry_stats.name_bytes + entry_stats.record_data_bytes + entry_stats.header_bytes);
+  const auto sampled = static_cast<double>(entry_stats.name_bytes + entry_stats.record_data_bytes +
+                                           entry_stats.value_bytes + entry_stats.header_bytes);
   const auto of_live = [&](std::uint64_t bytes) -> std::uint64_t {
     return bytes == 0 ? 0 : std::llround(static_cast<double>(bytes) / sampled * static_cast<double>(usage.live_bytes));
   };
   const std::uint64_t names = of_live(entry_stats.name_bytes);
   const std::uint64_t data = std::min(of_live(entry_stats.record_data_bytes), usage.live_bytes - names);
+  const std::uint64_t values = std::min(of_live(entry_stats.value_bytes), usage.live_bytes - names - data);
   return {{"names", names},
           {"record_data", data},
-          {"headers", usage.live_bytes - names - data},
+          {"headers", usage.live_bytes - names - data - values},
+          {"values", values},
           {"index", usage.index_bytes},
           {"tables", usage.table_bytes},
           {"expired", usage.expired_bytes},
@@ -104,12 +106,16 @@ JsonObject stats_json(const Stats& stats) {
         .add("inserts", client.inserts)
         .add("dropped_inserts", client.dropped_inserts);
   }
+  std::vector<JsonObject> spaces;
+  for (const auto& [space, count] : stats.entry_stats.spaces)
+    spaces.emplace_back().add_bytes("space", space).add("values", count);
   if (stats.server) object.add("server_version", version_text(server.announcement));
   return object.add("bytes", bytes)
       .add("sampled", stats.entry_stats.coverage.share())
       .add("sizes", bins_json(stats.entry_stats.sizes))
       .add("ttls", bins_json(stats.entry_stats.ttls))
       .add("types", bins_json(stats.entry_stats.types))
+      .add("spaces", spaces)
       .add("server", stats.server.has_value())
       .add("clients", clients);
 }
@@ -173,8 +179,9 @@ void print_histograms(const EntryStats& entry_stats, Output& out) {
     types[kMaxTypes - 1] = {"others", types[kMaxTypes - 1].entries + types.back().entries};
   }
   print_histogram("Type", types, out, [](const std::string& type) { return type; });
+  print_histogram("Space", entry_stats.spaces, out, program::printable);
   if (!entry_stats.coverage.is_whole()) {
-    out.line("\nThe histograms and the first three sizes come from a sample of {}; --full counts all.",
+    out.line("\nThe histograms and the first four sizes come from a sample of {}; --full counts all.",
              percent_text(entry_stats.coverage.shards_read, entry_stats.coverage.shard_count));
   }
 }

@@ -5,6 +5,7 @@
 
 #include "client/cli/inspect/entry_layout.hpp"
 #include "client/cli/text/fields.hpp"
+#include "client/lib/cache/value_key.hpp"
 #include "client/lib/dns/encoder.hpp"
 
 namespace larder::cli {
@@ -42,9 +43,16 @@ EntryStats EntryStats::collect(const arena::Arena& arena, const WalkLimit& limit
   Histogram sizes(kSizeLimits);
   Histogram ttls(kTtlLimits);
   std::map<dns::Type, std::uint64_t> types;
+  std::map<std::string, std::uint64_t> spaces;
   entry_stats.coverage = walk(arena, limit, [&](const arena::Walker::Visit& visit) {
     if (visit.entry.discard_at() <= now) return;
-    entry_stats.header_bytes += arena.geometry().footprint(visit.entry.size());
+    const std::size_t footprint = arena.geometry().footprint(visit.entry.size());
+    if (const auto value = cache::ValueKey::parse(visit.entry.key())) {
+      entry_stats.value_bytes += footprint;
+      ++spaces[std::string(value->space)];
+      return;
+    }
+    entry_stats.header_bytes += footprint;
     const auto cached = CachedAnswer::decode(arena, visit.entry, visit.offset, now);
     if (!cached) return;
     const auto [name_bytes, data_bytes] = measure_payload(*cached);
@@ -61,6 +69,7 @@ EntryStats EntryStats::collect(const arena::Arena& arena, const WalkLimit& limit
     entry_stats.types.push_back({type_text(type), entry_stats.coverage.scale(count)});
   std::stable_sort(entry_stats.types.begin(), entry_stats.types.end(),
                    [](const Bin& a, const Bin& b) { return a.entries > b.entries; });
+  for (const auto& [space, count] : spaces) entry_stats.spaces.push_back({space, entry_stats.coverage.scale(count)});
   return entry_stats;
 }
 

@@ -16,14 +16,16 @@ struct Bin {
 // histograms are scaled to the whole arena.
 struct EntryStats {
   Coverage coverage;
-  // These three counts are not scaled, so they give only proportions.
+  // These four counts are not scaled, so they give only proportions.
   std::uint64_t name_bytes = 0;
   std::uint64_t record_data_bytes = 0;
+  std::uint64_t value_bytes = 0;   // These are the whole entries of the values that programs keep.
   std::uint64_t header_bytes = 0;  // Headers are lengths, times, types, flags, tags and padding.
 
-  std::vector<Bin> sizes;  // Each label is the bin's upper bound, in bytes.
-  std::vector<Bin> ttls;   // Each label is the bin's upper bound, in seconds left.
-  std::vector<Bin> types;  // The commonest type comes first.
+  std::vector<Bin> sizes;   // Each label is the bin's upper bound, in bytes.
+  std::vector<Bin> ttls;    // Each label is the bin's upper bound, in seconds left.
+  std::vector<Bin> types;   // The commonest type comes first.
+  std::vector<Bin> spaces;  // Each label is a space's name, which may hold any bytes.
 
   [[nodiscard]] static EntryStats collect(const arena::Arena& arena, const WalkLimit& limit);
 };

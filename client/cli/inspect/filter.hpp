@@ -19,6 +19,7 @@ struct Selection {
   std::optional<arena::SegmentId> segment;
   bool denials = false;
 
+  [[nodiscard]] bool is_empty() const noexcept { return !name && !subtree && is_by_name_alone(); }
   [[nodiscard]] bool is_by_name_alone() const noexcept {
     return types.empty() && !rcode && !tag && !segment && !denials;
   }

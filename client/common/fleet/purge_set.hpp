@@ -5,7 +5,9 @@
 //   SERIAL subtree ID NAME
 //   SERIAL horizon SUM
 //
-// A horizon replaces all earlier lines, which keeps the set small. SUM adds up their hashes and any earlier SUM.
+// A horizon replaces all the lines that sort before it, which keeps the set small. SUM is the sum of their hashes, in
+// which an earlier horizon counts as its own SUM. A host compares SUM with the lines that it has applied, to tell
+// whether it missed a purge.
 //
 // The numbers are 16 hexadecimal digits. The serial only orders the lines, and the random ID keeps each one unique. A
 // line of any other form purges everything, so a later version can add kinds.

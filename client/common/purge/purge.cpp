@@ -19,12 +19,13 @@
 #include "client/cachedb/format/unbound_entry.hpp"
 #include "client/lib/cache/admin.hpp"
 #include "client/lib/cache/handle.hpp"
+#include "client/lib/cache/value_key.hpp"
 #include "client/lib/dns/key.hpp"
 
 namespace larder::purge {
 namespace {
 
-// Past this many ranges, rewriting the snapshot is better than a long purge log.
+// A purge of more ranges than this has larderd write a new snapshot, instead of listing them in the file beside it.
 constexpr std::size_t kMaxLoggedRanges = 64;
 // A server without Ability::purge_by_key walks its arena once for each range that it logs.
 constexpr std::size_t kMaxWalkedRanges = 4;
@@ -52,12 +53,13 @@ bool is_better_left_to_server(const arena::Arena& arena, cache::Admin& server, c
   return matches * kWalkedEntriesPerErase > sample.size();
 }
 
-// Counts each answer once, however often the search visits it.
+// Counts each answer or value once, however often the search visits it.
 class AnswerCounter {
  public:
   void add(const arena::Entry& entry) {
-    const bool is_answer = is_answer_key(entry.key()) || dns::UnboundEntry::parse(entry.fields());
-    if (is_answer && entry.discard_at() > now_) key_hashes_.push_back(hash_bytes(entry.key()));
+    const bool counts =
+        is_answer_key(entry.key()) || dns::UnboundEntry::parse(entry.fields()) || cache::ValueKey::parse(entry.key());
+    if (counts && entry.discard_at() > now_) key_hashes_.push_back(hash_bytes(entry.key()));
   }
   [[nodiscard]] std::uint64_t total() {
     std::ranges::sort(key_hashes_);

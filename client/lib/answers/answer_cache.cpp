@@ -1,8 +1,7 @@
 #include "client/lib/answers/answer_cache.hpp"
 
-#include "arena/string_list.hpp"
 #include "arena/support/base/error.hpp"
-#include "client/lib/answers/upstream_query.hpp"
+#include "client/lib/answers/profile.hpp"
 
 namespace larder::dns {
 namespace {
@@ -58,16 +57,8 @@ void AnswerCache::set_tag(std::string_view tag) {
   if (!settings_.upstreams.empty()) describe_to_server();
 }
 
-// The profile is a list of the tag, the start of the upstreams' text, and a hash of all of that text.
 void AnswerCache::describe_to_server() {
-  constexpr std::size_t kShownBytes = 300;
-  std::string profile;
-  if (!settings_.upstreams.empty()) {
-    arena::append_to_list(profile, settings_.tag);
-    arena::append_to_list(profile, std::string_view(settings_.upstreams).substr(0, kShownBytes));
-    arena::append_to_list(profile, as_text(object_bytes(upstreams_id(settings_.upstreams))));
-  }
-  handle_.describe(settings_.policy.stale_seconds, profile);
+  handle_.describe(settings_.policy.stale_seconds, settings_.upstreams.empty() ? "" : Profile::encode(settings_));
 }
 
 // Each store replaces the name's stale copy too, so it must keep the answer for as long as any reader wants.
@@ -152,7 +143,8 @@ bool AnswerCache::search_variants(Lookup& lookup, Time now, Staleness staleness)
   });
 }
 
-// Serves a plain answer that is fresh and fits. Returns false for anything else, which serve() then takes.
+// Writes the reply for a plain answer (see Answer::plain_count) that is fresh and fits in the reply. Otherwise it
+// returns false, and the caller uses serve().
 inline bool AnswerCache::serve_plain(Lookup& lookup, const arena::Entry& entry, Time now) noexcept {
   if (!Answer::is_plain(entry.value())) return false;
   const std::optional<Answer> answer = Answer::parse(entry.value(), entry.discard_at());

@@ -68,6 +68,8 @@ larder_status larder_purge(larder_cache* cache, const char* name, uint32_t flags
   const larder_status parsed = cache->without_exceptions([&] {
     const std::string wire = larder::dns::parse_name(name);
     range = (flags != 0 ? larder::dns::subtree_range : larder::dns::name_range)(larder::text_bytes(wire));
+    // The root's subtree would also hold the keys that start with a zero byte, and values are among those.
+    if (range.begin.empty()) range.begin = "\1";
     return LARDER_OK;
   });
   if (parsed != LARDER_OK) return parsed;

@@ -37,6 +37,12 @@ struct SlotState {
     return phase() != Phase::free && now < ends_at() &&
            ends_at() <= now + OpenMisses::kClaimLife + OpenMisses::kStoreDelay;
   }
+
+  // Two claims within one millisecond get different ends, or else the first one's waiters would wait for the second.
+  [[nodiscard]] Milliseconds end_of_next_claim(Milliseconds now) const noexcept {
+    const Milliseconds usual = now + OpenMisses::kClaimLife;
+    return ends_at() >= usual && ends_at() < usual + OpenMisses::kStoreDelay ? ends_at() + Milliseconds(1) : usual;
+  }
 };
 
 // A key in the form that the table has it.
@@ -98,9 +104,10 @@ MissRole OpenMisses::join(Bytes key, bool may_wait, Milliseconds now) const noex
     if (best_rank == 0) break;
 
     MissTable::Word& state = table_.states[vacancy.slot];
-    if (!state.compare_exchange_strong(vacancy.state, SlotState::of(writing_key, tag, now + kClaimLife).word)) continue;
+    const Milliseconds ends_at = SlotState{vacancy.state}.end_of_next_claim(now);
+    if (!state.compare_exchange_strong(vacancy.state, SlotState::of(writing_key, tag, ends_at).word)) continue;
     words.write_to(table_.keys[vacancy.slot]);
-    vacancy.state = SlotState::of(asking, tag, now + kClaimLife).word;
+    vacancy.state = SlotState::of(asking, tag, ends_at).word;
     state.store(vacancy.state, std::memory_order_release);
     return vacancy;
   }
@@ -118,10 +125,11 @@ ClaimState OpenMisses::claim_state(const MissRole& waiter, Milliseconds now) con
 }
 
 void OpenMisses::end(const MissRole& holder, bool stored, Milliseconds now) const noexcept {
-  std::uint64_t ours = holder.state;
-  const SlotState next = SlotState::of(SlotState::Phase::stored, SlotState{ours}.tag(), now + kStoreDelay);
+  SlotState ours{holder.state};
+  const SlotState next = stored ? SlotState::of(SlotState::Phase::stored, ours.tag(), now + kStoreDelay)
+                                : SlotState::of(SlotState::Phase::free, 0, ours.ends_at());
   // This fails if the claim has run out and the slot has another holder.
-  table_.states[holder.slot % table_.states.size()].compare_exchange_strong(ours, stored ? next.word : 0);
+  table_.states[holder.slot % table_.states.size()].compare_exchange_strong(ours.word, next.word);
 }
 
 }  // namespace larder::cache

@@ -38,10 +38,16 @@ class ValueKey {
     return Parts{as_text(rest.subspan(1, rest[0])), rest.subspan(1U + rest[0])};
   }
 
+  // Requires that this key is a space's name alone. Returns the range of all the keys in that space.
+  [[nodiscard]] arena::KeyRange space_range() const {
+    const std::string prefix(as_text(bytes()));
+    return {prefix, prefix + std::string(kMaxKeyBytes + 1, '\xff')};
+  }
+
   [[nodiscard]] Bytes bytes() const noexcept { return {bytes_.data(), size_}; }
 
  private:
-  static_assert(kPrefix.size() + 1 + kMaxSpaceBytes + kMaxKeyBytes <= arena::kMaxKeyBytes);
+  static_assert(kPrefix.size() + 1 + kMaxSpaceBytes + kMaxKeyBytes < arena::kMaxKeyBytes);
 
   std::size_t size_ = 0;
   std::array<std::uint8_t, arena::kMaxKeyBytes> bytes_;

@@ -13,7 +13,9 @@ struct DataLayout {
   std::uint8_t strings = 0;
   std::uint8_t names = 0;
   std::uint8_t tail = kAnyTail;
-  bool compressible = false;  // Only RFC 1035's types may be compressed on output (RFC 3597 section 4).
+  // Its names are packed when stored and compressed in replies. Only RFC 1035's types may be (RFC 3597 section 4), and
+  // a change here is a change of the stored format.
+  bool compressible = false;
 };
 
 [[nodiscard]] constexpr DataLayout layout_of(Type type) noexcept {

@@ -9,6 +9,7 @@
 namespace larder::resolver {
 
 // Passes open TCP connections from a retiring worker to its replacement, so that a reload closes none.
+// Only the descriptor and the unread bytes are passed, so a connection with other state, such as TLS, cannot be.
 class TcpHandover {
  public:
   struct Passed {

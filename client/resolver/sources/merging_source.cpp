@@ -23,7 +23,7 @@ void MergingSource::join(Miss& miss, MissResults& results, bool may_wait) {
   if (role.kind == cache::MissRole::Kind::waiter) {
     if (waiting_.empty()) timer_->start(kPollInterval);
     waiting_.push_back({&miss, &results, role});
-    return;
+    return on_wait_();
   }
   if (role.kind == cache::MissRole::Kind::holder) miss.add_state<Claim>(handle_, miss, role);
   results.pass_on(miss);

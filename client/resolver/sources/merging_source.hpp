@@ -11,8 +11,9 @@ class MergingSource final : public AnswerSource {
  public:
   static constexpr Milliseconds kPollInterval{1};
 
-  MergingSource(Scheduler& scheduler, cache::Handle& handle)
-      : handle_(handle), timer_(scheduler.make_precise_timer([this] { poll(); })) {}
+  // It calls `on_wait` for each miss that begins to wait.
+  MergingSource(Scheduler& scheduler, cache::Handle& handle, std::function<void()> on_wait)
+      : handle_(handle), on_wait_(std::move(on_wait)), timer_(scheduler.make_precise_timer([this] { poll(); })) {}
 
   void resolve(Miss& miss, MissResults& results) override;
 
@@ -28,6 +29,7 @@ class MergingSource final : public AnswerSource {
   void poll();
 
   cache::Handle& handle_;
+  std::function<void()> on_wait_;
   std::unique_ptr<Timer> timer_;
   std::vector<Waiting> waiting_;
 };

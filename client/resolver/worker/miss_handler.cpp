@@ -94,7 +94,6 @@ bool MissHandler::end_if_known(Miss& miss) {
   } else {
     return false;
   }
-  status_.merged_misses.add();
   return true;
 }
 

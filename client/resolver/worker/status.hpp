@@ -46,7 +46,7 @@ struct alignas(64) WorkerStatus {
 
   Counter heartbeats;
   Counter misses;
-  Counter merged_misses;
+  Counter miss_waits;
   Counter prefetches;
   Counter overloads;
   Counter tcp_evictions;

@@ -94,7 +94,7 @@ class Worker {
   dns::AnswerCache cache_;
   QueryLog query_log_;
   ConnectionPool connections_;
-  MergingSource merging_source_{scheduler_, cache_.handle()};
+  MergingSource merging_source_{scheduler_, cache_.handle(), [this] { context_.status.miss_waits.add(); }};
   UpstreamSource upstream_source_{scheduler_, connections_, cache_};
   std::optional<fleet::RemoteCache> remote_cache_;
   std::optional<ValkeySource> valkey_source_;

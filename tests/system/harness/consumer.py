@@ -5,10 +5,11 @@ import shutil
 import dns.message
 import pytest
 
-from bench.lab.environment import ROOT, wait_until
+from bench.lab.environment import BUILD, ROOT, wait_until
 from bench.lab.network import free_port
-from .environment import SANITIZED, require
+from .environment import SANITIZED, binary, require
 from .messages import ask, make_query, rdata
+from .programs import Resolver
 
 unsanitized_only = pytest.mark.skipif(SANITIZED, reason="a sanitized build is never installed or shipped")
 
@@ -20,6 +21,26 @@ def build_consumer(lab, *settings):
     lab.run(require("cmake"), "-S", source, "-B", source / "build", *settings)
     lab.run("cmake", "--build", source / "build", timeout=500)
     return source / "build"
+
+
+def build_example(lab, name):
+    """Installs larder in the lab, and builds an example against the installed header and library alone."""
+    if SANITIZED:
+        return binary(f"example-{name}")
+    prefix = lab.path / "prefix"
+    lab.run(require("cmake"), "--install", BUILD, "--prefix", prefix)
+    libdir = next(prefix.rglob("liblarder.so")).parent
+    flags = lab.run(require("pkg-config"), "--cflags", "--libs", "larder",
+                    env={"PKG_CONFIG_LIBDIR": libdir / "pkgconfig"}).stdout.split()
+    lab.run("cc", prefix / f"share/doc/larder/examples/{name}.c", *flags, f"-Wl,-rpath,{libdir}", "-o", lab.path / name)
+    return lab.path / name
+
+
+def start_example(program, lab, upstream, workers=1, stale=0, tag="", ecs=False):
+    """Starts a build of workers.c."""
+    port = free_port()
+    return lab.start(program, "-w", workers, "-s", stale, "-t", tag, *["-e"] * ecs, port, upstream.host,
+                     upstream.port, kind=Resolver, port=port, ready="ready")
 
 
 def check_example_resolver(lab, program, **options):

@@ -81,6 +81,11 @@ class Lab(Scopes):
             return (stats["server"] or not let_larderd_catch_up(self.cache_dir)) and stats
         return wait_until(whole_stats, "larderd to answer `larder stats`")
 
+    def diagnosis(self, check):
+        """Returns what `larder doctor` makes of one check."""
+        lines = self.cli("doctor", "--json", check=False).stdout.splitlines()
+        return next(row for row in map(json.loads, lines) if row["check"] == check)
+
     def larderd(self, *flags, size="8M", **options):
         return self.start(self.binary("larderd"), *(["--size", size] if size else []), *flags, ready=LARDER_READY,
                           **options)

@@ -29,7 +29,9 @@ def test_the_library_exports_the_calls_of_its_header_with_a_version_and_nothing_
     declared = re.findall(r"^LARDER_API .*?(larder_\w+)\(", (prefix / "include/larder/larder.h").read_text(), re.M)
     exported = run("nm", "--dynamic", "--defined-only", "--format=just-symbols", libdir / "liblarder.so").stdout
     assert "larder_answer" in declared
-    assert set(exported.split()) - {"LARDER_0", "LARDER_0@@LARDER_0"} == {f"{name}@@LARDER_0" for name in declared}
+    symbols = [symbol.partition("@@") for symbol in exported.split() if not symbol.startswith("LARDER_")]
+    assert sorted(name for name, _, _ in symbols) == sorted(declared)
+    assert {version for _, _, version in symbols} == {"LARDER_0", "LARDER_1"}
 
 
 def test_the_library_brings_its_host_no_allocator_and_no_other_library(libdir):

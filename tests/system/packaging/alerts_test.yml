@@ -1,5 +1,5 @@
 # For promtool. In each case the instance "bad" must alert, and "good", which comes close, must not.
-rule_files: [../../packaging/prometheus/alerts.yml]
+rule_files: [../../../packaging/prometheus/alerts.yml]
 evaluation_interval: 1m
 tests:
   - interval: 1m

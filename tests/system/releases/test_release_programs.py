@@ -129,3 +129,14 @@ def test_each_form_of_purge_removes_what_it_selects_for_good(both_ways, purger, 
         (server.cache_dir / "arena").unlink()
         larderd.start()
         assert entries(server) == left, f"after {arguments}, from the snapshot"
+
+
+def test_doctor_warns_of_an_old_client_while_another_wants_stale_answers(lab, old):
+    lab.larderd()
+    upstream = lab.upstream()
+    old_resolver = old.resolver(upstream)
+    old_resolver.ask("www.example.")
+    assert lab.diagnosis("stale")["verdict"] == "ok"
+    lab.resolver(upstream, "--serve-stale", "1h")
+    wait_until(lambda: f"process {old_resolver.workers()[0]} " in lab.diagnosis("stale")["finding"], "the warning")
+    assert lab.diagnosis("stale")["verdict"] == "warning"

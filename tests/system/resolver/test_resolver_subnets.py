@@ -1,4 +1,4 @@
-"""Client subnets (RFC 7871)."""
+"""Client subnets (RFC 7871). The tests that use `given` run on the library's example too."""
 
 import dns.edns
 import pytest
@@ -40,17 +40,17 @@ def fetched_for(resolver, subnet=None, **options):
 
 
 @pytest.fixture
-def given(lab):
+def given(lab, start_either):
     lab.larderd()
 
     def start_with(handler):
         upstream = lab.upstream(handler)
-        return start(lab, upstream, "--ecs"), upstream
+        return start_either(lab, upstream, ecs=True), upstream
     return start_with
 
 
-def test_without_the_flag_no_subnet_goes_upstream_or_comes_back(lab):
-    reply = ask(lab.resolver(lab.upstream(scoped(24))), "198.51.100.0/24")
+def test_without_the_flag_no_subnet_goes_upstream_or_comes_back(lab, start_either):
+    reply = ask(start_either(lab, lab.upstream(scoped(24))), "198.51.100.0/24")
     assert (rdata(reply), subnet_of(reply)) == (['"none"'], None)
 
 
@@ -126,8 +126,7 @@ def formerr_for_edns(request):
 
 
 @pytest.mark.parametrize("handler, queries", [
-    (scoped(0), 1), (without_option, 2), (denial_without_option, 2), (without_edns, 2), (formerr_for_a_subnet, 2),
-    (formerr_for_edns, 3)])
+    (scoped(0), 1), (without_option, 2), (denial_without_option, 2), (without_edns, 2), (formerr_for_a_subnet, 2)])
 def test_scope_zero_or_an_upstream_without_subnets_serves_all(given, lab, handler, queries):
     resolver, upstream = given(handler)
     replies = [ask(resolver, subnet) for subnet in ("198.51.100.0/24", "2001:db8::/32", None)]
@@ -135,6 +134,14 @@ def test_scope_zero_or_an_upstream_without_subnets_serves_all(given, lab, handle
     assert len({str(rdata(reply)) for reply in replies}) == 1
     assert subnet_of(replies[0]) == ("198.51.100.0/24", 0)
     assert (upstream.count(), lab.stats()["entries"]) == (queries, 1)
+
+
+def test_an_upstream_without_edns_serves_all(lab):
+    lab.larderd()
+    upstream = lab.upstream(formerr_for_edns)
+    resolver = lab.resolver(upstream, "--ecs")
+    assert {fetched_for(resolver, subnet) for subnet in ("198.51.100.0/24", "2001:db8::/32", None)} == {"no option"}
+    assert (upstream.count(), lab.stats()["entries"]) == (3, 1)
 
 
 def sent(upstream):
@@ -169,7 +176,6 @@ def test_all_subnets_share_one_query_without_a_subnet_and_its_outcome(given, rej
     assert {subnet_of(reply)[0] for reply in replies} == set(subnets)
     assert {rcode(reply) for reply in replies} == {outcome}
     assert sum(subnet_of(request.query) is None for request in upstream.requests) <= 3  # One query is tried 3 times.
-    wait_until(lambda: resolver.metric("pending_misses") == 0)
 
 
 def test_past_32_open_subnets_a_client_gets_the_answer_for_no_subnet_and_it_is_not_kept_for_it(given):
@@ -199,8 +205,8 @@ def test_a_prefetch_does_not_take_a_response_without_the_option_either(given):
     def drop_the_option_for_a_prefetch(request):
         if not subnet_of(request.query):
             return scoped(0)(request)
-        return without_option(request) if resolver.metric("prefetches_total") else short_lived(request)
-    resolver, _ = given(drop_the_option_for_a_prefetch)
+        return without_option(request) if upstream.count() > 1 else short_lived(request)
+    resolver, upstream = given(drop_the_option_for_a_prefetch)
     subnet = "198.51.100.0/24"
     assert wait_until(lambda: (text := fetched_for(resolver, subnet)) != subnet and text) == "none"
 

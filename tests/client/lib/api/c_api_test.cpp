@@ -211,7 +211,7 @@ TEST_CASE_FIXTURE(Attached, "a bad argument is a status, never a crash or an exc
   CHECK(larder_flush(nullptr, 0) == LARDER_BAD_ARGUMENT);
   CHECK(larder_set_tag(cache, std::string(64, 't').c_str()) == LARDER_OK);
   CHECK(larder_set_tag(cache, std::string(65, 't').c_str()) == LARDER_BAD_ARGUMENT);
-  CHECK(larder_set_option(cache, static_cast<larder_option>(7), 1) == LARDER_BAD_ARGUMENT);
+  CHECK(larder_set_option(cache, static_cast<larder_option>(15), 1) == LARDER_BAD_ARGUMENT);
   CHECK(larder_set_option(cache, LARDER_MAX_TTL, 604801) == LARDER_BAD_ARGUMENT);
   CHECK(larder_set_option(cache, LARDER_MAX_UDP_SIZE, 511) == LARDER_BAD_ARGUMENT);
   CHECK(larder_set_option(cache, LARDER_MAX_UDP_SIZE, 65536 + 512) == LARDER_BAD_ARGUMENT);

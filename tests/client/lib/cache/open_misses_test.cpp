@@ -53,6 +53,7 @@ TEST_CASE_FIXTURE(Table, "a holder that stores nothing releases its waiters at o
   misses.end(first, false, kStart);
   CHECK_FALSE(is_open(second, kStart));
   CHECK(join("www").kind == holder);
+  CHECK_FALSE(is_open(second, kStart));
 }
 
 TEST_CASE_FIXTURE(Table, "a claim lasts until its answer has had time to reach the arena") {

@@ -16,13 +16,16 @@ VALKEY_READY = "[Rr]eady to accept"
 
 
 @functools.cache
-def _fetch_debian13() -> subprocess.CompletedProcess:
-    return run(ROOT / "bench/lab/fetch-debian13", timeout=500)
+def _fetch_debian13(*arguments: str) -> subprocess.CompletedProcess:
+    return run(ROOT / "bench/lab/fetch-debian13", *arguments, timeout=500)
 
 
-def debian13(program: str) -> Path:
-    """Returns the path of Debian 13's unbound, unbound-control or dnsdist. That Unbound has cachedb."""
-    fetched = _fetch_debian13()
+def debian13(program: str, security: bool = False) -> Path:
+    """Returns the path of Debian 13's unbound, unbound-control or dnsdist. That Unbound has cachedb.
+
+    With `security`, it is the newer dnsdist of the security archive.
+    """
+    fetched = _fetch_debian13("security") if security else _fetch_debian13()
     if fetched.returncode != 0:
         raise Unavailable(f"cannot get Debian 13's {program}: {fetched.stderr.strip()[-500:]}")
     return Path(fetched.stdout.strip()) / program

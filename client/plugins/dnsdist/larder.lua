@@ -3,7 +3,7 @@
 --   dofile("/usr/share/larder/dnsdist/larder.lua").setup()
 --
 -- A cache must run after every rule and must know the query's pool, and dnsdist offers a plug-in neither. So setup()
--- wraps the functions that edit the rules, to keep its own two rules last. It also wraps the actions that choose a pool
+-- wraps the functions that edit the rules, to keep its own rules last. It also wraps the actions that choose a pool
 -- or end the rules.
 if not jit then error("larder: this dnsdist was built without LuaJIT; use a build with it", 0) end
 local ffi = require("ffi")
@@ -11,7 +11,7 @@ local ffi = require("ffi")
 local here = debug.getinfo(1, "S").source:match("^@(.*/)") or "./"
 local binding = dofile(here .. "../binding.lua")
 
-local MISS_LABEL, POOL_LABEL = "larder-miss", "larder-pool"
+local MISS_LABEL, POOL_LABEL, DOWN_LABEL = "larder-miss", "larder-pool", "larder-down:"
 
 local function read(path)
   local file = assert(io.open(path))
@@ -25,10 +25,12 @@ end
 local function action_code_generator(settings)
   local prelude = ([[
     local binding = loadstring(%q, "=larder/binding.lua")()
-    local settings = { dir = %q, library = %q, tag = %q, miss_label = %q, pool_label = %q }
-    local actions = loadstring(%q, "=larder/dnsdist/thread.lua")(binding, settings)
-  ]]):format(read(here .. "../binding.lua"), settings.dir, settings.library, settings.tag, MISS_LABEL, POOL_LABEL,
-    read(here .. "thread.lua"))
+    local settings = { dir = %q, library = %q, tag = %q, serve_stale = %d, ecs = %s,
+                       miss_label = %q, pool_label = %q, down_label = %q }
+    local load_request = loadstring(%q, "=larder/dnsdist/request.lua")
+    local actions = loadstring(%q, "=larder/dnsdist/thread.lua")(binding, settings, load_request)
+  ]]):format(read(here .. "../binding.lua"), settings.dir, settings.library, settings.tag, settings.serve_stale,
+    tostring(settings.ecs), MISS_LABEL, POOL_LABEL, DOWN_LABEL, read(here .. "request.lua"), read(here .. "thread.lua"))
   return function(name, ...)
     local arguments = {}
     for i, argument in ipairs({ ... }) do arguments[i] = ("%q"):format(argument) end
@@ -70,10 +72,25 @@ local function record_pool(settings, script)
   end
 end
 
+-- With serve_stale, adds a rule that tags each query while `pool` has no server up. A thread's action cannot see that.
+local watched_pools = {}
+local function watch_pool(settings, pool)
+  if settings.serve_stale == 0 or watched_pools[pool] then return end
+  watched_pools[pool] = true
+  getPool(pool) -- This makes the pool, without which the rule would fail.
+  local label = DOWN_LABEL .. pool_tag(settings, pool)
+  addAction(NotRule(PoolAvailableRule(pool)), SetTagAction(label, ""), { name = label })
+end
+
+local function refuse_unseen_subnet()
+  binding.fail("SetECSAction hides the subnet that a backend gets; remove it, or the field ecs")
+end
+
 -- Handles the rules above the setup line, which cannot be wrapped. A rule that ends processing only bypasses the cache.
 -- A rule that chooses a pool and continues must not get the default pool's answers.
 local function handle_earlier_rules(settings)
   local rules = topRules(0, { truncateRuleWidth = 0 })
+  if settings.ecs and rules:find("set ECS to ") then refuse_unseen_subnet() end
   if rules:find("to pool ") then
     warnlog("larder: a pool that is chosen above its setup line may go uncached; move that line above the rules")
   end
@@ -121,6 +138,7 @@ local function wrap_actions(settings, code)
     if type(pool) ~= "string" then binding.fail("PoolAction takes the name of a pool, not a %s", type(pool)) end
     local tag = pool_tag(settings, pool)
     binding.check_tag(tag)
+    watch_pool(settings, pool)
     local final = action("answer_or", "Pool", pool, tag)
     deferred[final] = action("choose_pool", pool, tag)
     return stop == false and ContinueAction(final) or final
@@ -139,12 +157,17 @@ end
 
 local larder = {}
 
--- Installs the cache. `given` is a table with the optional fields dir, library and tag.
+-- Installs the cache. `given` is a table with the optional fields dir, library, tag, serve_stale and ecs.
 function larder.setup(given)
   local settings = binding.settings(given, here .. "../")
   if package.loaded.liblarder then binding.fail("setup was called twice; remove one of the lines") end
+  local yaml_file = dofile(here .. "yaml.lua")
+  if yaml_file then
+    binding.fail("dnsdist puts the rules of '%s' after the cache, so a hit would skip them; configure it in Lua alone",
+      yaml_file)
+  end
   if not (LuaFFIPerThreadResponseAction and pcall(function() return ffi.C.dnsdist_ffi_dnsquestion_get_header end)) then
-    binding.fail("this dnsdist lacks the FFI that the plug-in needs; use one from 1.7 to 1.9")
+    binding.fail("this dnsdist lacks the FFI that the plug-in needs; use one from 1.7 to 2.1")
   end
   -- Load the library now, because dnsdist's threads may lack the privilege to read it.
   package.loaded.liblarder = binding.load(settings)
@@ -152,11 +175,18 @@ function larder.setup(given)
   local code = action_code_generator(settings)
   handle_earlier_rules(settings)
   wrap_actions(settings, code)
+  if settings.ecs then SetECSAction = refuse_unseen_subnet end
+  watch_pool(settings, "")
   keep_last(addAction, rmRule, AllRule(), LuaFFIPerThreadAction(code("answer_or", "None")), "larder-answer",
     { "addAction", "rmRule", "mvRule", "mvRuleToTop", "topRule", "setRules", "clearRules" })
   keep_last(addResponseAction, rmResponseRule, TagRule(MISS_LABEL), LuaFFIPerThreadResponseAction(code("store")),
     "larder-store", { "addResponseAction", "rmResponseRule", "mvResponseRule", "mvResponseRuleToTop", "topResponseRule",
       "clearResponseRules" })
+  if settings.serve_stale > 0 and addTimeoutResponseAction then
+    keep_last(addTimeoutResponseAction, rmTimeoutResponseRule, TagRule(MISS_LABEL),
+      LuaFFIPerThreadResponseAction(code("answer_timeout")), "larder-timeout", { "addTimeoutResponseAction",
+        "rmTimeoutResponseRule", "mvTimeoutResponseRule", "mvTimeoutResponseRuleToTop", "clearTimeoutResponseRules" })
+  end
 end
 
 return larder

@@ -3,7 +3,7 @@
 --   dofile("/usr/share/larder/knot/larder.lua").setup()
 --
 -- It loads two modules. `larder` comes last, so it answers only what every policy and view has let pass. `larder_store`
--- comes first, so it sees an answer before any module rewrites it.
+-- comes first, so it sees an answer before any module rewrites it, and a failure before any module reports it.
 local ffi = require("ffi")
 local kres = require("kres")
 local C = ffi.C
@@ -13,6 +13,7 @@ local here = debug.getinfo(1, "S").source:match("^@(.*/)") or "./"
 local binding = dofile(here .. "../binding.lua")
 
 local ENDED = bit.bor(kres.DONE, kres.FAIL)
+local STALE_AFTER_MS = 1800 -- This is the client response timer of RFC 8767.
 local ARPA = kres.str2dname("arpa.")
 
 local library, cache
@@ -49,7 +50,7 @@ end
 
 -- Answers the request with the packet's records. The message is not copied whole, because kresd adds its own OPT
 -- record, options and padding.
-local function answer_with(request, query, packet)
+local function answer_with(request, packet)
   local answer = request:ensure_answer()
   if answer == nil then return kres.FAIL end
   answer:rcode(packet:rcode())
@@ -59,10 +60,22 @@ local function answer_with(request, query, packet)
     answer:clear_payload()
     answer.opt_rr = opt
     answer:tc(true)
-    query.flags.DNSSEC_WANT = false -- Otherwise kresd would take the empty answer for a proven denial.
   end
-  query.flags.CACHED = true
   return kres.DONE
+end
+
+-- Returns the reply as a packet, or nil if kresd must answer for itself. Parsing copies the records to the request's
+-- pool, where they outlive the reply's buffer.
+local function parse_reply(request, size, qtype)
+  local packet = knot.knot_pkt_new(reply, size, request.pool)
+  if packet == nil or knot.knot_pkt_parse(packet, 0) ~= 0 or leads_to_local_name(packet, qtype) then return nil end
+  return packet
+end
+
+-- Returns the ticket of the request's miss, if it had one.
+local function ticket_of(request)
+  local variables = worker.vars[request.vars_ref]
+  return type(variables) == "table" and variables.larder_ticket
 end
 
 local function begin(state, request)
@@ -77,12 +90,52 @@ local function begin(state, request)
   if status == binding.MISS then request:vars().larder_ticket = lookup.ticket end
   if status ~= binding.OK then return state end
 
-  -- Parsing copies the records to the request's pool, where they outlive the reply's buffer.
-  local packet = knot.knot_pkt_new(reply, lookup.reply_size, request.pool)
-  if packet == nil or knot.knot_pkt_parse(packet, 0) ~= 0 or leads_to_local_name(packet, query.stype) then
-    return state
-  end
-  return answer_with(request, query, packet)
+  local packet = parse_reply(request, lookup.reply_size, query.stype)
+  if not packet then return state end
+  state = answer_with(request, packet)
+  query.flags.CACHED = true
+  -- kresd would otherwise take a truncated answer, which is empty, for a proven denial.
+  if state == kres.DONE and request.answer:tc() then query.flags.DNSSEC_WANT = false end
+  return state
+end
+
+-- A module that refuses an answer has set another rcode or added records, and that must stand.
+local function has_failed(state, answer)
+  local rcode = answer:rcode()
+  return answer.rrset_count == 0
+    and (rcode == kres.rcode.SERVFAIL or rcode == kres.rcode.NOERROR and bit.band(state, kres.FAIL) ~= 0)
+end
+
+-- Looks a request up again, and accepts a stale answer. Returns its packet, if any, and whether it is stale.
+local function find_stale(request)
+  local query = request.qsource.packet
+  local fields = ffi.new("larder_request", {
+    size = ffi.sizeof("larder_request"), flags = binding.OVER_TCP + binding.ACCEPT_STALE,
+    query = query.wire, query_size = query.size, reply = reply, reply_capacity = binding.MAX_REPLY_SIZE })
+  local result = ffi.new("larder_result", { size = ffi.sizeof("larder_result") })
+  if library.larder_find(cache, fields, result) ~= binding.OK then return nil end
+  return parse_reply(request, result.reply_size, query:qtype()), bit.band(result.flags, binding.STALE) ~= 0
+end
+
+-- Fails a slow request that has a stale answer. kresd would go on trying for longer than a client waits.
+local function give_up_if_slow(state, request)
+  local is_slow = bit.band(state, ENDED) == 0 and ticket_of(request)
+    and C.kr_now() - request.rplan.initial.creation_time_mono > STALE_AFTER_MS
+  return is_slow and find_stale(request) and kres.FAIL or state
+end
+
+-- Gives a stale answer in place of the SERVFAIL that kresd is about to write.
+local function answer_stale(state, request)
+  if not (ticket_of(request) and has_failed(state, request.answer)) then return state end
+  local packet, is_stale = find_stale(request)
+  if not packet then return state end
+
+  request:vars().larder_ticket = nil -- Storing this answer would make it fresh.
+  -- Drop what kresd has gathered so far, such as the start of a chain of aliases.
+  request.answ_selected.len, request.auth_selected.len, request.add_selected.len = 0, 0, 0
+  request.extended_error.info_code = is_stale and kres.extended_error.STALE or kres.extended_error.NONE
+  request.extended_error.extra_text = nil
+  return answer_with(request, packet)
 end
 
 -- Returns false for an answer that is forged, or that kresd marks as cached. A cached one is either a hint or comes
@@ -97,8 +150,7 @@ local function came_from_upstream(request)
 end
 
 local function finish(state, request)
-  local variables = worker.vars[request.vars_ref]
-  local ticket = type(variables) == "table" and variables.larder_ticket
+  local ticket = ticket_of(request)
   local answer = request.answer
   if ticket and state == kres.DONE and answer ~= nil and came_from_upstream(request) then
     library.larder_store(cache, ticket, answer.wire, answer.size)
@@ -109,15 +161,23 @@ end
 
 local larder = {}
 
--- Installs the cache. `given` is a table with the optional fields dir, library and tag.
+-- Installs the cache. `given` is a table with the optional fields dir, library, tag and serve_stale.
 function larder.setup(given)
   local settings = binding.settings(given, here .. "../")
   if package.loaded["kres_modules.larder"] then binding.fail("setup was called twice; remove one of the lines") end
+  if tonumber(package_version():match("^%d+")) >= 6 then
+    binding.fail("Knot Resolver %s applies local data and RPZ after the cache, so a hit would skip them; use version 5",
+      package_version())
+  elseif settings.ecs then
+    binding.fail("Knot Resolver sends no client subnet upstream, so no answer has a scope; remove the field ecs")
+  end
   library = binding.load(settings)
   cache = binding.open(library, settings)
 
-  package.loaded["kres_modules.larder"] = { layer = { begin = begin } }
-  package.loaded["kres_modules.larder_store"] = { layer = { finish = finish } }
+  local last, first = { begin = begin }, { finish = finish }
+  if settings.serve_stale > 0 then last.produce, first.answer_finalize = give_up_if_slow, answer_stale end
+  package.loaded["kres_modules.larder"] = { layer = last }
+  package.loaded["kres_modules.larder_store"] = { layer = first }
   local maintain = binding.maintainer(library, cache, function(line) log_warn(C.LOG_GRP_MODULE, "%s", line) end)
   event.recurrent(1000, maintain)
   -- This runs once the rest of the configuration has loaded its modules, and before the first query.

@@ -15,7 +15,10 @@ from .programs import DnsServer
 
 
 def dnsdist_program(origin):
-    return require("dnsdist") if origin == "host" else require("dnsdist", peers.debian13)
+    """The origins are "host", "debian13" (1.9) and "debian13-security" (2.1)."""
+    if origin == "host":
+        return require("dnsdist")
+    return require("dnsdist", functools.partial(peers.debian13, security=origin == "debian13-security"))
 
 
 @functools.cache
@@ -60,6 +63,13 @@ def dnsdist_command(lab, upstream, lines, port, program="dnsdist"):
         "setMaxTCPQueuedConnections(0)",
         'addAction("ready.localhost.", RCodeAction(DNSRCode.REFUSED))',
         *lines, listeners=2, program=program)
+
+
+def check_dnsdist_config(lab, program, *lines):
+    """Returns what dnsdist says against this configuration, or "" if it takes it."""
+    config = dnsdist_command(lab, None, lines, free_port())[-1]
+    result = lab.run(program, "--check-config", "--config", config, check=False, env=library_host_environment())
+    return "" if result.returncode == 0 else result.stdout + result.stderr or "it failed"
 
 
 def start_dnsdist(lab, program, upstream, *lines, **options):

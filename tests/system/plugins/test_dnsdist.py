@@ -1,4 +1,4 @@
-"""dnsdist with the plug-in of client/plugins/dnsdist: the host's version, and Debian 13's."""
+"""dnsdist with the plug-in of client/plugins/dnsdist: the oldest version and the newest."""
 
 import concurrent.futures
 import socket
@@ -10,14 +10,14 @@ import pytest
 
 from bench.lab.environment import LIBRARY
 from bench.lab.peers import PLUGINS
-from harness import BUILD, ROOT, free_port, make_query, rdata, require
+from harness import BUILD, ROOT, make_query, rdata, require
 from harness.control import let_larderd_catch_up
-from harness.peers import dnsdist_command, dnsdist_program, library_host_environment, setup_line, start_dnsdist
+from harness.peers import check_dnsdist_config, dnsdist_program, setup_line, start_dnsdist
 from plugins.cases import *  # noqa: F401,F403 (the tests and fixtures that all plug-ins share)
 from plugins.cases import is_stored, wait_until_stored
 
 
-@pytest.fixture(scope="module", params=["host", "debian13"])
+@pytest.fixture(scope="module", params=["host", "debian13-security"])
 def program(request):
     return dnsdist_program(request.param)
 
@@ -106,10 +106,9 @@ def test_each_pool_has_its_own_answers(lab, start, setup):
 def test_a_pool_chosen_above_the_setup_line_never_mixes_with_the_default_pool(lab, program, start, setup):
     lab.larderd()
     outside, inside = lab.upstream(answering("192.0.2.1")), lab.upstream(answering("10.0.0.1"))
-    continuing = check_config(lab, program, FROM, *POOL_RULES, setup)
-    if continuing.returncode != 0:
-        assert "move that line above the rules" in continuing.stdout + continuing.stderr
-    rules = POOL_RULES if continuing.returncode == 0 else POOL_RULES[:1]
+    refusal = check_dnsdist_config(lab, program, FROM, *POOL_RULES, setup)
+    assert not refusal or "move that line above the rules" in refusal
+    rules = POOL_RULES[:1] if refusal else POOL_RULES
 
     dnsdist = start(outside, FROM, pool_server(inside), *rules, setup)
     assert "may go uncached" in dnsdist.log
@@ -187,27 +186,23 @@ def test_once_installed_it_needs_no_fields(lab, start):
     wait_until_stored(lab, "www.example.net")
 
 
-def check_config(lab, program, *lines):
-    config = dnsdist_command(lab, None, lines, free_port())[-1]
-    return lab.run(program, "--check-config", "--config", config, check=False, env=library_host_environment())
-
-
 @pytest.mark.parametrize("action", ['QPSPoolAction(9, "inside", false)', 'ContinueAction(QPSPoolAction(9, "inside"))'])
 def test_a_pool_that_the_plug_in_cannot_see_is_refused(lab, program, setup, action):
-    assert check_config(lab, program, setup, 'addAction(AllRule(), QPSPoolAction(9, "inside"))').returncode == 0
-    result = check_config(lab, program, setup, f"addAction(AllRule(), {action})")
-    assert result.returncode != 0 and "hides its pool" in result.stdout + result.stderr
+    assert not check_dnsdist_config(lab, program, setup, 'addAction(AllRule(), QPSPoolAction(9, "inside"))')
+    assert "hides its pool" in check_dnsdist_config(lab, program, setup, f"addAction(AllRule(), {action})")
 
 
 @pytest.mark.parametrize("call, complaint", [
-    ('setup{directory = "/x"}', "setup has no field 'directory'; its fields are dir, library and tag"),
+    ('setup{folder = "/x"}', "setup has no field 'folder'; its fields are dir, library, tag, serve_stale and ecs"),
     ('setup{dir = 1}', "the field 'dir' of setup is a number; give a string"),
+    ('setup{ecs = "yes"}', "the field 'ecs' of setup is a string; give a boolean"),
+    ('setup{serve_stale = "31d"}', "the field 'serve_stale' of setup is '31d'; give seconds or a time"),
+    ('setup{serve_stale = true}', "the field 'serve_stale' of setup is 'true'; give seconds or a time"),
     ('setup("/x")', "setup takes a table"),
     ('setup{library = "/no/liblarder.so"}', "give the path of liblarder.so as setup{library = ...}"),
     ('setup{library = "libm.so.6"}', "'libm.so.6' is another library"),
     (f'setup{{library = "{LIBRARY}"}} PoolAction(("p"):rep(65))', "has 65 bytes; shorten it to 64"),
-], ids=["field", "type", "argument", "no library", "wrong library", "long pool"])
+], ids=["field", "type", "ecs", "long stale", "stale type", "argument", "no library", "wrong library", "long pool"])
 def test_a_bad_setting_stops_it_with_the_remedy(lab, call, complaint):
-    result = check_config(lab, require("dnsdist"), f'dofile("{PLUGINS}/dnsdist/larder.lua").{call}')
-    assert result.returncode != 0
-    assert complaint in result.stdout + result.stderr
+    line = f'dofile("{PLUGINS}/dnsdist/larder.lua").{call}'
+    assert complaint in check_dnsdist_config(lab, require("dnsdist"), line)

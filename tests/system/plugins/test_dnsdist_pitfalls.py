@@ -7,7 +7,7 @@ from resolver import pitfalls
 from resolver.pitfalls import *  # noqa: F401,F403
 
 
-@pytest.fixture(params=["host", "debian13"])
+@pytest.fixture(params=["host", "debian13-security"])
 def serve(request, lab):
     program = dnsdist_program(request.param)
     lab.larderd()

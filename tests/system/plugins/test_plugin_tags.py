@@ -2,13 +2,10 @@
 
 import pytest
 
-from harness import free_port, require
-from harness.peers import dnsdist_command, library_host_environment, setup_line
+from harness import require
+from harness.peers import check_dnsdist_config, setup_line
 
 
 @pytest.mark.parametrize("fields, rule", [(r'tag = "a\0b"', ""), ('tag = "a"', r'PoolAction("b\0c")')])
 def test_a_tag_or_pool_with_a_nul_is_refused(lab, fields, rule):
-    config = dnsdist_command(lab, None, [setup_line("dnsdist", lab, fields), rule], free_port())[-1]
-    result = lab.run(require("dnsdist"), "--check-config", "--config", config, check=False,
-                     env=library_host_environment())
-    assert result.returncode != 0 and "has a NUL byte" in result.stdout + result.stderr
+    assert "has a NUL byte" in check_dnsdist_config(lab, require("dnsdist"), setup_line("dnsdist", lab, fields), rule)

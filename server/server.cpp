@@ -152,7 +152,7 @@ bool Server::housekeeping(Time now) {
     if (snapshotter_) snapshotter_->poll(cache_, now);
     may_compact_ = true;
   }
-  return may_compact_ = may_compact_ && cache_.store().tidy(now);
+  return may_compact_ = may_compact_ && cache_.store().compact_one_segment(now);
 }
 
 // Puts back the lock and the control socket if they were removed, and stops if the cache is no longer this server's.

@@ -46,7 +46,7 @@ class SimulatedCache {
   // The server tidies when it is idle, which at the simulated rates it is in every second.
   void pass_a_second() {
     ++now_;
-    while (store_.tidy(now_)) {
+    while (store_.compact_one_segment(now_)) {
     }
   }
 
@@ -66,7 +66,7 @@ class SimulatedCache {
     if (!arena::find(arena(), key.bytes(), hash, *found_) || now_ >= found_->entry().discard_at()) return false;
     // Report the hit to the store with the same probability as cache::Handle does.
     const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
-    if (level >= found_->entry().heat()) store_.warm(hash, found_->offset(), level);
+    if (level >= found_->entry().heat()) store_.record_hit(hash, found_->offset(), level);
     return true;
   }
 

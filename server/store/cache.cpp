@@ -27,7 +27,7 @@ void Cache::apply(std::span<Message> messages, Time now) {
 
 void Cache::apply(const Message& message, Time now) {
   if (message.kind == MessageKind::hit) {
-    store().warm(message.hash, message.detail, message.level);
+    store().record_hit(message.hash, message.detail, message.level);
     return;
   }
   const arena::Entry entry(message.entry);

@@ -71,7 +71,7 @@ void Store::evict_one(unsigned fruitless_rounds, Time now) {
   }
 }
 
-bool Store::tidy(Time now) {
+bool Store::compact_one_segment(Time now) {
   advance(now);
   if (segments_.free_count() == 0) return false;
   for (const SegmentState state : {SegmentState::index, SegmentState::probation, SegmentState::main}) {

@@ -59,7 +59,7 @@ bool Store::erase(Bytes key, KeyHash hash) noexcept {
   return static_cast<bool>(ref);
 }
 
-void Store::warm(KeyHash hash, Offset offset, arena::Heat level) noexcept {
+void Store::record_hit(KeyHash hash, Offset offset, arena::Heat level) noexcept {
   const std::optional<arena::Entry> entry = find(hash, offset) ? entry_at(arena_, offset) : std::nullopt;
   // The heat may have risen since the reader drew its random level. Comparing with the current heat keeps the chance of
   // a step at one in 2^heat.

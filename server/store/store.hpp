@@ -11,7 +11,7 @@ namespace larder::server {
 //
 // New entries go to probation segments. When room is short, the oldest of those is emptied: entries that earned a hit
 // are copied to main segments, and the rest go. Main segments are emptied in turn only once they fill nine tenths of
-// the arena, and each copy cools an entry by one step, so a flood of one-time names cannot push out those in use.
+// the entries' room, and each copy cools an entry by one step, so one-time names cannot push out those in use.
 class Store {
  public:
   enum class IfPresent : bool { replace, keep };
@@ -41,7 +41,7 @@ class Store {
   bool put(const arena::EntryFields& fields, Time now);
   bool erase(Bytes key, KeyHash hash) noexcept;
   // Applies a reader's report of a hit, if the entry is still where the reader saw it.
-  void warm(KeyHash hash, Offset offset, arena::Heat level) noexcept;
+  void record_hit(KeyHash hash, Offset offset, arena::Heat level) noexcept;
 
   // Erases the shard's keys that are in the range. Returns how many of them had not expired.
   std::uint64_t erase_range(std::uint32_t shard, const arena::KeyRange& range, Time now) noexcept;
@@ -55,11 +55,12 @@ class Store {
   }
 
   // Frees one segment that is mostly dead or expired, and returns false if there is none. Call it when idle.
-  bool tidy(Time now);
+  bool compact_one_segment(Time now);
 
   void count(arena::Counter counter, std::uint64_t amount = 1) const noexcept {
     auto& total = arena_.header().counters[static_cast<unsigned>(counter)];
-    total.store(total.load(std::memory_order_relaxed) + amount, std::memory_order_relaxed);
+    // A scan that sees a move counted must also see the moved entry.
+    total.store(total.load(std::memory_order_relaxed) + amount, std::memory_order_release);
   }
 
  private:

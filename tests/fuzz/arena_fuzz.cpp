@@ -125,7 +125,7 @@ void check_arena(Bytes input) {
 
   insist_sound(store.emplace(*arena, kNow + 2));
   churn(*store, mode + 1, mode & 0xfc, kNow + 3);
-  for (unsigned rounds = 0; store->tidy(kNow + 10); ++rounds) insist(rounds < 100, "tidying ends");
+  for (unsigned rounds = 0; store->compact_one_segment(kNow + 10); ++rounds) insist(rounds < 100, "tidying ends");
   insist(specimens::put(*store, 0, 0, kNow + 10) && holds(*arena, 0), "a recovered arena takes inserts");
   insist_sound(*store);
 }

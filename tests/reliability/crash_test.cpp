@@ -38,7 +38,7 @@ class CrashTrial {
       if (dice == 0) {
         erase(id);
       } else if (dice == 1) {
-        check_work(std::nullopt, [&] { store_.tidy(now_); });
+        check_work(std::nullopt, [&] { store_.compact_one_segment(now_); });
       } else {
         insert(id, ++version_, dice < 5 ? 3 : 1000, dice % 3 == 0 ? 1 : 0);
       }

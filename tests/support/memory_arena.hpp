@@ -37,7 +37,7 @@ class MemoryArena {
   // Applies a hit that the reader is sure to report.
   bool hit(const std::string& key) {
     if (!find(key)) return false;
-    store_->warm(arena_.hash(text_bytes(key)), buffer_->offset(), arena::kMaxHeat);
+    store_->record_hit(arena_.hash(text_bytes(key)), buffer_->offset(), arena::kMaxHeat);
     return true;
   }
 

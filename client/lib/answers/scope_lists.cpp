@@ -7,7 +7,7 @@ ScopeList::Candidates ScopeLists::candidates_for(const Query& query, const Subne
   const arena::KeyHash hash = handle_.hash(key.bytes());
   const arena::Entry* list = handle_.find(key.bytes(), hash, now);
   if (list == nullptr) return {};
-  handle_.warm(hash);
+  handle_.raise_heat(hash);
   return ScopeList::candidates(list->value(), source);
 }
 

@@ -30,7 +30,7 @@ larder_status larder_get(larder_cache* cache, const char* space, const void* key
     handle.maintain_if_due();
     return LARDER_MISS;
   }
-  handle.warm(hash);
+  handle.raise_heat(hash);
   *value = {entry->value().data(), entry->value().size(), entry->discard_at() - now};
   return LARDER_OK;
 }

@@ -42,13 +42,13 @@ class Handle {
   }
   [[nodiscard]] const arena::Entry* find(Bytes key, Time now) noexcept { return find(key, hash(key), now); }
 
-  // The caller counts each lookup itself, since an entry that was found may not serve. count_hit() and warm() apply to
-  // the entry of the last find(), and warm() only raises its heat.
+  // The caller counts each lookup itself, since an entry that was found may not serve. count_hit() and raise_heat()
+  // apply to the entry of the last find(), and raise_heat() only raises its heat.
   void count_hit(arena::KeyHash hash) noexcept {
     channel_.count_hit();
-    warm(hash);
+    raise_heat(hash);
   }
-  void warm(arena::KeyHash hash) noexcept {
+  void raise_heat(arena::KeyHash hash) noexcept {
     // An entry of heat h is reported once in 2^h hits, which makes its heat the logarithm of its hits (a Morris
     // counter).
     const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));

@@ -56,6 +56,9 @@ class KeyWords {
     copy_bytes(reinterpret_cast<std::uint8_t*>(&words_[1]), key);
   }
 
+  void touch(const volatile Shared::value_type* slot) const noexcept {
+    for (const std::size_t i : {std::size_t{0}, count_ - 1}) (void)slot[i].load(std::memory_order_relaxed);
+  }
   void write_to(Shared& slot) const noexcept {
     for (std::size_t i = 0; i < count_; ++i) slot[i].store(words_[i], std::memory_order_relaxed);
   }
@@ -78,9 +81,9 @@ MissRole OpenMisses::join(Bytes key, bool may_wait, Milliseconds now) const noex
   const std::uint64_t tag = hash >> 32 & SlotState::kTagMask;
   const auto first = static_cast<std::uint32_t>(hash % MissTable::kSets * MissTable::kWays);
 
-  // Two processes that miss at the same moment choose the same slot. The one that loses looks again, and finds the
-  // other.
-  constexpr unsigned kAttempts = 16;
+  // Two processes that miss at the same moment choose the same slot. The one that loses looks again until the other has
+  // written its key, but for some tens of microseconds at most, since the other may have died.
+  constexpr unsigned kAttempts = 2000;
   for (unsigned attempt = 0; attempt < kAttempts; ++attempt) {
     MissRole vacancy;
     int best_rank = 0;
@@ -103,6 +106,8 @@ MissRole OpenMisses::join(Bytes key, bool may_wait, Milliseconds now) const noex
     if (is_being_written) continue;
     if (best_rank == 0) break;
 
+    // A page fault while writing the key would keep the others looking for too long.
+    words.touch(table_.keys[vacancy.slot].data());
     MissTable::Word& state = table_.states[vacancy.slot];
     const Milliseconds ends_at = SlotState{vacancy.state}.end_of_next_claim(now);
     if (!state.compare_exchange_strong(vacancy.state, SlotState::of(writing_key, tag, ends_at).word)) continue;

@@ -148,7 +148,11 @@ static void check_clock(struct task* task) {
 }
 
 static void serve(void) {
-  for (;;) {
+  for (int64_t maintained_ms = 0;;) {
+    if (now_ms() - maintained_ms >= 1000) {
+      larder_maintain(cache);
+      maintained_ms = now_ms();
+    }
     struct pollfd events[MAX_TASKS + 1];
     struct task* owners[MAX_TASKS];
     struct task* vacant = NULL;
@@ -165,7 +169,7 @@ static void serve(void) {
     }
     /* A worker with no room leaves new queries to the others. */
     events[count] = (struct pollfd){.fd = vacant != NULL ? listener : -1, .events = POLLIN};
-    if (poll(events, count + 1, timeout_ms) == 0 && count == 0) larder_maintain(cache);
+    poll(events, count + 1, timeout_ms);
 
     for (nfds_t i = 0; i < count; ++i) {
       if (events[i].revents != 0) read_response(owners[i]);

@@ -68,7 +68,7 @@ TEST_CASE("an idle server frees what has expired, and nothing sooner") {
   MemoryArena cache(kSmallest);
   for (int i = 0; i < 20000; ++i) cache.put(std::to_string(i), kValue, kStart + 300);
   const auto entries_after_tidying = [&](Time now) {
-    while (cache.store().tidy(now)) {
+    while (cache.store().compact_one_segment(now)) {
     }
     return arena::measure_usage(cache.arena()).entries;
   };

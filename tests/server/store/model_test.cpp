@@ -26,7 +26,7 @@ class ModelRun {
       cache_.store().erase(text_bytes(key), cache_.arena().hash(text_bytes(key)));
       model_.erase(key);
     } else if (choice < 570) {
-      cache_.store().tidy(++now_);
+      cache_.store().compact_one_segment(++now_);
     } else if (choice == 570) {
       purge({key, key + "\xff"});
     } else if (choice == 571) {

@@ -68,7 +68,7 @@ def test_a_client_without_stale_answers_keeps_the_copy_that_another_wants(lab, s
     lab.larderd()
     upstream = lab.upstream(address(1, ttl=1))
     patient, strict = start_either(lab, upstream, stale=3600), start_either(lab, upstream)
-    wait_until(lambda: patient.ask("other.example.") and "1 h" in lab.diagnosis("stale")["finding"], "the window")
+    wait_until(lambda: "past expiry" in lab.diagnosis("stale")["finding"], "the window")
     strict.ask(WWW)
     upstream.handler = lambda request: request.respond(rcode="SERVFAIL")
     time.sleep(1.1)

@@ -163,8 +163,10 @@ def test_a_response_without_the_option_reaches_no_client_and_no_cache(given, for
 
 @pytest.mark.parametrize("reject", [without_option, formerr_for_a_subnet, lambda r: r.respond(rcode="REFUSED")])
 @pytest.mark.parametrize("outcome", ["NOERROR", "SERVFAIL"])
-def test_all_subnets_share_one_query_without_a_subnet_and_its_outcome(given, reject, outcome):
-    resolver, upstream = given(lambda request: reject(request) if subnet_of(request.query) else None)
+def test_all_subnets_share_one_query_without_a_subnet_and_its_outcome(lab, reject, outcome):
+    lab.larderd()
+    upstream = lab.upstream(lambda request: reject(request) if subnet_of(request.query) else None)
+    resolver = start(lab, upstream, "--ecs")
     subnets = [f"198.51.{third}.0/24" for third in range(20)]
     with Client(resolver) as client:
         ask_at_once(client, subnets)
@@ -176,6 +178,7 @@ def test_all_subnets_share_one_query_without_a_subnet_and_its_outcome(given, rej
     assert {subnet_of(reply)[0] for reply in replies} == set(subnets)
     assert {rcode(reply) for reply in replies} == {outcome}
     assert sum(subnet_of(request.query) is None for request in upstream.requests) <= 3  # One query is tried 3 times.
+    wait_until(lambda: resolver.metric("pending_misses") == 0)
 
 
 def test_past_32_open_subnets_a_client_gets_the_answer_for_no_subnet_and_it_is_not_kept_for_it(given):

@@ -1,7 +1,7 @@
 """Each module here is one section of the benchmark."""
 
-from bench.sections import (cli, density, fleet, growth, hit_ratio, layouts, lookups, plugins, purge, resolvers, steady,
-                            stores)
+from bench.sections import (cli, density, fleet, growth, hit_ratio, layouts, lookups, merging, plugins, purge,
+                            resolvers, steady, stores)
 
 SECTIONS = [
     density.SECTION,
@@ -12,6 +12,7 @@ SECTIONS = [
     growth.SECTION,
     resolvers.SECTION,
     hit_ratio.SECTION,
+    merging.SECTION,
     plugins.SECTION,
     cli.SECTION,
     purge.SECTION,

@@ -34,6 +34,13 @@ def test_the_library_exports_the_calls_of_its_header_with_a_version_and_nothing_
     assert {version for _, _, version in symbols} == {"LARDER_0", "LARDER_1"}
 
 
+def test_every_call_is_in_the_library_s_man_page(prefix):
+    declared = re.findall(r"^LARDER_API .*?(larder_\w+)\(", (prefix / "include/larder/larder.h").read_text(), re.M)
+    source = prefix / "share/man/man3/larder.3"
+    assert run(require("man"), "--warnings", "-l", source).stderr == ""
+    assert set(re.findall(r"\blarder_\w+", source.read_text())) - {"larder_status"} == set(declared)
+
+
 def test_the_library_brings_its_host_no_allocator_and_no_other_library(libdir):
     needed = re.findall(r"NEEDED\s+(\S+?)\.so", run("objdump", "-p", libdir / "liblarder.so").stdout)
     assert "libc" in needed

@@ -1,5 +1,6 @@
 // A hit makes no system call, takes no lock, allocates nothing and never writes to the arena. Each detector is also
 // shown to fire, on a miss or a store.
+#include <larder/larder.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -57,8 +58,20 @@ class Hits {
       queries_[i] = query_of({.question = responses[i].question, .flags = "do"});
       lookups_[i].out = replies_[i];
     }
+    REQUIRE(larder_open(cache.server().directory().path().c_str(), &api_) == LARDER_OK);
+    REQUIRE(larder_put(api_, "keys", "k", 1, "v", 1, 300) == LARDER_OK);
+    REQUIRE(larder_flush(api_, 30'000) == LARDER_OK);
     // Nothing can depend on the server, or on a lock that it holds.
     cache.server().process().pause();
+  }
+
+  Hits(const Hits&) = delete;
+  ~Hits() { larder_close(api_); }
+
+  // A forked child needs rings of its own.
+  void maintain() {
+    cache.answers().handle().maintain();
+    larder_maintain(api_);
   }
 
   bool run() {
@@ -71,6 +84,7 @@ class Hits {
       }
       cache.answers().answer(lookups_, now_);
       for (const dns::Lookup& lookup : lookups_) all_hit &= lookup.reply_bytes != 0;
+      all_hit &= run_c_api();
     }
     return all_hit;
   }
@@ -78,6 +92,24 @@ class Hits {
   TestCache cache;
 
  private:
+  bool run_c_api() {
+    larder_request by_name{.size = sizeof by_name,
+                           .flags = LARDER_CAN_REFRESH | LARDER_CAN_WAIT,
+                           .name = "a.example.com",
+                           .type = 1,
+                           .reply = replies_[0].data(),
+                           .reply_capacity = replies_[0].size()};
+    std::array requests{by_name, by_name};
+    requests[1].query = queries_[1].data();
+    requests[1].query_size = queries_[1].size();
+    std::array<larder_result, 2> results{{{.size = sizeof(larder_result)}, {.size = sizeof(larder_result)}}};
+    larder_value value;
+    return larder_find(api_, &by_name, results.data()) == LARDER_OK &&
+           larder_find_batch(api_, requests.data(), results.data(), 2) == 2 &&
+           larder_get(api_, "keys", "k", 1, &value) == LARDER_OK;
+  }
+
+  larder_cache* api_ = nullptr;
   Time now_ = current_time();
   std::array<Wire, 3> queries_;
   std::array<dns::Lookup, 3> lookups_;
@@ -87,7 +119,7 @@ class Hits {
 // Runs `body` in a child that the kernel kills at its first system call.
 int run_without_system_calls(Hits& hits, const std::function<bool()>& body) {
   return Child([&] {
-           hits.cache.answers().handle().maintain();
+           hits.maintain();
            std::array<sock_filter, 4> program = {{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                                                   BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
                                                   BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
@@ -104,7 +136,7 @@ int run_without_system_calls(Hits& hits, const std::function<bool()>& body) {
 TEST_CASE("a hit makes no system call") {
   Hits hits;
   CHECK(run_without_system_calls(hits, [&] { return hits.run(); }) == 0);
-  CHECK(run_without_system_calls(hits, [&] { return hits.cache.answers().handle().maintain(), true; }) == -SIGSYS);
+  CHECK(run_without_system_calls(hits, [&] { return hits.maintain(), true; }) == -SIGSYS);
 }
 
 TEST_CASE("a hit allocates nothing and takes no lock") {

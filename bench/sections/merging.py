@@ -4,7 +4,6 @@ import socket
 import struct
 import time
 from contextlib import ExitStack
-from functools import partial
 from itertools import count
 from statistics import median, quantiles
 
@@ -81,7 +80,7 @@ class Host:
 def measure(lab: Lab) -> Result:
     with ExitStack() as stack:
         hosts = {name: Host(lab, stack, programs) for name, programs in SETUPS.items()}
-        rounds = interleave(lab.pick(200, 40), {name: partial(Host.ask_cold_name, host) for name, host in hosts.items()})
+        rounds = interleave(lab.pick(200, 40), {name: host.ask_cold_name for name, host in hosts.items()})
     result: Result = {}
     for name, done in rounds.items():
         delays = [1e3 * delay for _, each in done for delay in each]
@@ -92,7 +91,7 @@ def measure(lab: Lab) -> Result:
 
 def report(result: Result) -> Report:
     alone, *shared = result.values()
-    figures = table([f"{CLIENTS} clients ask for a cold name", "Upstream queries", "Response to reply: p50 ms", "p99 ms"],
+    figures = table([f"{CLIENTS} clients, one cold name", "Upstream queries", "Response to reply: p50 ms", "p99 ms"],
                     ([name, *(f"{one[key]:.2f}" for key in ("queries_a_name", "p50_ms", "p99_ms"))]
                      for name, one in result.items()))
     return Report({"merging": figures}, [

@@ -33,7 +33,7 @@ class MetricsPage {
     }
     counter("hits_total", "Queries answered from the cache.", sum(ReplySource::cache));
     counter("misses_total", "Queries that the cache had no fresh answer for.", sum(&WorkerStatus::misses));
-    counter("miss_waits_total", "Questions that waited for another process to ask them.", sum(&WorkerStatus::miss_waits));
+    counter("miss_waits_total", "Questions that waited for another process.", sum(&WorkerStatus::miss_waits));
     counter("stale_answers_total", "Misses answered with expired data.", sum(ReplySource::stale));
     counter("local_answers_total", "Queries answered from hosts files, and ANY queries.", sum(ReplySource::local));
     counter("blocked_total", "Queries for names on a block list.", sum(ReplySource::blocked));

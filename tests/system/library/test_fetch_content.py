@@ -19,5 +19,5 @@ def test_a_project_fetches_larder_from_git_and_resolves(lab):
     folder = build_consumer(lab, f"-DLARDER_URL=file://{repository}", "-DCMAKE_UNITY_BUILD=ON")
     check_consumer(lab, folder)
 
-    assert not [path for path in folder.rglob("larderd") if path.is_file()], "a project that wants the library should not build the programs"
+    assert not any(path.is_file() for path in folder.rglob("larderd")), "the programs should not be built"
     assert "CMAKE_BUILD_TYPE:STRING=\n" in (folder / "CMakeCache.txt").read_text(), "nor have its settings changed"

@@ -15,6 +15,7 @@ from harness.control import let_larderd_catch_up
 from harness.peers import check_dnsdist_config, dnsdist_program, setup_line, start_dnsdist
 from plugins.cases import *  # noqa: F401,F403 (the tests and fixtures that all plug-ins share)
 from plugins.cases import is_stored, wait_until_stored
+from resolver.support import start as start_resolver
 
 
 @pytest.fixture(scope="module", params=["host", "debian13-security"])
@@ -116,6 +117,16 @@ def test_a_pool_chosen_above_the_setup_line_never_mixes_with_the_default_pool(la
         for source in range(2, 2 + len(rules)):
             assert rdata(ask_from(f"127.0.0.{source}", dnsdist, "www.example.net")) == ["10.0.0.1"]
         assert rdata(dnsdist.ask("www.example.net")) == ["192.0.2.1"]
+
+
+def test_in_front_of_larder_resolver_on_one_cache_neither_waits_for_the_other(lab, start):
+    lab.larderd()
+    upstream = lab.upstream()
+    resolver = start_resolver(lab, upstream)
+    dnsdist = start(resolver, setup_line("dnsdist", lab, 'serve_stale = "1h"'))
+    names = [f"n{number}.example.net" for number in range(10)]
+    assert {address for name in names * 2 for address in rdata(dnsdist.ask(name))} == {"192.0.2.1"}
+    assert (sum(map(upstream.count, names)), resolver.metric("miss_waits_total")) == (len(names), 0)
 
 
 def test_rules_and_the_acl_apply_to_cached_names_wherever_they_stand(lab, start, setup):

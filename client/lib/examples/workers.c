@@ -22,7 +22,7 @@ enum { HEADER_SIZE = 12, MAX_QUERY_SIZE = 1232, MAX_TASKS = 512, MAX_WORKERS = 2
 enum { STALE_AFTER_MS = 1800, GIVE_UP_AFTER_MS = 4000 };
 
 /* One client's query that the cache could not answer at once, or whose answer is being refreshed. */
-struct task {
+struct Task {
   bool is_open;
   uint8_t query[MAX_QUERY_SIZE];
   struct sockaddr_in client;
@@ -36,7 +36,7 @@ struct task {
 static larder_cache* cache;
 static int listener;
 static struct sockaddr_in upstream_address;
-static struct task tasks[MAX_TASKS];
+static struct Task tasks[MAX_TASKS];
 static uint8_t reply[LARDER_MAX_REPLY_SIZE];
 
 static int64_t now_ms(void) {
@@ -45,13 +45,13 @@ static int64_t now_ms(void) {
   return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static void send_reply(struct task* task, size_t size) {
+static void send_reply(struct Task* task, size_t size) {
   if (size != 0) sendto(listener, reply, size, 0, (const struct sockaddr*)&task->client, sizeof task->client);
   task->request.reply = NULL;
 }
 
 /* Asks with a random ID, from a new port that hears only the upstream. */
-static bool ask_upstream(struct task* task) {
+static bool ask_upstream(struct Task* task) {
   uint8_t query[LARDER_MIN_REPLY_SIZE];
   const size_t size = larder_write_query(cache, &task->request, &task->result, query);
   if (size == 0 || getentropy(query, 2) != 0) return false;
@@ -61,13 +61,13 @@ static bool ask_upstream(struct task* task) {
          send(task->upstream, query, size, 0) > 0;
 }
 
-static void close_upstream(struct task* task) {
+static void close_upstream(struct Task* task) {
   if (task->upstream >= 0) close(task->upstream);
   task->upstream = -1;
 }
 
 /* Does what the status of the library's last call asks for. */
-static void advance(struct task* task, larder_status status) {
+static void advance(struct Task* task, larder_status status) {
   close_upstream(task);
   if (status == LARDER_WAIT || (status == LARDER_MISS && ask_upstream(task))) return;
   /* Finishing with no response releases those who wait, and gives a stale answer or SERVFAIL. */
@@ -79,7 +79,7 @@ static void advance(struct task* task, larder_status status) {
 }
 
 /* Turns away a query that is malformed, or that the cache does not deal in, with a bare header. */
-static void refuse(struct task* task, uint8_t rcode) {
+static void refuse(struct Task* task, uint8_t rcode) {
   memset(reply, 0, HEADER_SIZE);
   memcpy(reply, task->query, 3);
   reply[2] = (reply[2] & 0x79) | 0x80;
@@ -87,7 +87,7 @@ static void refuse(struct task* task, uint8_t rcode) {
   send_reply(task, HEADER_SIZE);
 }
 
-static void read_query(struct task* task) {
+static void read_query(struct Task* task) {
   socklen_t client_size = sizeof task->client;
   const ssize_t size =
       recvfrom(listener, task->query, sizeof task->query, MSG_DONTWAIT, (struct sockaddr*)&task->client, &client_size);
@@ -119,7 +119,7 @@ static void read_query(struct task* task) {
 }
 
 /* There is no TCP here, so a truncated response ends as a failure. */
-static void read_response(struct task* task) {
+static void read_response(struct Task* task) {
   static uint8_t response[LARDER_MAX_REPLY_SIZE];
   const ssize_t size = recv(task->upstream, response, sizeof response, 0);
   if (size >= 0 && (size < HEADER_SIZE || memcmp(response, task->upstream_id, 2) != 0)) return;
@@ -129,14 +129,14 @@ static void read_response(struct task* task) {
   if (status != LARDER_MALFORMED) advance(task, status);
 }
 
-static void send_stale_answer(struct task* task) {
+static void send_stale_answer(struct Task* task) {
   larder_request request = task->request;
   request.flags = LARDER_ACCEPT_STALE;
   larder_result result = {.size = sizeof result};
   if (larder_find(cache, &request, &result) == LARDER_OK) send_reply(task, result.reply_size);
 }
 
-static void check_clock(struct task* task) {
+static void check_clock(struct Task* task) {
   const int64_t age_ms = now_ms() - task->started_ms;
   if (task->upstream < 0) {
     advance(task, larder_poll(cache, &task->request, &task->result));
@@ -154,11 +154,11 @@ static void serve(void) {
       maintained_ms = now_ms();
     }
     struct pollfd events[MAX_TASKS + 1];
-    struct task* owners[MAX_TASKS];
-    struct task* vacant = NULL;
+    struct Task* owners[MAX_TASKS];
+    struct Task* vacant = NULL;
     nfds_t count = 0;
     int timeout_ms = 1000;
-    for (struct task* task = tasks; task != tasks + MAX_TASKS; ++task) {
+    for (struct Task* task = tasks; task != tasks + MAX_TASKS; ++task) {
       if (!task->is_open) {
         if (vacant == NULL) vacant = task;
         continue;

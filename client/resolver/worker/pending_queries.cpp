@@ -12,7 +12,7 @@ bool PendingQueries::has_room_for_miss(const Route& route) const noexcept {
 
 PendingQuery& PendingQueries::open(std::string key, const Route& route, const dns::Query& query) {
   assert(find(key) == nullptr);
-  std::unique_ptr<PendingQuery> pending(new PendingQuery{{route, query, std::move(key)}});
+  auto pending = std::make_unique<PendingQuery>(PendingQuery{{route, query, std::move(key)}});
   ++count_by_route_[&route - routes_.data()];
   const std::string_view own_key = pending->key;
   return *open_.emplace(own_key, std::move(pending)).first->second;

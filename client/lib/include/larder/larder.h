@@ -13,6 +13,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/socket.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -139,8 +140,6 @@ enum larder_result_flag {
   LARDER_STORED = 8,    /* After larder_finish(): the response is queued for the cache. */
   LARDER_FAILED = 16    /* After larder_finish(): there was no answer, so the reply is stale or SERVFAIL. */
 };
-
-struct sockaddr;
 
 /* Both structs may grow. Zero each one, and set its `size` to its sizeof. */
 typedef struct larder_request {

@@ -2,8 +2,8 @@
 
 #include <doctest/doctest.h>
 
-#include <random>
 
+#include "arena/support/base/random.hpp"
 #include "client/cachedb/format/unbound_entry.hpp"
 #include "client/lib/dns/key.hpp"
 #include "client/lib/dns/name.hpp"
@@ -19,18 +19,18 @@ bool covers(const NameSet& names, Bytes key, const std::string& value) {
 }
 
 TEST_CASE("a set covers an entry just if one of its targets has the entry's name") {
-  std::mt19937 random(1);
+  FastRandom random(1);
   const auto random_name = [&] {
     constexpr std::array kLabels = {"a", "B", "ab", "b", "A", "a-rather-long-label-of-over-16"};
     std::string text;
-    for (auto count = random() % 4 + 1; count > 0; --count) text.append(kLabels[random() % kLabels.size()]) += '.';
+    for (auto count = random.next() % 4 + 1; count > 0; --count) text.append(kLabels[random.next() % kLabels.size()]) += '.';
     return dns::parse_name(text);
   };
   const dns::UnboundKey unbound_key = *dns::UnboundKey::parse(std::string(64, 'A'), 0);
   std::array<unsigned, 2> outcomes{};
   for (unsigned trial = 0; trial < 200; ++trial) {
     std::vector<Target> targets;
-    for (unsigned i = 0; i <= trial % 12; ++i) targets.push_back({random_name(), random() % 4 == 0});
+    for (unsigned i = 0; i <= trial % 12; ++i) targets.push_back({random_name(), random.next() % 4 == 0});
     const NameSet names(targets);
     for (unsigned i = 0; i < 50; ++i) {
       const std::string name = random_name();

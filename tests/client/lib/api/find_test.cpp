@@ -95,6 +95,7 @@ TEST_CASE_FIXTURE(TwoHandles, "a batch longer than the library's own fills in ea
   resolve(one, "www");
   Message room(LARDER_MIN_REPLY_SIZE);
   std::vector<larder::Request> requests;
+  requests.reserve(150);
   for (int i = 0; i < 150; ++i) requests.emplace_back(std::array{"www", "absent", "a..b"}.at(i % 3), kTypeA, room);
   CHECK(one.find(requests) == 50);
   for (std::size_t i = 0; i < requests.size(); ++i) {

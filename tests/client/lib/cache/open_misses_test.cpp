@@ -5,10 +5,11 @@
 #include <algorithm>
 #include <barrier>
 #include <memory>
-#include <random>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "arena/support/base/random.hpp"
 
 namespace larder::cache {
 namespace {
@@ -87,16 +88,16 @@ TEST_CASE_FIXTURE(Table, "once the table is full, a miss asks alone") {
 }
 
 TEST_CASE_FIXTURE(Table, "no state that a scribbler writes holds a waiter past the longest wait") {
-  std::mt19937_64 random(1);
+  FastRandom random(1);
   const MissRole first = join("www");
   const MissRole second = join("www");
   unsigned held_at_first = 0;
   for (int round = 0; round < 100'000; ++round) {
     // Random bits alone would never pass for the claim, so this keeps the key's hash and picks a likely time.
-    const std::uint64_t noise = (first.state + random() % 4000) ^ (random() % 4 << 62);
+    const std::uint64_t noise = (first.state + random.next() % 4000) ^ (std::uint64_t{random.next()} << 62);
     table->states.at(first.slot) = noise;
     held_at_first += is_open(second, kStart) ? 1 : 0;
-    REQUIRE_FALSE(is_open(second, kStart + OpenMisses::kLongestWait + Milliseconds(random() % 3000)));
+    REQUIRE_FALSE(is_open(second, kStart + OpenMisses::kLongestWait + Milliseconds(random.next() % 3000)));
     const MissRole later = join("www");
     if (later.kind == waiter) REQUIRE_FALSE(is_open(later, kStart + OpenMisses::kLongestWait));
   }
@@ -104,8 +105,8 @@ TEST_CASE_FIXTURE(Table, "no state that a scribbler writes holds a waiter past t
 }
 
 TEST_CASE_FIXTURE(Table, "a table of random bytes takes new claims") {
-  std::mt19937_64 random(2);
-  for (auto& state : table->states) state = random();
+  FastRandom random(2);
+  for (auto& state : table->states) state = std::uint64_t{random.next()} << 32 | random.next();
   for (int i = 0; i < 100; ++i) CHECK(join(std::to_string(i)).kind == holder);
 }
 

@@ -36,6 +36,12 @@ struct larder_cache {
 
 namespace larder::api {
 
+// A C caller can put any number in an enum, and C++ may not read one that is out of range as that enum.
+template <typename Enum>
+[[nodiscard]] std::underlying_type_t<Enum> number_in(const Enum& value) noexcept {
+  return load_unaligned<std::underlying_type_t<Enum>>(object_bytes(value).data());
+}
+
 // Parses a client's message into `lookup`, and points it at the room for the reply. Returns LARDER_MISS if it is a
 // query to look up.
 [[gnu::always_inline]] inline larder_status read_query(Bytes query, MutableBytes room, dns::Lookup& lookup) noexcept {

@@ -37,8 +37,7 @@ dns::Ticket unpack_ticket(larder_ticket ticket) noexcept {
   if (given.query == nullptr || given.reply == nullptr || given.reply_capacity < LARDER_MIN_REPLY_SIZE) {
     return LARDER_BAD_ARGUMENT;
   }
-  // A C caller can put any number here, and C++ may not read one that is out of range as the enum.
-  const auto transport = std::bit_cast<std::underlying_type_t<larder_transport>>(given.transport);
+  const auto transport = larder::api::number_in(given.transport);
   if (transport != LARDER_UDP && transport != LARDER_TCP) return LARDER_BAD_ARGUMENT;
   const larder_status status =
       larder::api::read_query({given.query, given.query_size}, {given.reply, given.reply_capacity}, lookup);

@@ -43,8 +43,7 @@ larder_status larder_set_option(larder_cache* cache, larder_option option, uint3
       if (field != value) throw larder::Error("the option's value, " + std::to_string(value) + ", is too large");
     };
     larder::dns::Settings settings = cache->answers.settings();
-    // A C caller can pass any number, and C++ may not read one that is out of range as the enum.
-    switch (std::bit_cast<std::underlying_type_t<larder_option>>(option)) {
+    switch (larder::api::number_in(option)) {
       case LARDER_MIN_TTL: set(settings.policy.min_ttl); break;
       case LARDER_MAX_TTL: set(settings.policy.max_ttl); break;
       case LARDER_MAX_NEGATIVE_TTL: set(settings.policy.max_negative_ttl); break;

@@ -27,11 +27,14 @@ std::optional<Subnet> upstream_subnet(const Settings& settings, const Query& que
   return whole.cut_to(whole.family == ipv4 ? settings.max_ipv4_length : settings.max_ipv6_length);
 }
 
+SubnetFallback subnet_fallback_for(Rcode rcode) noexcept {
+  if (rcode == Rcode::refused) return SubnetFallback::refused;
+  return rcode == Rcode::formerr || rcode == Rcode::notimp ? SubnetFallback::unsupported : SubnetFallback::none;
+}
+
 SubnetFallback subnet_fallback_for(const Subnet& sent, const Encoded& encoded) noexcept {
   if (!encoded.has_answer()) return SubnetFallback::none;
-  const Rcode rcode = encoded.answer().rcode;
-  if (rcode == Rcode::refused) return SubnetFallback::refused;
-  if (rcode == Rcode::formerr || rcode == Rcode::notimp) return SubnetFallback::unsupported;
+  if (const auto reason = subnet_fallback_for(encoded.answer().rcode); reason != SubnetFallback::none) return reason;
   const bool lacks_option = sent.length != 0 && !encoded.query.subnet;
   return lacks_option && !encoded.is_failure() ? SubnetFallback::unsupported : SubnetFallback::none;
 }

@@ -20,6 +20,9 @@ namespace larder::dns {
 [[nodiscard]] std::optional<Subnet> upstream_subnet(const Settings& settings, const Query& query,
                                                     Bytes client_ip) noexcept;
 
+// Returns what an upstream's rcode says of the subnet that it was sent.
+[[nodiscard]] SubnetFallback subnet_fallback_for(Rcode rcode) noexcept;
+
 // Returns why the question must be asked again without its subnet, or `none` if the response will do. A response that
 // lacks the option is never used, since a forged one would match the open query of any subnet (RFC 7871 section 11.2).
 [[nodiscard]] SubnetFallback subnet_fallback_for(const Subnet& sent, const Encoded& encoded) noexcept;

@@ -8,11 +8,8 @@ using Role = cache::MissRole::Kind;
 
 void Miss::begin(bool can_wait) {
   begin_refresh();
-  state_.can_wait = can_wait && !answers_.settings().upstreams.empty();
+  state_.can_wait = can_wait;
   if (lookup_.has_stale) result_.flags |= LARDER_HAS_STALE;
-  if (state_.can_wait && state_.subnet.length != 0) {
-    state_.is_counted = state_.sends_subnet = cache_.subnet_queries.try_open(lookup_.query, current_time());
-  }
   join();
 }
 
@@ -22,28 +19,36 @@ void Miss::begin_refresh() noexcept {
   state_.subnet = lookup_.subnet.value_or(dns::Subnet{});
 }
 
-void Miss::join() noexcept {
-  result_.status = LARDER_MISS;
-  if (!state_.can_wait) return;
+void Miss::join() {
   const dns::Settings& settings = answers_.settings();
-  const dns::MissKey key(lookup_.query, sent_subnet(), settings.tag, state_.epoch,
-                         dns::upstreams_id(settings.upstreams));
-  role() = answers_.handle().join_miss(key.bytes(), !state_.has_waited);
-  if (role().kind == Role::waiter) {
-    result_.status = LARDER_WAIT;
-    state_.has_waited = true;
-  } else if (role().kind == Role::alone && is_over_limit()) {
-    // Asking beside the holder would open just as many queries as the limit is there to prevent.
-    fail({});
+  if (state_.can_wait && !settings.upstreams.empty()) {
+    const dns::MissKey key(lookup_.query, sent_subnet(), settings.tag, state_.epoch,
+                           dns::upstreams_id(settings.upstreams));
+    role() = answers_.handle().join_miss(key.bytes(), !state_.has_waited);
   }
+  result_.status = role().kind == Role::waiter ? LARDER_WAIT : LARDER_MISS;
+  state_.has_waited |= role().kind == Role::waiter;
+  // The limit counts queries that go upstream, and only of callers that have promised to finish them.
+  if (result_.status == LARDER_WAIT || !state_.can_wait || !state_.sends_subnet || state_.subnet.length == 0) return;
+  state_.is_counted = cache_.subnet_queries.try_open(lookup_.query, current_time());
+  if (state_.is_counted) return;
+  answers_.handle().end_miss(std::exchange(role(), {}), false);
+  state_.sends_subnet = false;
+  join();
 }
 
-void Miss::poll() noexcept {
+void Miss::poll() {
   result_.status = LARDER_MISS;
   if (role().kind != Role::waiter) return;
+  if (lookup_.out.empty()) {
+    // No client waits for a reply, and the holder will store the answer.
+    release(false);
+    result_.status = LARDER_OK;
+    return;
+  }
   // The order matters: once the claim has ended, the lookup below is the last one that is needed.
   const bool is_open = answers_.handle().claim_state(role()) != cache::ClaimState::ended;
-  if (!state_.sends_subnet) lookup_.subnet.reset();
+  lookup_.subnet = sent_subnet();
   // An answer that was fetched for no subnet must not pass for everyone's in a cache further down.
   lookup_.least_scope =
       !state_.sends_subnet && state_.fallback != dns::SubnetFallback::unsupported ? state_.subnet.length : 0;
@@ -56,8 +61,10 @@ void Miss::poll() noexcept {
     return report_reply(lookup_, now, result_);
   }
   if (lookup_.has_stale) result_.flags |= LARDER_HAS_STALE;
-  if (!is_open) return join();
   result_.status = LARDER_WAIT;
+  if (is_open) return;
+  role() = {};
+  join();
 }
 
 dns::Query Miss::upstream_query() const noexcept { return dns::upstream_query(lookup_.query, sent_subnet()); }
@@ -65,16 +72,13 @@ dns::Query Miss::upstream_query() const noexcept { return dns::upstream_query(lo
 void Miss::finish(std::optional<Bytes> response) {
   if (!response) return fail({});
   result_.status = LARDER_MALFORMED;
+  if (dns::is_bare_error(*response)) return finish_bare_error(dns::read16(&(*response)[2]));
   if (!dns::responds_to(*response, lookup_.query)) return;
 
   const Time now = current_time();
   const auto fallback =
       state_.sends_subnet ? answers_.check_subnet(state_.subnet, *response, now) : dns::SubnetFallback::none;
-  if (fallback != dns::SubnetFallback::none) {
-    if (state_.subnet.length != 0) state_.fallback = fallback;
-    drop_subnet();
-    return join();
-  }
+  if (fallback != dns::SubnetFallback::none) return ask_without_subnet(fallback);
 
   // The caller may have sent the client's own query. If it sent ours, the response shows that by echoing DO.
   dns::Ticket ticket = answers_.ticket(lookup_.query);
@@ -94,9 +98,22 @@ void Miss::finish(std::optional<Bytes> response) {
   report_reply(lookup_, now, result_);
 }
 
-void Miss::drop_subnet() noexcept {
+void Miss::finish_bare_error(std::uint16_t header_flags) {
+  if ((header_flags & dns::flag::kTruncated) != 0) {
+    release(false);
+    result_.status = LARDER_UNCACHEABLE;
+  } else if (state_.sends_subnet) {
+    ask_without_subnet(dns::subnet_fallback_for(static_cast<dns::Rcode>(header_flags & dns::flag::kRcode)));
+  } else {
+    fail({});
+  }
+}
+
+void Miss::ask_without_subnet(dns::SubnetFallback reason) {
+  if (state_.subnet.length != 0) state_.fallback = reason;
   if (std::exchange(state_.is_counted, false)) cache_.subnet_queries.close(lookup_.query);
   state_.sends_subnet = false;
+  join();
 }
 
 void Miss::release(bool stored) noexcept {
@@ -113,7 +130,6 @@ void Miss::fail(Bytes errors) noexcept {
   result_.flags |= LARDER_FAILED;
   if (lookup_.out.empty()) return;
   const Time now = current_time();
-  if (state_.has_subnet) lookup_.subnet = state_.subnet;
   answers_.answer_stale(lookup_, now);
   if (lookup_.reply_bytes != 0 && lookup_.expires_at <= now) result_.flags |= LARDER_STALE;
   if (lookup_.reply_bytes == 0)
@@ -132,6 +148,7 @@ bool Miss::load() noexcept {
   const Bytes state(reinterpret_cast<const std::uint8_t*>(&result_.ticket[1]), sizeof state_);
   if (result_.ticket[0] != checksum(state)) return false;
   state_ = load_unaligned<State>(state.data());
+  lookup_.subnet = state_.has_subnet ? std::optional(state_.subnet) : std::nullopt;
   return true;
 }
 

@@ -10,14 +10,14 @@ namespace larder::api {
 // the result's ticket, so the handle keeps nothing for it, and another handle may finish it.
 class Miss {
  public:
-  // `lookup` must outlive the miss. It has the request's query and subnet.
+  // `lookup` must outlive the miss. It has the request's query, and before begin() also its subnet.
   Miss(larder_cache& cache, dns::Lookup& lookup, larder_result& result) noexcept
       : cache_(cache), answers_(cache.answers), lookup_(lookup), result_(result) {}
 
   // Each of these fills in the result. The caller then calls save().
   void begin(bool can_wait);
   void begin_refresh() noexcept;
-  void poll() noexcept;
+  void poll();
   void finish(std::optional<Bytes> response);
 
   [[nodiscard]] dns::Query upstream_query() const noexcept;
@@ -54,8 +54,9 @@ class Miss {
     return state_.subnet.length != 0 && !state_.sends_subnet && state_.fallback == dns::SubnetFallback::none;
   }
   [[nodiscard]] std::uint64_t checksum(Bytes state) const noexcept;
-  void join() noexcept;
-  void drop_subnet() noexcept;
+  void join();
+  void finish_bare_error(std::uint16_t header_flags);
+  void ask_without_subnet(dns::SubnetFallback reason);
   void release(bool stored) noexcept;
   void fail(Bytes errors) noexcept;
 

@@ -74,16 +74,16 @@ larder_status larder_purge(larder_cache* cache, const char* name, uint32_t flags
   });
   if (parsed != LARDER_OK) return parsed;
   return ask_server(*cache, timeout_ms, [&](Admin& server) {
-    const std::uint64_t count = server.purge(range);
-    if (purged != nullptr) *purged = count;
+    std::uint64_t count = server.purge(range);
     // The server cannot tell the names of Unbound's entries, so all of those go if there may be any.
     const larder::arena::KeyRange unbound = larder::dns::unbound_range();
+    server.begin_purge(unbound);
     const auto endings = server.key_endings();
     if (endings && std::ranges::count(*endings, unbound.begin) == 0) {
-      server.begin_purge(unbound);
       server.log_purge({&unbound, 1});
     } else {
-      server.purge(unbound);
+      count += server.purge(unbound);
     }
+    if (purged != nullptr) *purged = count;
   });
 }

@@ -18,8 +18,9 @@ bool is_readable(const larder_request& request) noexcept {
   return std::ranges::all_of(unknown, [](std::uint8_t byte) { return byte == 0; });
 }
 
-// Keeps the ticket. Returns false if the struct is too small to write to.
+// Keeps the ticket. Returns false if the caller has not set the struct's size.
 bool clear(larder_result& result) noexcept {
+  result.status = LARDER_BAD_ARGUMENT;
   if (result.size < sizeof result) return false;
   result.flags = result.ttl = 0;
   result.reply_size = 0;
@@ -53,14 +54,15 @@ Bytes ip_of(const sockaddr* address) noexcept {
   return LARDER_MISS;
 }
 
-enum class ReplyRoom : bool { required, optional };
+// A request that is resumed needs no room for a reply, and takes its subnet from its ticket.
+enum class Stage : bool { first, resumed };
 
 // Returns LARDER_MISS if the request is one to look up.
 [[gnu::always_inline]] inline larder_status read_request(const larder_request& request, const dns::Settings& settings,
-                                                         ReplyRoom reply_room, dns::Lookup& lookup) noexcept {
+                                                         Stage stage, dns::Lookup& lookup) noexcept {
   if (!is_readable(request)) return LARDER_BAD_ARGUMENT;
   const MutableBytes room(request.reply, request.reply != nullptr ? request.reply_capacity : 0);
-  const bool needs_room = request.reply != nullptr || reply_room == ReplyRoom::required;
+  const bool needs_room = request.reply != nullptr || stage == Stage::first;
   if (needs_room && room.size() < LARDER_MIN_REPLY_SIZE) return LARDER_BAD_ARGUMENT;
   lookup.transport = (request.flags & LARDER_OVER_TCP) != 0 ? dns::Transport::tcp : dns::Transport::udp;
   const larder_status status = request.query != nullptr ? read_query({request.query, request.query_size}, room, lookup)
@@ -68,7 +70,7 @@ enum class ReplyRoom : bool { required, optional };
   if (status != LARDER_MISS) return status;
   lookup.accepts_stale = (request.flags & LARDER_ACCEPT_STALE) != 0;
   lookup.subnet.reset();
-  if (!settings.subnets) return LARDER_MISS;
+  if (!settings.subnets || stage == Stage::resumed) return LARDER_MISS;
   lookup.subnet = dns::upstream_subnet(settings, lookup.query, ip_of(request.client));
   return lookup.query.has_bad_subnet ? LARDER_MALFORMED : LARDER_MISS;
 }
@@ -88,7 +90,9 @@ void report(larder_cache& cache, const larder_request& request, dns::Lookup& loo
   if (lookup.reply_bytes == 0) return open_miss(cache, request, lookup, result);
   report_reply(lookup, now, result);
   if (lookup.expires_at <= now) result.flags |= LARDER_STALE;
-  if ((request.flags & LARDER_CAN_REFRESH) != 0 && dns::RefreshAhead::claim(cache.answers.handle(), lookup, now)) {
+  // A reply that has overwritten its query leaves nothing to refresh with.
+  const bool can_refresh = (request.flags & LARDER_CAN_REFRESH) != 0 && !lookup.out_holds_query;
+  if (can_refresh && dns::RefreshAhead::claim(cache.answers.handle(), lookup, now)) {
     result.flags |= LARDER_REFRESH;
     open_miss(cache, request, lookup, result);
   }
@@ -103,12 +107,12 @@ Struct& element(Struct* first, std::size_t index) noexcept {
 
 // Takes a miss up again from its ticket, and runs `step(miss)` on it.
 template <typename Step>
-larder_status resume(larder_cache* cache, const larder_request* request, larder_result* result, ReplyRoom reply_room,
+larder_status resume(larder_cache* cache, const larder_request* request, larder_result* result,
                      const Step& step) noexcept {
   if (result == nullptr || !clear(*result)) return LARDER_BAD_ARGUMENT;
   if (cache == nullptr || request == nullptr) return result->status = LARDER_BAD_ARGUMENT;
   dns::Lookup& lookup = cache->lookups[0];
-  if (read_request(*request, cache->answers.settings(), reply_room, lookup) != LARDER_MISS) {
+  if (read_request(*request, cache->answers.settings(), Stage::resumed, lookup) != LARDER_MISS) {
     return result->status = LARDER_BAD_ARGUMENT;
   }
   return result->status = cache->without_exceptions([&] {
@@ -124,13 +128,13 @@ larder_status resume(larder_cache* cache, const larder_request* request, larder_
 }  // namespace larder::api
 
 using larder::api::Miss;
-using larder::api::ReplyRoom;
+using larder::api::Stage;
 
 larder_status larder_find(larder_cache* cache, const larder_request* request, larder_result* result) {
   if (result == nullptr || !larder::api::clear(*result)) return LARDER_BAD_ARGUMENT;
   if (cache == nullptr || request == nullptr) return result->status = LARDER_BAD_ARGUMENT;
   larder::dns::Lookup& lookup = cache->lookups[0];
-  result->status = larder::api::read_request(*request, cache->answers.settings(), ReplyRoom::required, lookup);
+  result->status = larder::api::read_request(*request, cache->answers.settings(), Stage::first, lookup);
   if (result->status != LARDER_MISS) return result->status;
   const larder::Time now = cache->answers.answer(lookup);
   larder::api::report(*cache, *request, lookup, now, *result);
@@ -139,7 +143,11 @@ larder_status larder_find(larder_cache* cache, const larder_request* request, la
 
 size_t larder_find_batch(larder_cache* cache, const larder_request* requests, larder_result* results, size_t count) {
   using larder::api::element;
-  if (results == nullptr || count == 0 || results->size < sizeof *results) return 0;
+  if (results == nullptr || count == 0) return 0;
+  if (results->size < sizeof *results) {
+    for (larder_result& result : std::span(results, count)) result.status = LARDER_BAD_ARGUMENT;
+    return 0;
+  }
   const bool is_usable = cache != nullptr && requests != nullptr && requests->size >= sizeof *requests;
   const larder::Time now = larder::current_time();
   std::size_t hits = 0;
@@ -150,8 +158,8 @@ size_t larder_find_batch(larder_cache* cache, const larder_request* requests, la
       larder_result& result = element(results, next);
       const bool is_cleared = result.size == results->size && larder::api::clear(result);
       result.status = is_usable && is_cleared
-                          ? larder::api::read_request(element(requests, next), cache->answers.settings(),
-                                                      ReplyRoom::required, cache->lookups[size])
+                          ? larder::api::read_request(element(requests, next), cache->answers.settings(), Stage::first,
+                                                      cache->lookups[size])
                           : LARDER_BAD_ARGUMENT;
       if (result.status == LARDER_MISS) owners[size++] = next;
     }
@@ -165,7 +173,7 @@ size_t larder_find_batch(larder_cache* cache, const larder_request* requests, la
 }
 
 larder_status larder_poll(larder_cache* cache, const larder_request* request, larder_result* result) {
-  return larder::api::resume(cache, request, result, ReplyRoom::required, [](Miss& miss) { miss.poll(); });
+  return larder::api::resume(cache, request, result, [](Miss& miss) { miss.poll(); });
 }
 
 size_t larder_write_query(larder_cache* cache, const larder_request* request, const larder_result* result,
@@ -174,7 +182,7 @@ size_t larder_write_query(larder_cache* cache, const larder_request* request, co
   larder_result copy = *result;
   copy.size = sizeof copy;
   std::size_t size = 0;
-  larder::api::resume(cache, request, &copy, ReplyRoom::optional, [&](const Miss& miss) {
+  larder::api::resume(cache, request, &copy, [&](const Miss& miss) {
     larder::dns::Query upstream = miss.upstream_query();
     upstream.id = 0;
     size = larder::dns::write_query(upstream, query);
@@ -184,7 +192,7 @@ size_t larder_write_query(larder_cache* cache, const larder_request* request, co
 
 larder_status larder_finish(larder_cache* cache, const larder_request* request, larder_result* result,
                             const uint8_t* response, size_t response_size) {
-  return larder::api::resume(cache, request, result, ReplyRoom::optional, [&](Miss& miss) {
+  return larder::api::resume(cache, request, result, [&](Miss& miss) {
     miss.finish(response != nullptr ? std::optional(larder::Bytes(response, response_size)) : std::nullopt);
   });
 }

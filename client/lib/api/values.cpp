@@ -14,6 +14,9 @@ std::optional<ValueKey> value_key(const larder_cache* cache, const char* space, 
   return ValueKey::of(space, {static_cast<const std::uint8_t*>(key), size});
 }
 
+// The purge epoch lies where an answer's ticket has it, and the lowest bit tells a ticket from LARDER_NO_TICKET.
+larder_ticket ticket_of(larder::arena::Epoch epoch) noexcept { return larder_ticket{epoch} << 32 | 1; }
+
 }  // namespace
 
 // These lookups count as neither hits nor misses, which are about answers. They do keep a value from eviction.
@@ -26,23 +29,24 @@ larder_status larder_get(larder_cache* cache, const char* space, const void* key
   const larder::Time now = larder::current_time();
   const larder::arena::Entry* entry = handle.find(stored_key->bytes(), hash, now);
   if (entry == nullptr) {
-    *value = {};
     handle.maintain_if_due();
+    *value = {.ticket = ticket_of(handle.epoch())};
     return LARDER_MISS;
   }
   handle.raise_heat(hash);
-  *value = {entry->value().data(), entry->value().size(), entry->discard_at() - now};
+  *value = {entry->value().data(), entry->value().size(), entry->discard_at() - now, ticket_of(handle.epoch())};
   return LARDER_OK;
 }
 
-larder_status larder_put(larder_cache* cache, const char* space, const void* key, size_t key_size, const void* data,
-                         size_t size, uint32_t ttl) {
+larder_status larder_put(larder_cache* cache, larder_ticket ticket, const char* space, const void* key, size_t key_size,
+                         const void* data, size_t size, uint32_t ttl) {
   const std::optional<ValueKey> stored_key = value_key(cache, space, key, key_size);
   const bool is_in_range = size <= LARDER_MAX_VALUE_SIZE && ttl >= 1 && ttl <= larder::dns::kMaxTtl;
   if (!stored_key || !is_in_range || (data == nullptr && size != 0)) return LARDER_BAD_ARGUMENT;
   larder::cache::Handle& handle = cache->answers.handle();
   const larder::Bytes bytes(static_cast<const std::uint8_t*>(data), size);
-  const bool queued = handle.insert({stored_key->bytes(), bytes, larder::current_time() + ttl}, handle.epoch());
+  const auto epoch = ticket != LARDER_NO_TICKET ? static_cast<larder::arena::Epoch>(ticket >> 32) : handle.epoch();
+  const bool queued = handle.insert({stored_key->bytes(), bytes, larder::current_time() + ttl}, epoch);
   return queued ? LARDER_OK : LARDER_DROPPED;
 }
 

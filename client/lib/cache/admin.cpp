@@ -90,9 +90,12 @@ arena::Reply Admin::ask(const arena::Request& request, std::chrono::milliseconds
   [[maybe_unused]] const bool sent = send_packet(socket_.get(), text_bytes(encode(request)));
 
   pollfd readable{socket_.get(), POLLIN, 0};
+  // A signal must not start the wait anew, or a program with a periodic one would wait for ever.
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   int ready = 0;
   do {
-    ready = poll(&readable, 1, static_cast<int>(timeout.count()));
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    ready = poll(&readable, 1, timeout == kForever ? -1 : std::max(static_cast<int>(left.count()), 0));
   } while (ready < 0 && errno == EINTR);
   if (ready == 0) throw Timeout(server + " does not answer; it is stopped, or still starting");
 

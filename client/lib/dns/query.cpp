@@ -145,4 +145,12 @@ bool responds_to(Bytes message, const Query& query) noexcept {
          read32(&question[query.name_bytes]) == read32(&query.question[query.name_bytes]);
 }
 
+bool is_bare_error(Bytes message) noexcept {
+  if (message.size() < kHeaderBytes) return false;
+  const std::uint16_t flags = read16(&message[2]);
+  const auto rcode = static_cast<Rcode>(flags & flag::kRcode);
+  const bool is_error = rcode == Rcode::formerr || rcode == Rcode::notimp || rcode == Rcode::refused;
+  return (flags & flag::kResponse) != 0 && read16(&message[4]) == 0 && (is_error || (flags & flag::kTruncated) != 0);
+}
+
 }  // namespace larder::dns

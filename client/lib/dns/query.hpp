@@ -67,5 +67,8 @@ std::size_t write_query(const Query& query, std::uint8_t* out) noexcept;
 
 // Returns whether `message` is a response to this question, in any letter case. The caller must check the ID.
 [[nodiscard]] bool responds_to(Bytes message, const Query& query) noexcept;
+// Returns whether `message` is an error or a truncation with no question. A server that cannot read a query, or refuses
+// it, often leaves the question out. Such a response is never cached.
+[[nodiscard]] bool is_bare_error(Bytes message) noexcept;
 
 }  // namespace larder::dns

@@ -21,7 +21,7 @@ int main(int argc, char** argv) {
   const char* server = argv[1];
   double smoothed_ms = strtod(argv[2], NULL);
 
-  larder_value kept;
+  larder_value kept = {0};
   if (larder_get(cache, SPACE, server, strlen(server), &kept) == LARDER_OK && kept.size == sizeof smoothed_ms) {
     double before_ms;
     memcpy(&before_ms, kept.data, sizeof before_ms);
@@ -29,7 +29,7 @@ int main(int argc, char** argv) {
   }
 
   larder_status status =
-      larder_put(cache, SPACE, server, strlen(server), &smoothed_ms, sizeof smoothed_ms, TTL_SECONDS);
+      larder_put(cache, kept.ticket, SPACE, server, strlen(server), &smoothed_ms, sizeof smoothed_ms, TTL_SECONDS);
   if (status == LARDER_OK) status = larder_flush(cache, TIMEOUT_MS);
   if (status == LARDER_OK) {
     printf("%s %.1f ms\n", server, smoothed_ms);

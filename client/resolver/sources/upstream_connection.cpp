@@ -20,15 +20,6 @@ std::uint16_t unpredictable_id() {
   return ids[--left];
 }
 
-// A server that cannot read a query, or refuses it, often leaves the question out. Such a response is never cached.
-bool is_bare_error(Bytes message) {
-  const std::uint16_t flags = dns::read16(&message[2]);
-  const auto rcode = static_cast<dns::Rcode>(flags & dns::flag::kRcode);
-  const bool is_error = rcode == dns::Rcode::formerr || rcode == dns::Rcode::notimp || rcode == dns::Rcode::refused;
-  return (flags & dns::flag::kResponse) != 0 && dns::read16(&message[4]) == 0 &&
-         (is_error || (flags & dns::flag::kTruncated) != 0);
-}
-
 }  // namespace
 
 void Exchange::cancel() noexcept {
@@ -53,7 +44,7 @@ void UpstreamConnection::deliver(Bytes message, Clock::time_point now) {
   const auto found = std::ranges::find(waiting_, dns::read16(message.data()), &Waiting::id);
   if (found == waiting_.end()) return;
   Exchange& exchange = *found->exchange;
-  if (dns::responds_to(message, exchange.query_) || is_bare_error(message)) exchange.on_response(message);
+  if (dns::responds_to(message, exchange.query_) || dns::is_bare_error(message)) exchange.on_response(message);
 }
 
 void UpstreamConnection::fail(const std::string& reason) {

@@ -7,6 +7,7 @@ import itertools
 import os
 import re
 import socket
+from pathlib import Path
 
 import dns.message
 import dns.rcode
@@ -56,6 +57,12 @@ def start(lab, upstream, *flags, settings="", **options):
 
     resolver.settings, resolver.page, resolver.metric = path, page, metric
     return resolver
+
+
+def has_table(resolver):
+    """Returns whether each worker has mapped the table of open misses."""
+    workers = resolver.workers()
+    return workers and all("larder-misses" in Path(f"/proc/{pid}/maps").read_text() for pid in workers)
 
 
 def refusal(lab, *flags):

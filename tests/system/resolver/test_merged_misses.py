@@ -11,7 +11,7 @@ import pytest
 
 from harness import rdata, wait_until
 from harness.consumer import start_example
-from resolver.support import WWW, Client, address, rcode, silence, start
+from resolver.support import WWW, Client, address, has_table, rcode, silence, start
 
 
 @pytest.fixture(autouse=True)
@@ -21,15 +21,8 @@ def larderd(lab):
 
 def attached(lab, *resolvers):
     """Returns the resolvers once larderd has handed each of their workers the table of open misses."""
-    def has_table(pid):
-        with open(f"/proc/{pid}/maps") as maps:
-            return "larder-misses" in maps.read()
-
-    def all_have_it(resolver):
-        resolver.ask(f"warm-{random.random()}.example.", timeout=10)
-        return all(map(has_table, resolver.workers()))
     for resolver in resolvers:
-        wait_until(lambda: all_have_it(resolver), "the table of open misses")
+        resolver.wait_until(lambda: has_table(resolver), "to have the table of open misses")
     return resolvers
 
 

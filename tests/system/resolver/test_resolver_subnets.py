@@ -5,7 +5,7 @@ import pytest
 
 from fleet.support import Host, Valkey
 from harness import free_port, make_query, rdata, wait_until
-from resolver.support import SOA, WWW, Client, address, own_network, rcode, silence, start
+from resolver.support import SOA, WWW, Client, address, has_table, own_network, rcode, silence, start
 
 
 def option(subnet):
@@ -197,6 +197,33 @@ def test_past_32_open_subnets_a_client_gets_the_answer_for_no_subnet_and_it_is_n
             reply = client.receive()
             assert rdata(reply) == [f'"{subnet_of(reply)[0]}"']
     assert fetched_for(resolver, subnets[-1]) == subnets[-1]
+
+
+def test_the_limit_counts_subnets_and_not_their_clients(given):
+    resolver, upstream = given(silence)
+    with Client(resolver) as client:
+        resolver.wait_until(lambda: has_table(resolver), "to have the table of open misses")
+        ask_at_once(client, ["198.51.100.0/24"] * 50)
+        client.send("last.example.")
+        wait_until(lambda: upstream.count("last.example."), "all the queries to be read")
+        upstream.handler = scoped(24)
+        for request in list(upstream.requests):
+            request.send(scoped(24)(request))
+        replies = [client.receive() for _ in range(51)]
+    assert [rdata(reply) for reply in replies].count(['"198.51.100.0/24"']) == 50
+
+
+def test_past_the_limit_an_answer_that_cannot_be_stored_still_reaches_every_client(given):
+    resolver, _ = given(lambda request: None if subnet_of(request.query) else address(1, ttl=0)(request))
+    with Client(resolver) as client:
+        ask_at_once(client, [f"198.51.{third}.0/24" for third in range(50)])
+        assert {rcode(client.receive()) for _ in range(18)} == {"NOERROR"}
+
+
+@pytest.mark.parametrize("code", [1, 5], ids=["formerr", "refused"])
+def test_an_error_with_no_question_has_the_subnet_left_out(given, code):
+    resolver, _ = given(lambda r: r.wire[:2] + bytes([0x81, code]) + bytes(8) if subnet_of(r.query) else scoped(0)(r))
+    assert fetched_for(resolver, "198.51.100.0/24") == "none"
 
 
 def test_a_prefetch_does_not_take_a_response_without_the_option_either(given):

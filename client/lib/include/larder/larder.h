@@ -65,7 +65,8 @@ LARDER_API larder_status larder_set_tag(larder_cache* cache, const char* tag);
 
 /* Names the servers that this handle's misses go to, such as "192.0.2.53, 192.0.2.54:5353", or any word for a program
  * that recurses. Misses are merged only among handles with the same tag and upstreams, so a program that forwards to
- * another on the same cache is never waited for by it. The order, the spacing and a port of 53 make no difference. */
+ * another on the same cache is never waited for by it. The order, the spacing and a port of 53 make no difference.
+ * Until this is called, no miss waits. */
 LARDER_API larder_status larder_set_upstreams(larder_cache* cache, const char* upstreams);
 
 /* Attaches and reconnects as needed, and lets go of a cache that has been removed. Misses and stores do the same, so
@@ -127,8 +128,8 @@ LARDER_API larder_status larder_store(larder_cache* cache, larder_ticket ticket,
 enum larder_request_flag {
   LARDER_OVER_TCP = 1,     /* The reply is limited only by its buffer. */
   LARDER_ACCEPT_STALE = 2, /* An answer that expired within LARDER_SERVE_STALE is a hit too. */
-  LARDER_CAN_REFRESH = 4,  /* The caller acts on LARDER_REFRESH. */
-  LARDER_CAN_WAIT = 8,     /* The caller acts on LARDER_WAIT, and ends every miss with larder_finish(). */
+  LARDER_CAN_REFRESH = 4,  /* The caller acts on LARDER_REFRESH. The reply needs a buffer of its own. */
+  LARDER_CAN_WAIT = 8,     /* The caller acts on LARDER_WAIT, and finishes every miss on the same handle. */
   LARDER_DNSSEC_OK = 16,   /* For a lookup by name, these two stand for the query's DO and CD bits. */
   LARDER_CHECKING_DISABLED = 32
 };
@@ -165,7 +166,8 @@ typedef struct larder_result {
 } larder_result;
 
 /* Looks a request up, and returns result->status. A hit has all that larder_answer() promises. After LARDER_MISS,
- * LARDER_WAIT or LARDER_REFRESH, keep the request, its query and the result, and pass them to the calls below. */
+ * LARDER_WAIT or LARDER_REFRESH, keep the request, its query or name, and the result, and pass them to the calls below.
+ * Those do not read `client`, and write no reply if `reply` is NULL. */
 LARDER_API larder_status larder_find(larder_cache* cache, const larder_request* request, larder_result* result);
 
 /* The same for many at once, several times faster for each on a large cache. Returns the number of hits. */
@@ -183,7 +185,7 @@ LARDER_API size_t larder_write_query(larder_cache* cache, const larder_request* 
                                      uint8_t* query);
 
 /* Ends a miss or a refresh. It stores what may be cached of `response`, releases those who wait, and writes the
- * client's reply unless request->reply is NULL. Give NULL as `response` if the upstream failed. The caller has checked
+ * client's reply. Give NULL as `response` if the upstream failed. The caller has checked
  * where the response came from. Besides LARDER_OK, it returns:
  *   LARDER_MISS, LARDER_WAIT   The upstream did not take the subnet. Go on as after larder_find().
  *   LARDER_MALFORMED           The response does not answer the query. The miss is still open.
@@ -202,16 +204,18 @@ LARDER_API larder_status larder_finish(larder_cache* cache, const larder_request
 typedef struct larder_value {
   const uint8_t* data; /* Valid until the next call on the handle. */
   size_t size;
-  uint32_t ttl; /* The seconds that it has left. */
+  uint32_t ttl;         /* The seconds that it has left. */
+  larder_ticket ticket; /* For larder_put(). It is set after a miss too. */
 } larder_value;
 
 /* Returns LARDER_OK or LARDER_MISS. */
 LARDER_API larder_status larder_get(larder_cache* cache, const char* space, const void* key, size_t key_size,
                                     larder_value* value);
 
-/* These two only queue the change; see larder_flush(). The TTL is from 1 second to 7 days. */
-LARDER_API larder_status larder_put(larder_cache* cache, const char* space, const void* key, size_t key_size,
-                                    const void* data, size_t size, uint32_t ttl);
+/* These two only queue the change; see larder_flush(). The TTL is from 1 second to 7 days. Give the ticket of the
+ * larder_get() that came before the data was fetched, so that it cannot undo a purge, or else LARDER_NO_TICKET. */
+LARDER_API larder_status larder_put(larder_cache* cache, larder_ticket ticket, const char* space, const void* key,
+                                    size_t key_size, const void* data, size_t size, uint32_t ttl);
 LARDER_API larder_status larder_erase(larder_cache* cache, const char* space, const void* key, size_t key_size);
 
 /* ---- Requests to larderd ----

@@ -9,7 +9,6 @@
 #include <cstdint>
 #include <memory>
 #include <new>
-#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -136,10 +135,14 @@ class Request {
   larder_result result_{};
 };
 
-/// A value of the caller's own. Its bytes are valid until the next call on the handle.
+/// What Cache::get() found. The bytes are valid until the next call on the handle.
 struct Value {
+  Status status;
   std::span<const std::uint8_t> bytes;
   std::chrono::seconds ttl;
+  Ticket ticket;  ///< This is for Cache::put(), after a miss too.
+
+  [[nodiscard]] bool hit() const noexcept { return status == Status::ok; }
 };
 
 using Stats = larder_stats;
@@ -233,16 +236,16 @@ class Cache {
                                              response.empty() ? nullptr : response.data(), response.size()));
   }
 
-  [[nodiscard]] std::optional<Value> get(const char* space, std::string_view key) noexcept {
-    larder_value value;
-    if (larder_get(handle_.get(), space, key.data(), key.size(), &value) != LARDER_OK) return std::nullopt;
-    return Value{{value.data, value.size}, std::chrono::seconds(value.ttl)};
+  [[nodiscard]] Value get(const char* space, std::string_view key) noexcept {
+    larder_value value{};
+    const auto status = static_cast<Status>(larder_get(handle_.get(), space, key.data(), key.size(), &value));
+    return {status, {value.data, value.size}, std::chrono::seconds(value.ttl), Ticket{value.ticket}};
   }
 
-  Status put(const char* space, std::string_view key, std::span<const std::uint8_t> bytes,
+  Status put(Ticket ticket, const char* space, std::string_view key, std::span<const std::uint8_t> bytes,
              std::chrono::seconds ttl) noexcept {
-    return static_cast<Status>(
-        larder_put(handle_.get(), space, key.data(), key.size(), bytes.data(), bytes.size(), count_of(ttl)));
+    return static_cast<Status>(larder_put(handle_.get(), static_cast<larder_ticket>(ticket), space, key.data(),
+                                          key.size(), bytes.data(), bytes.size(), count_of(ttl)));
   }
 
   Status erase(const char* space, std::string_view key) noexcept {

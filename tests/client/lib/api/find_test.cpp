@@ -1,4 +1,7 @@
 // These test the calls for a full resolver. The system tests of examples/workers.c cover client subnets and refreshing.
+#include <netinet/in.h>
+#include <sys/time.h>
+
 #include <array>
 #include <larder/larder.hpp>
 
@@ -11,6 +14,7 @@ using namespace std::chrono_literals;
 using larder::Status;
 
 constexpr std::uint16_t kTypeA = 1;
+constexpr larder::Ticket kNoTicket = larder::Ticket::none;
 constexpr std::chrono::milliseconds kTimeout(kTimeoutMs);
 
 // One client's query, with its own room for a reply.
@@ -211,6 +215,65 @@ TEST_CASE_FIXTURE(TwoHandles, "a writer keeps the stale copy that another handle
   CHECK(failed.rcode() == 0);
 }
 
+TEST_CASE_FIXTURE(TwoHandles, "a reply in its query's buffer leaves the refresh to a request that can make it") {
+  one.set_option(larder::Option::serve_stale, 3600);
+  resolve(one, "www", 1);
+  std::this_thread::sleep_for(1100ms);
+  Message buffer = query_for("www");
+  const std::size_t size = buffer.size();
+  buffer.resize(LARDER_MIN_REPLY_SIZE);
+  larder::Request in_place({buffer.data(), size}, buffer, {.accept_stale = true, .can_refresh = true});
+  REQUIRE(one.find(in_place) == Status::ok);
+  CHECK_FALSE(in_place.should_refresh());
+  Asked apart("www", {.accept_stale = true, .can_refresh = true});
+  REQUIRE(one.find(apart.request) == Status::ok);
+  CHECK(apart.request.should_refresh());
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a waiter keeps its own subnet though the caller reuses the client's address") {
+  one.set_option(larder::Option::client_subnets, 1);
+  sockaddr_in address{AF_INET, 0, {htonl(0xcb007101)}};
+  const larder::RequestOptions options{.can_wait = true, .client = reinterpret_cast<const sockaddr*>(&address)};
+  Asked refused("www", options);
+  REQUIRE(one.find(refused.request) == Status::miss);
+  // A bare REFUSED has the question asked again, and its answer is then stored for this subnet alone.
+  REQUIRE(one.finish(refused.request, Message{0, 0, 0x81, 5, 0, 0, 0, 0, 0, 0, 0, 0}) == Status::miss);
+  REQUIRE(one.finish(refused.request, response_to(refused.query)) == Status::ok);
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+
+  address.sin_addr.s_addr = htonl(0xc6336401);
+  Asked first("www", options);
+  Asked second("www", options);
+  REQUIRE(one.find(first.request) == Status::miss);
+  REQUIRE(one.find(second.request) == Status::wait);
+  address.sin_addr.s_addr = htonl(0xcb007101);
+  CHECK(one.poll(second.request) != Status::ok);
+  Asked hit("www", options);
+  CHECK(one.find(hit.request) == Status::ok);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a value that was fetched before a purge is not kept") {
+  const larder::Ticket before = one.get("keys", "k").ticket;
+  const std::string command = std::string(LARDER) + " purge --space keys --dir " + server.directory();
+  REQUIRE(std::system(command.c_str()) == 0);  // NOLINT(bugprone-command-processor): the words are the test's own.
+  for (const larder::Ticket ticket : {before, one.get("keys", "k").ticket}) {
+    REQUIRE(one.put(ticket, "keys", "k", {}, 100s) == Status::ok);
+    REQUIRE(one.flush(kTimeout) == Status::ok);
+    CHECK(one.get("keys", "k").hit() == (ticket != before));
+  }
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "a periodic signal does not keep a request from timing out") {
+  server.pause();
+  const auto old_handler = std::signal(SIGALRM, [](int) {});
+  const itimerval often{{0, 5000}, {0, 5000}};
+  const itimerval never{};
+  setitimer(ITIMER_REAL, &often, nullptr);
+  CHECK_THROWS_AS((void)one.stats(100ms), std::runtime_error);
+  setitimer(ITIMER_REAL, &never, nullptr);
+  std::signal(SIGALRM, old_handler);
+}
+
 TEST_CASE("a struct from a later header is taken only if this version understands all that is set in it") {
   struct {
     larder_request known;
@@ -237,47 +300,49 @@ TEST_CASE("a struct from a later header is taken only if this version understand
   CHECK(larder_find(cache, &request.known, &result.known) == LARDER_BAD_ARGUMENT);
   request.known.flags = 0;
   result.known.size = 0;
+  result.known.status = LARDER_OK;
   CHECK(larder_find(cache, &request.known, &result.known) == LARDER_BAD_ARGUMENT);
+  CHECK(result.known.status == LARDER_BAD_ARGUMENT);
   larder_close(cache);
 }
 
 TEST_CASE_FIXTURE(TwoHandles, "a value is read back from its own space, until it is erased or its TTL ends") {
   const Message bytes{1, 0, 2};
   const std::string key("a\0b", 3);
-  REQUIRE(one.put("keys", key, bytes, 100s) == Status::ok);
-  REQUIRE(one.put("keys", "brief", {}, 1s) == Status::ok);
+  REQUIRE(one.put(kNoTicket, "keys", key, bytes, 100s) == Status::ok);
+  REQUIRE(one.put(kNoTicket, "keys", "brief", {}, 1s) == Status::ok);
   REQUIRE(one.flush(kTimeout) == Status::ok);
-  const larder::Value value = other.get("keys", key).value_or(larder::Value{});
+  const larder::Value value = other.get("keys", key);
   CHECK(Message(value.bytes.begin(), value.bytes.end()) == bytes);
   CHECK(value.ttl > 60s);
-  CHECK_FALSE(other.get("key", "s" + key));
-  CHECK_FALSE(other.get("keys", "a"));
+  CHECK_FALSE(other.get("key", "s" + key).hit());
+  CHECK_FALSE(other.get("keys", "a").hit());
 
   REQUIRE(one.erase("keys", key) == Status::ok);
   REQUIRE(one.flush(kTimeout) == Status::ok);
-  CHECK_FALSE(other.get("keys", key));
-  wait_until([&] { return !other.get("keys", "brief"); });
+  CHECK_FALSE(other.get("keys", key).hit());
+  wait_until([&] { return !other.get("keys", "brief").hit(); });
 }
 
 TEST_CASE_FIXTURE(TwoHandles, "a value may be as large as the limits, and no larger") {
   const std::string space(64, 's');
   const std::string key(LARDER_MAX_KEY_SIZE, 'k');
   const Message bytes(LARDER_MAX_VALUE_SIZE, 7);
-  REQUIRE(one.put(space.c_str(), key, bytes, 7 * 24h) == Status::ok);
+  REQUIRE(one.put(kNoTicket, space.c_str(), key, bytes, 7 * 24h) == Status::ok);
   REQUIRE(one.flush(kTimeout) == Status::ok);
-  CHECK(other.get(space.c_str(), key).value_or(larder::Value{}).bytes.size() == bytes.size());
+  CHECK(other.get(space.c_str(), key).bytes.size() == bytes.size());
 
-  CHECK(one.put((space + "s").c_str(), key, bytes, 1s) == Status::bad_argument);
-  CHECK(one.put("", key, bytes, 1s) == Status::bad_argument);
-  CHECK(one.put("keys", key + "k", bytes, 1s) == Status::bad_argument);
-  CHECK(one.put("keys", key, Message(bytes.size() + 1), 1s) == Status::bad_argument);
-  CHECK(one.put("keys", key, bytes, 0s) == Status::bad_argument);
-  CHECK(one.put("keys", key, bytes, 7 * 24h + 1s) == Status::bad_argument);
+  CHECK(one.put(kNoTicket, (space + "s").c_str(), key, bytes, 1s) == Status::bad_argument);
+  CHECK(one.put(kNoTicket, "", key, bytes, 1s) == Status::bad_argument);
+  CHECK(one.put(kNoTicket, "keys", key + "k", bytes, 1s) == Status::bad_argument);
+  CHECK(one.put(kNoTicket, "keys", key, Message(bytes.size() + 1), 1s) == Status::bad_argument);
+  CHECK(one.put(kNoTicket, "keys", key, bytes, 0s) == Status::bad_argument);
+  CHECK(one.put(kNoTicket, "keys", key, bytes, 7 * 24h + 1s) == Status::bad_argument);
 }
 
 TEST_CASE_FIXTURE(TwoHandles, "statistics count what was done, and a purge removes a name or a subtree but no value") {
   for (const char* label : {"www", "mail", "ftp"}) resolve(one, label);
-  REQUIRE(one.put("keys", "www", {}, 100s) == Status::ok);
+  REQUIRE(one.put(kNoTicket, "keys", "www", {}, 100s) == Status::ok);
   REQUIRE(one.flush(kTimeout) == Status::ok);
   const larder::Stats stats = other.stats(kTimeout);
   CHECK(stats.clients == 2);
@@ -289,7 +354,7 @@ TEST_CASE_FIXTURE(TwoHandles, "statistics count what was done, and a purge remov
   CHECK(other.purge("WWW", kTimeout) == 1);
   CHECK(other.purge_subtree(".", kTimeout) == 2);
   CHECK(other.stats(kTimeout).purged == 3);
-  CHECK(other.get("keys", "www"));
+  CHECK(other.get("keys", "www").hit());
 }
 
 TEST_CASE_FIXTURE(TwoHandles, "a request that fails names its cause") {
@@ -298,7 +363,7 @@ TEST_CASE_FIXTURE(TwoHandles, "a request that fails names its cause") {
   server.pause();
   CHECK_THROWS_WITH_AS(one.purge("www", 50ms), Contains("larderd"), std::runtime_error);
   server.kill();
-  CHECK_THROWS_WITH_AS((void)one.stats(kTimeout), Contains("larderd"), std::runtime_error);
+  CHECK_THROWS_WITH_AS((void)one.stats(50ms), Contains("larderd"), std::runtime_error);
 }
 
 TEST_CASE_FIXTURE(TwoHandles, "the 257th handle of a process is told why it is refused") {

@@ -59,7 +59,7 @@ class Hits {
       lookups_[i].out = replies_[i];
     }
     REQUIRE(larder_open(cache.server().directory().path().c_str(), &api_) == LARDER_OK);
-    REQUIRE(larder_put(api_, "keys", "k", 1, "v", 1, 300) == LARDER_OK);
+    REQUIRE(larder_put(api_, LARDER_NO_TICKET, "keys", "k", 1, "v", 1, 300) == LARDER_OK);
     REQUIRE(larder_flush(api_, 30'000) == LARDER_OK);
     // Nothing can depend on the server, or on a lock that it holds.
     cache.server().process().pause();

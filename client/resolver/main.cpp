@@ -18,6 +18,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"--workers", "N", false, "How many worker processes [one for each CPU, up to 8]"},
     {"--ecs", nullptr, false, "Send client subnets upstream, and cache answers by their scope"},
     {"--serve-stale", "SECONDS", false, "Keep expired answers this long, for when upstreams fail [0]"},
+    {"--stale-wait-ms", "N", false, "How long a query for one of those waits for the upstream [1800]"},
+    {"--prefetch-budget", "PERCENT", false, "The extra upstream queries that renewing popular answers may cause [30]"},
     {"--tag", "TEXT", false, "Share answers only with resolvers that have the same tag"},
     {"--valkey", "ADDR:PORT", true, "Share answers and purges with other hosts: [tls://][USER@]ADDR[:PORT][#NAME]"},
     {"--valkey-password-file", "FILE", false, "Valkey's password [$LARDER_VALKEY_PASSWORD]"},

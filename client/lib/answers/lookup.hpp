@@ -18,6 +18,10 @@ struct Settings {
   // This is where misses go, as canonical_upstreams() writes it. It is empty if the program has not said.
   std::string upstreams;
   std::uint16_t max_udp_bytes = kDefaultUdpBytes;
+  // Renewals may add this many percent to the upstream queries. With 0, this handle takes on none.
+  std::uint16_t prefetch_budget = 0;
+  // If set, each client's own DO bit goes upstream, and the two kinds of answer are kept apart.
+  bool passes_dnssec_ok = false;
 
   // This turns on client subnets (RFC 7871). Without it, a query's subnet is ignored.
   bool subnets = false;

@@ -34,11 +34,17 @@ struct Value {
     if (word == "false" || word == "no" || word == "off") return false;
     throw Error(fmt::format("'{}' is neither true nor false; write one of the two", text));
   }
-  [[nodiscard]] unsigned count(unsigned most) const {
+  [[nodiscard]] unsigned count(unsigned most, unsigned least = 1) const {
     unsigned number = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-    if (error == std::errc{} && end == text.data() + text.size() && number >= 1 && number <= most) return number;
-    throw Error(fmt::format("'{}' will not do; give a whole number from 1 to {}", text, most));
+    if (error == std::errc{} && end == text.data() + text.size() && number >= least && number <= most) return number;
+    throw Error(fmt::format("'{}' will not do; give a whole number from {} to {}", text, least, most));
+  }
+  // Returns whether the value is the second of two words.
+  [[nodiscard]] bool choice(std::string_view first, std::string_view second) const {
+    const std::string word = lower_case(text);
+    if (word == first || word == second) return word == second;
+    throw Error(fmt::format("'{}' will not do; write \"{}\" or \"{}\"", text, first, second));
   }
   [[nodiscard]] Seconds seconds(Seconds least, Seconds most) const {
     const Seconds number = program::parse_seconds(text);
@@ -60,7 +66,7 @@ std::vector<Endpoint> read_name_servers(const std::string& path) {
 }
 
 void add_upstream(Config& config, std::string_view zone, const Value& value) {
-  std::vector<Endpoint>& endpoints = config.forward[lower_case(dns::parse_name(zone))];
+  std::vector<Endpoint>& endpoints = config.forward[lower_case(dns::parse_name(zone))].endpoints;
   const bool is_file = value.text.starts_with('/') || value.text.starts_with("./");
   for (const Endpoint& added : is_file ? read_name_servers(value.path()) : std::vector{Endpoint::parse(value.text)}) {
     if (std::ranges::count(endpoints, added.text(), &Endpoint::text) == 0) endpoints.push_back(added);
@@ -102,6 +108,10 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"max_ttl", kOne, [](auto& c, auto& v) { c.cache.policy.max_ttl = v.seconds(1, dns::kMaxTtl); }},
     {"max_negative_ttl", kOne, [](auto& c, auto& v) { c.cache.policy.max_negative_ttl = v.seconds(0, dns::kMaxTtl); }},
     {"prefetch", kOne, [](auto& c, auto& v) { c.prefetch = v.boolean(); }},
+    {"prefetch_budget", kOne,
+     [](auto& c, auto& v) { c.cache.prefetch_budget = static_cast<std::uint16_t>(v.count(1000, 0)); }},
+    {"stale_wait_ms", kOne, [](auto& c, auto& v) { c.stale_wait = std::chrono::milliseconds(v.count(10'000, 0)); }},
+    {"upstream_dnssec", kOne, [](auto& c, auto& v) { c.cache.passes_dnssec_ok = v.choice("always", "client"); }},
     {"upstream", kMany, [](auto& c, auto& v) { add_upstream(c, ".", v); }},
     {"forward", kMany, [](auto& c, auto& v) { add_upstream(c, v.zone, v); }},
     {"tls_ca_file", kOne, [](auto& c, auto& v) { c.tls_ca_file = v.path(); }},
@@ -121,6 +131,8 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"tcp_idle", kOne, [](auto& c, auto& v) { c.tcp_idle = v.seconds(1, 3600); }},
     {"hosts", kMany, [](auto& c, auto& v) { c.hosts.push_back(v.path()); }},
     {"block_lists", kMany, [](auto& c, auto& v) { c.block_lists.push_back(v.path()); }},
+    {"allow_lists", kMany, [](auto& c, auto& v) { c.allow_lists.push_back(v.path()); }},
+    {"exact_hosts_lines", kOne, [](auto& c, auto& v) { c.exact_hosts_lines = v.boolean(); }},
     {"query_log", kOne, [](auto& c, auto& v) { c.query_log = v.text == "-" ? v.text : v.path(); }},
 });
 
@@ -211,8 +223,8 @@ void check_not_own_upstream(const Config& config, const Endpoint& endpoint) {
 
 void check_consistency(const Config& config) {
   if (config.forward.empty()) throw Error("no upstream; give --upstream ADDR, or set upstream in the --config file");
-  for (const auto& [zone, endpoints] : config.forward) {
-    for (const Endpoint& endpoint : endpoints) check_not_own_upstream(config, endpoint);
+  for (const auto& [zone, upstreams] : config.forward) {
+    for (const Endpoint& endpoint : upstreams.endpoints) check_not_own_upstream(config, endpoint);
   }
   if (const dns::Policy& policy = config.cache.policy; policy.min_ttl > policy.max_ttl) {
     throw Error(fmt::format("min_ttl is {}, above max_ttl of {}; lower the one or raise the other", policy.min_ttl,

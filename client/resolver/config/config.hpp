@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <optional>
 #include <string>
@@ -24,15 +25,22 @@ struct StartupConfig {
   bool operator==(const StartupConfig&) const = default;
 };
 
+// The upstreams of one zone.
+struct UpstreamList {
+  std::vector<Endpoint> endpoints;
+  bool in_order = false;  // If so, the first that works is asked, and otherwise the fastest.
+};
+
 // All of the resolver's settings, after they have been checked. docs/configuration.md describes them.
 struct Config {
   StartupConfig startup;
   std::string directory;
-  dns::Settings cache{.policy = {.max_ttl = 24 * 3600, .max_negative_ttl = 3600}};
+  dns::Settings cache{.policy = {.max_ttl = 24 * 3600, .max_negative_ttl = 3600}, .prefetch_budget = 30};
   bool prefetch = true;
+  std::chrono::milliseconds stale_wait{1800};  // RFC 8767 section 5 recommends this wait.
 
   // This maps each zone's name, in wire form and lower case, to its upstreams.
-  std::map<std::string, std::vector<Endpoint>> forward;
+  std::map<std::string, UpstreamList> forward;
   std::string tls_ca_file;
   valkey::Settings valkey;  // With no servers, this host is in no fleet.
 
@@ -43,6 +51,8 @@ struct Config {
 
   std::vector<std::string> hosts;
   std::vector<std::string> block_lists;
+  std::vector<std::string> allow_lists;
+  bool exact_hosts_lines = false;  // If so, a block list's line with an address blocks no name below its own.
   std::string query_log;
 };
 

@@ -26,13 +26,13 @@ std::string list_of(const Route& route, const std::string& prefix) {
 
 Routes::Routes(const Config& config, const Routes* previous) {
   std::size_t target_count = 0;
-  for (const auto& [zone, endpoints] : config.forward) target_count += endpoints.size();
+  for (const auto& [zone, upstreams] : config.forward) target_count += upstreams.endpoints.size();
   loops_ = SharedArray<LoopState>(target_count);
 
-  for (const auto& [zone, endpoints] : config.forward) {
+  for (const auto& [zone, upstreams] : config.forward) {
     by_zone_.emplace(zone, routes_.size());
     Route& route = routes_.emplace_back(Route{.zone = zone});
-    for (const Endpoint& endpoint : endpoints) {
+    for (const Endpoint& endpoint : upstreams.endpoints) {
       route.targets.push_back({upstream_for(endpoint, previous), random_label(), &loops_[--target_count]});
     }
     route.upstreams_id = dns::upstreams_id(dns::canonical_upstreams(list_of(route, "")));

@@ -50,7 +50,7 @@ class MissHandler final : MissResults {
   WorkerStatus& status_;
   PendingQueries table_;
   MissReplies replies_;
-  StaleAnswers stale_{scheduler_, cache_, table_, replies_};
+  StaleAnswers stale_{setup_.config.stale_wait, scheduler_, cache_, table_, replies_};
   bool needs_flush_ = false;
 };
 

@@ -7,10 +7,10 @@ namespace larder::resolver {
 // Decides when a client gets an expired answer: when its miss fails, or takes too long (RFC 8767).
 class StaleAnswers {
  public:
-  static constexpr Milliseconds kDelay{1800};  // RFC 8767 section 5 recommends this wait.
-
-  StaleAnswers(Scheduler& scheduler, dns::AnswerCache& cache, PendingQueries& table, MissReplies& replies)
-      : scheduler_(scheduler), cache_(cache), table_(table), replies_(replies) {}
+  // `wait` is how long a client that has an expired answer waits for a fresh one.
+  StaleAnswers(Milliseconds wait, Scheduler& scheduler, dns::AnswerCache& cache, PendingQueries& table,
+               MissReplies& replies)
+      : wait_(wait), scheduler_(scheduler), cache_(cache), table_(table), replies_(replies) {}
 
   // Replies with what the cache holds, even if it has expired. Returns false if it holds nothing that may be served.
   bool serve(const Waiter& waiter, const std::optional<dns::Subnet>& subnet) {
@@ -24,16 +24,18 @@ class StaleAnswers {
   // Call this before a client that has an expired answer joins a miss. If the miss is overdue, it serves that answer
   // and returns true. Otherwise it arranges for the miss's waiters to be served when it becomes overdue.
   bool serve_if_overdue(PendingQuery& pending, const Waiter& waiter) {
-    if (pending.stale_timer) return pending.overdue && serve(waiter, pending.query.subnet);
+    if (pending.overdue || wait_ == Milliseconds::zero()) return serve(waiter, pending.query.subnet);
+    if (pending.stale_timer) return false;
     pending.stale_timer = scheduler_.make_timer([this, &pending] {
       pending.overdue = true;
       table_.deliver(pending, [&](const Waiter& each) { return serve(each, pending.query.subnet); });
     });
-    pending.stale_timer->start(kDelay);
+    pending.stale_timer->start(wait_);
     return false;
   }
 
  private:
+  Milliseconds wait_;
   Scheduler& scheduler_;
   dns::AnswerCache& cache_;
   PendingQueries& table_;

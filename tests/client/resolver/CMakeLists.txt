@@ -1,4 +1,2 @@
-larder_test(resolver_test
-  SOURCES failure_cache_test.cpp misses_test.cpp pending_queries_test.cpp retries_test.cpp routes_test.cpp
-          upstream_health_test.cpp worker_pool_test.cpp
-  USES larder_resolver_supervisor)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+larder_test(resolver_test SOURCES ${sources} USES larder_resolver_supervisor)

@@ -76,7 +76,7 @@ inline Config config_with(const std::map<std::string, std::vector<std::string>>&
   Config config;
   for (const auto& [zone, upstreams] : zones) {
     for (const std::string& upstream : upstreams)
-      config.forward[dns::parse_name(zone)].push_back(Endpoint::parse(upstream));
+      config.forward[dns::parse_name(zone)].endpoints.push_back(Endpoint::parse(upstream));
   }
   return config;
 }

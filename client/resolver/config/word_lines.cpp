@@ -1,11 +1,8 @@
 #include "client/resolver/config/word_lines.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <vector>
 
-#include "arena/support/base/error.hpp"
 #include "arena/support/base/text_file.hpp"
 #include "client/lib/dns/name.hpp"
 
@@ -45,15 +42,6 @@ void for_each_line(std::string_view text, const std::function<void(std::size_t, 
     split_words(without_comment(take_line(text)), words);
     const auto comment = std::ranges::find_if(words, [](auto word) { return word[0] == ';' || word[0] == '!'; });
     if (comment != words.begin()) visitor(number, {words.begin(), comment});
-  }
-}
-
-void for_each_line_of_file(const std::string& path, std::size_t max_bytes,
-                           const std::function<void(std::size_t, Words)>& visitor) {
-  try {
-    for_each_line(read_text_file(path, max_bytes), visitor);
-  } catch (const std::bad_alloc&) {
-    throw Error(fmt::format("out of memory while reading '{}'; shorten the file, or raise the memory limit", path));
   }
 }
 

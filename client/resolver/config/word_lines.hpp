@@ -13,10 +13,6 @@ using Words = std::span<const std::string_view>;
 // Calls `visitor(line_number, words)` for each line that has a word before any comment.
 void for_each_line(std::string_view text, const std::function<void(std::size_t, Words)>& visitor);
 
-// Does the same for a file. If memory runs out, even in `visitor`, the error names the file.
-void for_each_line_of_file(const std::string& path, std::size_t max_bytes,
-                           const std::function<void(std::size_t, Words)>& visitor);
-
 [[nodiscard]] std::string lower_case(std::string_view text);
 
 }  // namespace larder::resolver

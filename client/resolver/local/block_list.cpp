@@ -27,25 +27,30 @@ std::string_view without_subtree_marks(std::string_view word) {
 
 }  // namespace
 
-BlockList::BlockList(const std::vector<std::string>& paths) {
-  std::deque<std::uint64_t> hashes;  // A vector would need three times the room as it grows.
-  for (const std::string& path : paths) read(path, hashes);
-  if (hashes.empty()) return;
+BlockList::BlockList(const Config& config, const BlockList* previous)
+    : seed_(previous != nullptr ? previous->seed_ : random_seed()),
+      files_(read_local_files(config.block_lists, kMaxBlockListBytes, previous != nullptr ? &previous->files_ : nullptr,
+                              [this](auto& path, auto text, auto& hashes) { return read(path, text, hashes); })) {
+  std::size_t count = 0;
+  for (const auto& file : files_) count += file.content ? file.content->size() : 0;
+  if (count == 0) return;
 
-  const std::size_t slot_count = hashes.size() * 3 / 2 + 1;
+  const std::size_t slot_count = count * 3 / 2 + 1;
   program::MemoryGuard::claim(slot_count * sizeof(std::uint64_t));
-  slots_ = SharedArray<std::uint64_t>(slot_count);
-  for (const std::uint64_t hash : hashes) {
-    if (std::exchange(slot_for(hash), hash) == 0) ++size_;
+  slots_ = std::make_shared<SharedArray<std::uint64_t>>(slot_count);
+  for (const auto& file : files_) {
+    if (!file.content) continue;
+    for (const std::uint64_t hash : *file.content) {
+      if (std::exchange(slot_for(hash), hash) == 0) ++size_;
+    }
   }
-  slots_.make_read_only();
+  slots_->make_read_only();
 }
 
-void BlockList::read(const std::string& path, std::deque<std::uint64_t>& hashes) const {
-  const std::size_t count_before = hashes.size();
+FileReport BlockList::read(const std::string& path, std::string_view text, std::deque<std::uint64_t>& hashes) const {
   std::size_t skipped = 0;
   std::size_t first_skipped = 0;
-  for_each_line_of_file(path, kMaxBlockListBytes, [&](std::size_t line, Words words) {
+  for_each_line(text, [&](std::size_t line, Words words) {
     const bool is_hosts_form = text::parse_scoped_ip(words[0]).has_value();
     // Several words with no address are prose, and "com" among them must not block a whole top-level domain.
     bool understood = is_hosts_form ? words.size() > 1 : words.size() == 1;
@@ -57,30 +62,29 @@ void BlockList::read(const std::string& path, std::deque<std::uint64_t>& hashes)
     }
     if (!understood && skipped++ == 0) first_skipped = line;
   });
-  if (skipped == 0) return;
+  if (skipped == 0) return {};
 
   constexpr std::string_view kRemedy = "write NAME or ADDRESS NAME on each line, with xn-- for names beyond ASCII";
-  if (hashes.size() == count_before) {
-    throw Error(fmt::format("{}:{}: this is not a block list; {}", path, first_skipped, kRemedy));
-  }
-  program::log("{}:{}: skipped this line and {} more; {}", path, first_skipped, skipped - 1, kRemedy);
+  if (hashes.empty()) return {false, fmt::format("{}:{}: this is not a block list; {}", path, first_skipped, kRemedy)};
+  return {true, fmt::format("{}:{}: skipped this line and {} more; {}", path, first_skipped, skipped - 1, kRemedy)};
 }
 
-bool BlockList::blocks(const LowerName& name) const noexcept {
-  if (size_ == 0) return false;
+Listing BlockList::find(const LowerName& name, dns::Type /*type*/) const noexcept {
+  if (size_ == 0) return Listing::unlisted;
   for (Bytes suffix = name.bytes(); suffix.size() > 1; suffix = parent_of(suffix)) {
-    if (slot_for(hash_of(suffix)) != 0) return true;
+    if (slot_for(hash_of(suffix)) != 0) return Listing::blocked;
   }
-  return false;
+  return Listing::unlisted;
 }
 
 std::uint64_t BlockList::hash_of(Bytes name) const noexcept { return hash_bytes(name, seed_) | 1; }
 
 std::uint64_t& BlockList::slot_for(std::uint64_t hash) const noexcept {
-  std::size_t index = scale_to(static_cast<std::uint32_t>(hash >> 32), static_cast<std::uint32_t>(slots_.size()));
+  const SharedArray<std::uint64_t>& slots = *slots_;
+  std::size_t index = scale_to(static_cast<std::uint32_t>(hash >> 32), static_cast<std::uint32_t>(slots.size()));
   // A third of the slots are empty, so the probe ends soon.
-  while (slots_[index] != 0 && slots_[index] != hash) index = index + 1 == slots_.size() ? 0 : index + 1;
-  return slots_[index];
+  while (slots[index] != 0 && slots[index] != hash) index = index + 1 == slots.size() ? 0 : index + 1;
+  return slots[index];
 }
 
 }  // namespace larder::resolver

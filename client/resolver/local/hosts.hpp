@@ -1,30 +1,38 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <unordered_map>
 #include <vector>
 
+#include "client/resolver/config/config.hpp"
+#include "client/resolver/local/local_files.hpp"
 #include "client/resolver/local/local_reply.hpp"
 #include "client/resolver/local/lower_name.hpp"
 #include "client/resolver/seeded_hash.hpp"
 
 namespace larder::resolver {
 
-// The names in hosts files, and the reverse names of their addresses.
+// The names in hosts files, and the reverse names of their addresses. Copies share their content, which never changes.
 class Hosts {
  public:
-  // Reads the files. Throws an error that names the file and line of any fault.
-  explicit Hosts(const std::vector<std::string>& paths);
+  // Reads the files, and logs what it cannot use, unless `previous` has already. A file that is unusable keeps the
+  // content that it has in `previous`, which may be null. Throws only if memory runs out.
+  Hosts(const Config& config, const Hosts* previous);
 
   // Returns the name's records of every type, or null if no file has the name.
   [[nodiscard]] const std::vector<LocalRecord>* find(const LowerName& name) const noexcept;
-  [[nodiscard]] bool empty() const noexcept { return records_.empty(); }
+  [[nodiscard]] bool empty() const noexcept { return records_->empty(); }
+  [[nodiscard]] std::size_t unusable_files() const noexcept { return count_unusable(files_); }
 
  private:
-  // Adds an address to a name, and returns how many records the name then has.
-  std::size_t add(const std::string& ip, const LowerName& name);
+  using Records = std::unordered_map<std::string, std::vector<LocalRecord>, SeededHash, std::equal_to<>>;
 
-  std::unordered_map<std::string, std::vector<LocalRecord>, SeededHash, std::equal_to<>> records_;
+  static void add(std::string_view entries, Records& records);
+
+  // A file's content is its entries, end to end. Each is an address's size in one byte, the address, and a name.
+  LocalFiles<std::string> files_;
+  std::shared_ptr<const Records> records_;
 };
 
 }  // namespace larder::resolver

@@ -4,8 +4,8 @@ namespace larder::resolver {
 
 Setup::Setup(Config settings, const Setup* previous)
     : config(std::move(settings)),
-      hosts(config.hosts),
-      block_list(config.block_lists),
+      hosts(config, previous != nullptr ? &previous->hosts : nullptr),
+      block_list(config, previous != nullptr ? &previous->block_list : nullptr),
       routes(config, previous != nullptr ? &previous->routes : nullptr) {
   config.cache.upstreams = routes.text();
   const auto uses_tls = [](const auto& upstream) { return upstream->endpoint.protocol == Endpoint::Protocol::tls; };

@@ -3,9 +3,9 @@ local ffi = require("ffi")
 
 local binding = {
   OK = 0, MISS = 1, UDP = 0, TCP = 1, MAX_REPLY_SIZE = 65535, MAX_TAG_SIZE = 64,
-  SERVE_STALE = 5, CLIENT_SUBNETS = 6, IPV4_PREFIX = 7, -- Options.
-  OVER_TCP = 1, ACCEPT_STALE = 2,                       -- A request's flags.
-  STALE = 1,                                            -- A result's flag.
+  SERVE_STALE = 5, CLIENT_SUBNETS = 6, IPV4_PREFIX = 7, PASS_DNSSEC_OK = 9, -- Options.
+  OVER_TCP = 1, ACCEPT_STALE = 2,                                           -- A request's flags.
+  STALE = 1,                                                                -- A result's flag.
 }
 
 local SECONDS_IN = { [""] = 1, s = 1, m = 60, h = 3600, d = 86400 }
@@ -50,6 +50,7 @@ if not pcall(ffi.typeof, "larder_lookup") then
     } larder_result;
 
     int larder_open(const char* directory, larder_cache** cache);
+    void larder_close(larder_cache* cache);
     int larder_set_option(larder_cache* cache, int option, uint32_t value);
     int larder_set_tag(larder_cache* cache, const char* tag);
     int larder_answer(larder_cache* cache, larder_lookup* lookup);
@@ -82,15 +83,19 @@ end
 -- Checks the argument of a plug-in's setup(), and returns it with the defaults filled in. `folder` holds this file.
 function binding.settings(given, folder)
   local default_library = folder .. (INSTALLED_LIBRARY:sub(1, 1) == "@" and BUILT_LIBRARY or INSTALLED_LIBRARY)
-  local settings = { dir = "", library = default_library, tag = "", serve_stale = 0, ecs = false }
+  local settings = {
+    dir = "", library = default_library, tag = "", serve_stale = 0, ecs = false, upstream_dnssec = "always" }
   if given ~= nil and type(given) ~= "table" then
     binding.fail('setup takes a table, as in setup{dir = "/dev/shm/larder"}')
   end
   for name, value in pairs(given or {}) do
     if settings[name] == nil then
-      binding.fail("setup has no field '%s'; its fields are dir, library, tag, serve_stale and ecs", tostring(name))
+      binding.fail("setup has no field '%s'; its fields are dir, library, tag, serve_stale, ecs and upstream_dnssec",
+        tostring(name))
     elseif name == "serve_stale" then
       value = stale_seconds(value)
+    elseif name == "upstream_dnssec" and value ~= "always" and value ~= "client" then
+      binding.fail("the field 'upstream_dnssec' of setup is '%s'; give \"always\" or \"client\"", tostring(value))
     elseif type(value) ~= type(settings[name]) then
       binding.fail("the field '%s' of setup is a %s; give a %s", name, type(value), type(settings[name]))
     end
@@ -109,6 +114,16 @@ function binding.check_tag(tag)
   end
 end
 
+-- Returns false if the library is too old to have the option.
+local function has_option(library, settings, option)
+  local cache = ffi.new("larder_cache*[1]")
+  -- binding.open() reports a cache that cannot be opened.
+  if library.larder_open(settings.dir ~= "" and settings.dir or nil, cache) ~= binding.OK then return true end
+  local status = library.larder_set_option(cache[0], option, 1)
+  library.larder_close(cache[0])
+  return status == binding.OK
+end
+
 -- Loads liblarder. It stays loaded for as long as the caller keeps the result.
 function binding.load(settings)
   local loaded, library = pcall(ffi.load, settings.library)
@@ -118,6 +133,8 @@ function binding.load(settings)
     binding.fail("'%s' is another library; give the path of liblarder.so", settings.library)
   elseif (settings.serve_stale > 0 or settings.ecs) and not pcall(function() return library.larder_find end) then
     binding.fail("'%s' is too old for serve_stale and ecs; upgrade it, or remove those fields", settings.library)
+  elseif settings.upstream_dnssec == "client" and not has_option(library, settings, binding.PASS_DNSSEC_OK) then
+    binding.fail("'%s' is too old for upstream_dnssec; upgrade it, or remove that field", settings.library)
   end
   return library
 end
@@ -132,6 +149,7 @@ function binding.open(library, settings)
   library.larder_set_tag(cache[0], settings.tag)
   if settings.serve_stale > 0 then library.larder_set_option(cache[0], binding.SERVE_STALE, settings.serve_stale) end
   if settings.ecs then library.larder_set_option(cache[0], binding.CLIENT_SUBNETS, 1) end
+  if settings.upstream_dnssec == "client" then library.larder_set_option(cache[0], binding.PASS_DNSSEC_OK, 1) end
   return cache[0]
 end
 

@@ -44,17 +44,21 @@ class Dumper {
     }
     if (unbounds_ > 0)
       program::log("left out {} of Unbound's, which only text and JSON can mark", entries_text(unbounds_));
+    if (without_do_ > 0)
+      program::log("left out {} for queries without DO, which only text and JSON can mark", entries_text(without_do_));
     if (unreadable_ > 0) program::log("left out {} with malformed records", entries_text(unreadable_));
     return unreadable_ == 0 ? Exit::yes : Exit::no;
   }
 
  private:
-  // A wire dump cannot mark an answer as stale, tagged or private to Unbound, so a load would take it for an ordinary
-  // one.
+  // A wire dump cannot mark an answer as stale, tagged, without DO or private to Unbound, so a load would take it for
+  // an ordinary one.
   void write_message(const CachedAnswer& cached, Time now) {
     if (!cached.answer.fresh_at(now)) return;
     if (cached.is_unbound_entry) {
       ++unbounds_;
+    } else if (cached.key.variant.without_do) {
+      ++without_do_;
     } else if (!cached.key.variant.tag.empty() && !is_of_one_tag_) {
       ++tagged_;
     } else if (const Bytes response = cached.response(now); response.empty()) {
@@ -69,6 +73,7 @@ class Dumper {
   bool is_of_one_tag_;
   std::uint64_t tagged_ = 0;
   std::uint64_t unbounds_ = 0;
+  std::uint64_t without_do_ = 0;
   std::uint64_t unreadable_ = 0;
 };
 

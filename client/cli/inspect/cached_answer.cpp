@@ -41,6 +41,7 @@ std::optional<DecodedAnswer> CachedAnswer::decoded(Time now) const {
                        .tag = std::string(key.variant.tag),
                        .subnet_scope = key.variant.subnet_scope,
                        .subnet = key.variant.subnet,
+                       .without_do = key.variant.without_do,
                        .is_unbound_entry = is_unbound_entry,
                        .rcode = answer.rcode,
                        .authentic = answer.authentic,

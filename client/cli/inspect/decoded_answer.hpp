@@ -31,6 +31,7 @@ struct DecodedAnswer {
   std::string tag;
   dns::SubnetScope subnet_scope = dns::SubnetScope::no_subnet;
   dns::Subnet subnet;
+  bool without_do = false;        // See dns::Variant.
   bool is_unbound_entry = false;  // The entry is private to Unbound, which has yet to validate it.
 
   dns::Rcode rcode = dns::Rcode::noerror;

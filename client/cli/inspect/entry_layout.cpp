@@ -74,8 +74,9 @@ class FieldSplitter {
     if (variant_bytes == 0) return;
     const std::string subnet_scope = subnet_scope_text(variant.subnet_scope, variant.subnet);
     cut(1, "variant",
-        fmt::format("{}, {}, {}", variant.checking_disabled ? "CD" : "no CD", variant.tag.empty() ? "no tag" : "a tag",
-                    subnet_scope.empty() ? "no subnet" : "subnet " + subnet_scope));
+        fmt::format(
+            "{}, {}, {}{}", variant.checking_disabled ? "CD" : "no CD", variant.tag.empty() ? "no tag" : "a tag",
+            subnet_scope.empty() ? "no subnet" : "subnet " + subnet_scope, variant.without_do ? ", without DO" : ""));
     cut(variant_bytes - 1 - variant.tag.size(), "subnet", subnet_text(variant.subnet));
     cut(variant.tag.size(), "tag", quote(variant.tag));
   }

@@ -41,7 +41,7 @@ std::vector<dns::Variant> RemoteCache::variants_for(const dns::Query& query) con
     variants.push_back(variant);
     return false;
   };
-  dns::for_each_variant(cache_, query.checking_disabled(), query.subnet, dns::ScopeList::Candidates::all(), add);
+  dns::for_each_variant(cache_, cache_.variant_of(query), query.subnet, dns::ScopeList::Candidates::all(), add);
   return variants;
 }
 

@@ -115,7 +115,7 @@ inline arena::LookupPrefetcher AnswerCache::begin(Lookup& lookup) noexcept {
   lookup.has_stale = false;
   const SubnetScope subnet_scope =
       uses_subnet(settings_, lookup.subnet) ? SubnetScope::scope_list : SubnetScope::no_subnet;
-  lookup.key.assign(lookup.query, {lookup.query.checking_disabled(), settings_.tag, subnet_scope});
+  lookup.key.assign(lookup.query, settings_.variant_of(lookup.query).with(subnet_scope));
   lookup.hash = handle_.hash(lookup.key.bytes());
   return arena::LookupPrefetcher(lookup.hash);
 }
@@ -132,7 +132,8 @@ inline void AnswerCache::finish(Lookup& lookup, const arena::LookupPrefetcher& p
 }
 
 bool AnswerCache::search_variants(Lookup& lookup, Time now, Staleness staleness) noexcept {
-  return scope_lists_.for_each_variant(lookup.query, lookup.subnet, now, [&](const Variant& variant) {
+  const Variant base = settings_.variant_of(lookup.query);
+  return scope_lists_.for_each_variant(lookup.query, base, lookup.subnet, now, [&](const Variant& variant) {
     lookup.key.assign(lookup.query, variant);
     lookup.hash = handle_.hash(lookup.key.bytes());
     const arena::Entry* entry = handle_.find(lookup.key.bytes(), lookup.hash, now);
@@ -172,7 +173,7 @@ bool AnswerCache::write_general_reply(Lookup& lookup, const Answer& answer, std:
                                       bool stale) noexcept {
   ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
   options.stale = stale;
-  if (settings_.subnets) options.scope = std::max(scope, lookup.least_scope);
+  if (settings_.subnets) options.scope = reply_scope(lookup.query, std::max(scope, lookup.least_scope));
   // write_reply() finds that an answer is malformed only after it has written part of the reply. That must not destroy
   // the caller's query, so the reply is then built elsewhere and copied.
   const MutableBytes out = lookup.out_holds_query
@@ -184,8 +185,11 @@ bool AnswerCache::write_general_reply(Lookup& lookup, const Answer& answer, std:
 }
 
 Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subnet) noexcept {
-  return {handle_.epoch(), query.checking_disabled(), dnssec_level_of(query),
-          settings_.subnets ? subnet : std::nullopt};
+  return {.epoch = handle_.epoch(),
+          .checking_disabled = query.checking_disabled(),
+          .asked = dnssec_level_of(query),
+          .subnet = settings_.subnets ? subnet : std::nullopt,
+          .without_do = settings_.variant_of(query).without_do};
 }
 
 SubnetFallback AnswerCache::check_subnet(const Subnet& sent, Bytes response, Time received_at) {
@@ -203,8 +207,22 @@ Stored AnswerCache::store(const Ticket& ticket, Bytes response, Time received_at
 
 Stored AnswerCache::store(Bytes response, Time received_at) {
   const Encoded& encoded = encoder_.encode(response, DnssecLevel::ad_bit, storing_policy(), received_at);
-  const Ticket ticket{handle_.epoch(), encoded.query.checking_disabled(), DnssecLevel::ad_bit, encoded.query.subnet};
-  return insert(ticket, encoded, received_at);
+  Ticket echoed = ticket(encoded.query);
+  echoed.subnet = encoded.query.subnet;
+  return insert(echoed, encoded, received_at);
+}
+
+bool AnswerCache::store_unfinished(const Ticket& ticket, const Encoded& unfinished, Time received_at) {
+  Answer answer = unfinished.answer();
+  if (unfinished.cacheability != Cacheability::no_soa || answer.rcode != Rcode::noerror || answer.ttl == 0)
+    return false;
+  answer.stale_seconds = storing_policy().stale_seconds;
+  std::vector<std::uint8_t> value(Answer::kMaxFieldBytes + answer.errors.size() + answer.records.size());
+  Encoded kept = unfinished;
+  kept.cacheability = Cacheability::cacheable;
+  kept.value = {value.data(), copy_bytes(answer.write_fields(value.data()), answer.records)};
+  kept.discard_at = answer.expires_at + answer.stale_seconds;
+  return insert(ticket, kept, received_at).queued;
 }
 
 Stored AnswerCache::insert(const Ticket& ticket, const Encoded& encoded, Time now) {
@@ -223,10 +241,9 @@ Stored AnswerCache::insert(const Ticket& ticket, const Encoded& encoded, Time no
 
 // Erases the older answers that would hide this one from the client that asked, or come back stale in its place.
 void AnswerCache::erase_superseded(const Ticket& ticket, const Stored& stored, Time now) {
-  Query query = stored.encoded.query;
-  query.flags = ticket.checking_disabled ? flag::kCheckingDisabled : 0;
+  const Query& query = stored.encoded.query;
   const Key own_key(query, stored.variant);
-  scope_lists_.for_each_variant(query, ticket.subnet, now, [&](const Variant& variant) {
+  scope_lists_.for_each_variant(query, stored.variant, ticket.subnet, now, [&](const Variant& variant) {
     const Key key(query, variant);
     const bool is_own = same_bytes(key.bytes(), own_key.bytes());
     const arena::Entry* entry = is_own && stored.queued ? nullptr : handle_.find(key.bytes(), now);

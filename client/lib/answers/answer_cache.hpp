@@ -38,6 +38,9 @@ class AnswerCache {
   Stored store(const Ticket& ticket, Bytes response, Time received_at);
   // Stores a response that has no ticket. CD, DO and the subnet are as the response echoes them, and AD is believed.
   Stored store(Bytes response, Time received_at);
+  // Stores what store() has just turned down as a chain of aliases with no end. It is for a caller that follows the
+  // chain itself. Returns whether the answer was queued.
+  bool store_unfinished(const Ticket& ticket, const Encoded& unfinished, Time received_at);
 
   // These two throw if a setting is out of range, and then change nothing.
   void configure(Settings settings);

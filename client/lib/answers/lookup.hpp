@@ -30,6 +30,12 @@ struct Settings {
   std::uint8_t max_ipv6_length = 56;
   // One name and type may have answers for this many subnets.
   std::uint16_t max_subnets = 100;
+
+  // Returns the variant that answers a query, apart from any subnet.
+  [[nodiscard]] Variant variant_of(const Query& query) const noexcept {
+    return {
+        .checking_disabled = query.checking_disabled(), .tag = tag, .without_do = passes_dnssec_ok && !query.dnssec_ok};
+  }
 };
 
 // One query on its way through AnswerCache::answer().
@@ -70,6 +76,7 @@ struct Ticket {
   std::optional<Subnet> subnet;  // This is the subnet that goes upstream.
   SubnetFallback fallback = SubnetFallback::none;
   bool second_hand = false;  // The response is from another host's cache, so `min_ttl` must not raise its TTLs again.
+  bool without_do = false;   // The answer is stored as Variant::without_do.
 };
 
 // What became of a response that was given to AnswerCache::store().

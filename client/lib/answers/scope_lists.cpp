@@ -2,8 +2,9 @@
 
 namespace larder::dns {
 
-ScopeList::Candidates ScopeLists::candidates_for(const Query& query, const Subnet& source, Time now) noexcept {
-  const Key key(query, list_variant(query.checking_disabled()));
+ScopeList::Candidates ScopeLists::candidates_for(const Query& query, const Variant& base, const Subnet& source,
+                                                 Time now) noexcept {
+  const Key key(query, base.with(SubnetScope::scope_list));
   const arena::KeyHash hash = handle_.hash(key.bytes());
   const arena::Entry* list = handle_.find(key.bytes(), hash, now);
   if (list == nullptr) return {};
@@ -14,7 +15,7 @@ ScopeList::Candidates ScopeLists::candidates_for(const Query& query, const Subne
 // A full list refuses the new subnet and evicts none. So when several workers race, all of them stop as soon as one has
 // filled the list, and it overshoots the limit by little.
 bool ScopeLists::add(const Encoded& encoded, const Variant& variant, arena::Epoch epoch, Time now) {
-  const Key key(encoded.query, list_variant(variant.checking_disabled));
+  const Key key(encoded.query, variant.with(SubnetScope::scope_list));
   const Seconds stale_seconds = encoded.answer().stale_seconds;
   ScopeList list;
   if (const arena::Entry* entry = handle_.find(key.bytes(), now)) {
@@ -28,8 +29,7 @@ bool ScopeLists::add(const Encoded& encoded, const Variant& variant, arena::Epoc
   while (!list.contains(member) && list.size() >= settings_.max_subnets) {
     const std::optional<ScopeList::Member> expired = list.take_expired(now);
     if (!expired) return false;
-    handle_.erase(
-        Key(encoded.query, {variant.checking_disabled, variant.tag, expired->subnet_scope, expired->subnet}).bytes());
+    handle_.erase(Key(encoded.query, variant.with(expired->subnet_scope, expired->subnet)).bytes());
   }
   list.put(member);
   queued.discard_at = list.last_expiry() + stale_seconds;

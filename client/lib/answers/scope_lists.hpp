@@ -14,16 +14,13 @@ class ScopeLists {
 
   ScopeLists(cache::Handle& handle, const Settings& settings) : handle_(handle), settings_(settings) {}
 
-  [[nodiscard]] Variant list_variant(bool checking_disabled) const noexcept {
-    return {checking_disabled, settings_.tag, SubnetScope::scope_list};
-  }
-
   // Does what dns::for_each_variant() does, for the subnets that the query's name has answers for.
   template <typename Visitor>
-  bool for_each_variant(const Query& query, const std::optional<Subnet>& source, Time now, const Visitor& visitor) {
+  bool for_each_variant(const Query& query, const Variant& base, const std::optional<Subnet>& source, Time now,
+                        const Visitor& visitor) {
     const auto candidates =
-        uses_subnet(settings_, source) ? candidates_for(query, *source, now) : ScopeList::Candidates{};
-    return dns::for_each_variant(settings_, query.checking_disabled(), source, candidates, visitor);
+        uses_subnet(settings_, source) ? candidates_for(query, base, *source, now) : ScopeList::Candidates{};
+    return dns::for_each_variant(settings_, base, source, candidates, visitor);
   }
 
   // Adds the subnet of an answer that is about to be inserted. Returns false if the name has as many subnets as the
@@ -37,7 +34,8 @@ class ScopeLists {
     Time discard_at = 0;
   };
 
-  [[nodiscard]] ScopeList::Candidates candidates_for(const Query& query, const Subnet& source, Time now) noexcept;
+  [[nodiscard]] ScopeList::Candidates candidates_for(const Query& query, const Variant& base, const Subnet& source,
+                                                     Time now) noexcept;
 
   cache::Handle& handle_;
   const Settings& settings_;

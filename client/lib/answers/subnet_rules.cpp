@@ -12,6 +12,14 @@ constexpr std::array kNonPublic = {
     Subnet{ipv4, 16, {192, 168}},  Subnet{ipv4, 10, {100, 64}},
     Subnet{ipv4, 16, {169, 254}},  Subnet{ipv6, 7, {0xfc}},
     Subnet{ipv6, 10, {0xfe, 0x80}}};
+// No client on the Internet has these either. They are reserved or multicast, and ::/8 has the IPv4-mapped addresses.
+constexpr std::array kReserved = {Subnet{ipv4, 8, {0}}, Subnet{ipv4, 3, {224}}, Subnet{ipv6, 8, {0}},
+                                  Subnet{ipv6, 8, {0xff}}};
+
+bool is_routable(const Subnet& subnet) noexcept {
+  const auto holds_it = [&](const Subnet& network) { return network.contains(subnet); };
+  return std::ranges::none_of(kNonPublic, holds_it) && std::ranges::none_of(kReserved, holds_it);
+}
 
 }  // namespace
 
@@ -22,9 +30,12 @@ std::span<const Subnet> loopback_networks() noexcept { return std::span(kNonPubl
 std::optional<Subnet> upstream_subnet(const Settings& settings, const Query& query, Bytes client_ip) noexcept {
   if (!settings.subnets || (!query.subnet && client_ip.empty())) return std::nullopt;
   const Subnet whole = query.subnet ? *query.subnet : Subnet::of(client_ip, 128);
-  const auto holds_it = [&](const Subnet& network) { return whole.cut_to(network.length) == network; };
-  if (!query.subnet && std::ranges::any_of(kNonPublic, holds_it)) return std::nullopt;
+  if (!is_routable(whole)) return std::nullopt;
   return whole.cut_to(whole.family == ipv4 ? settings.max_ipv4_length : settings.max_ipv6_length);
+}
+
+std::uint8_t reply_scope(const Query& query, std::uint8_t scope) noexcept {
+  return scope == 0 && query.subnet && !is_routable(*query.subnet) ? query.subnet->length : scope;
 }
 
 SubnetFallback subnet_fallback_for(Rcode rcode) noexcept {

@@ -16,9 +16,13 @@ namespace larder::dns {
 }
 
 // Returns the subnet that goes upstream for a client (RFC 7871 section 7.1). That is the query's own, or else that of
-// `client_ip` if it is public. `client_ip` has 4 or 16 bytes, or none.
+// `client_ip`, and none if it is not public (section 11.3). `client_ip` has 4 or 16 bytes, or none.
 [[nodiscard]] std::optional<Subnet> upstream_subnet(const Settings& settings, const Query& query,
                                                     Bytes client_ip) noexcept;
+
+// Returns the scope for a reply whose answer has `scope`. The answer to a subnet that was kept from the upstream gets
+// that subnet's length, so that a cache further down does not give it to public subnets.
+[[nodiscard]] std::uint8_t reply_scope(const Query& query, std::uint8_t scope) noexcept;
 
 // Returns what an upstream's rcode says of the subnet that it was sent.
 [[nodiscard]] SubnetFallback subnet_fallback_for(Rcode rcode) noexcept;
@@ -27,14 +31,13 @@ namespace larder::dns {
 // lacks the option is never used, since a forged one would match the open query of any subnet (RFC 7871 section 11.2).
 [[nodiscard]] SubnetFallback subnet_fallback_for(const Subnet& sent, const Encoded& encoded) noexcept;
 
-// Calls `visitor(variant)` for each variant that may serve a client at `source`, from the narrowest to the widest (RFC
-// 7871 section 7.3.2). It skips subnets that are not among the candidates, and stops when the visitor returns true.
+// Calls `visitor(variant)` for each variant of `base` that may serve a client at `source`, from the narrowest to the
+// widest (RFC 7871 section 7.3.2). It skips subnets that are not among the candidates, and stops when the visitor
+// returns true.
 template <typename Visitor>
-bool for_each_variant(const Settings& settings, bool checking_disabled, const std::optional<Subnet>& source,
+bool for_each_variant(const Settings& settings, const Variant& base, const std::optional<Subnet>& source,
                       const ScopeList::Candidates& candidates, const Visitor& visitor) {
-  const auto visit = [&](SubnetScope scope, const Subnet& subnet = {}) {
-    return visitor(Variant{checking_disabled, settings.tag, scope, subnet});
-  };
+  const auto visit = [&](SubnetScope scope, const Subnet& subnet = {}) { return visitor(base.with(scope, subnet)); };
   if (!uses_subnet(settings, source)) {
     return visit(SubnetScope::no_subnet) || (settings.subnets && visit(SubnetScope::everyone));
   }
@@ -47,7 +50,7 @@ bool for_each_variant(const Settings& settings, bool checking_disabled, const st
 
 // Returns the variant under which to store a response that has this scope length (RFC 7871 section 7.3.1).
 [[nodiscard]] inline Variant variant_for(const Settings& settings, const Ticket& ticket, std::uint8_t scope) noexcept {
-  Variant variant{ticket.checking_disabled, settings.tag};
+  Variant variant{.checking_disabled = ticket.checking_disabled, .tag = settings.tag, .without_do = ticket.without_do};
   if (ticket.fallback == SubnetFallback::unsupported) variant.subnet_scope = SubnetScope::everyone;
   if (!ticket.subnet || ticket.subnet->length == 0) return variant;
   const Subnet& source = *ticket.subnet;

@@ -7,18 +7,21 @@
 
 namespace larder::dns {
 
-Query upstream_query(Query query, const std::optional<Subnet>& subnet) noexcept {
-  query.flags = flag::kRecursionDesired | (query.flags & flag::kCheckingDisabled);
-  query.has_edns = query.dnssec_ok = true;
+Query upstream_query(const Settings& settings, Query query, const std::optional<Subnet>& subnet) noexcept {
+  query.dnssec_ok = !settings.variant_of(query).without_do;
+  // Without DO, it takes AD to learn whether the upstream has validated the answer (RFC 6840 section 5.7).
+  query.flags =
+      flag::kRecursionDesired | (query.flags & flag::kCheckingDisabled) | (query.dnssec_ok ? 0 : flag::kAuthenticData);
+  query.has_edns = true;
   query.udp_bytes = kDefaultUdpBytes;
   query.subnet = subnet;
   return query;
 }
 
-MissKey::MissKey(const Query& query, const std::optional<Subnet>& subnet, std::string_view tag, arena::Epoch epoch,
+MissKey::MissKey(const Settings& settings, const Query& query, const std::optional<Subnet>& subnet, arena::Epoch epoch,
                  std::uint64_t upstreams) noexcept {
   const SubnetScope scope = subnet ? SubnetScope::exact_subnet : SubnetScope::no_subnet;
-  const Key key(query, {query.checking_disabled(), tag, scope, subnet.value_or(Subnet{})});
+  const Key key(query, settings.variant_of(query).with(scope, subnet.value_or(Subnet{})));
   std::uint8_t* to = copy_bytes(bytes_.data(), object_bytes(upstreams));
   size_ = copy_bytes(copy_bytes(to, object_bytes(epoch)), key.bytes()) - bytes_.data();
 }

@@ -13,6 +13,7 @@ constexpr std::uint8_t kWideType = 0xfe;
 constexpr std::uint8_t kCheckingDisabledBit = 1;
 constexpr std::uint8_t kHasTagBit = 2;
 constexpr unsigned kSubnetScopeShift = 2;
+constexpr std::uint8_t kWithoutDoBit = 0x20;
 
 bool has_subnet(SubnetScope subnet_scope) noexcept {
   return subnet_scope == SubnetScope::subnet || subnet_scope == SubnetScope::exact_subnet;
@@ -37,9 +38,9 @@ std::uint8_t* write_type(std::uint8_t* to, Type type) noexcept {
 }
 
 std::uint8_t* write_variant(std::uint8_t* to, const Variant& variant) noexcept {
-  const auto first = static_cast<std::uint8_t>((variant.checking_disabled ? kCheckingDisabledBit : 0) |
-                                               (variant.tag.empty() ? 0 : kHasTagBit) |
-                                               static_cast<unsigned>(variant.subnet_scope) << kSubnetScopeShift);
+  const auto first = static_cast<std::uint8_t>(
+      (variant.checking_disabled ? kCheckingDisabledBit : 0) | (variant.tag.empty() ? 0 : kHasTagBit) |
+      (variant.without_do ? kWithoutDoBit : 0) | static_cast<unsigned>(variant.subnet_scope) << kSubnetScopeShift);
   if (first == 0) return to;
   *to++ = first;
   if (has_subnet(variant.subnet_scope)) to = variant.subnet.write(to);
@@ -50,7 +51,10 @@ std::optional<Variant> parse_variant(Bytes rest) noexcept {
   if (rest.empty()) return Variant{};
   const std::uint8_t first = rest[0];
   rest = rest.subspan(1);
-  Variant variant{(first & kCheckingDisabledBit) != 0, {}, static_cast<SubnetScope>(first >> kSubnetScopeShift)};
+  // A bit that this version does not know makes the scope too large.
+  Variant variant{.checking_disabled = (first & kCheckingDisabledBit) != 0,
+                  .subnet_scope = static_cast<SubnetScope>((first & ~kWithoutDoBit) >> kSubnetScopeShift),
+                  .without_do = (first & kWithoutDoBit) != 0};
   if (first == 0 || variant.subnet_scope > SubnetScope::scope_list) return std::nullopt;
   if (has_subnet(variant.subnet_scope)) {
     const std::optional<Subnet> subnet = Subnet::take(rest);

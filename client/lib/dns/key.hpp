@@ -31,6 +31,12 @@ struct Variant {
   std::string_view tag;  // It has at most kMaxTagBytes.
   SubnetScope subnet_scope = SubnetScope::no_subnet;
   Subnet subnet;  // Only the scopes `subnet` and `exact_subnet` have one.
+  // It was fetched without DO, for handles that pass each client's DO bit on, and serves only their queries without DO.
+  bool without_do = false;
+
+  [[nodiscard]] Variant with(SubnetScope new_scope, const Subnet& new_subnet = {}) const noexcept {
+    return {checking_disabled, tag, new_scope, new_subnet, without_do};
+  }
 
   // Returns the scope length for a reply's subnet option. An exact subnet gets the longest, so that a cache further
   // down does not give its answer to every client within it.

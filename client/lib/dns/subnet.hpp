@@ -20,6 +20,10 @@ struct Subnet {
   [[nodiscard]] static Subnet of(Bytes ip, unsigned length) noexcept;
   // Shortens the subnet. One that is already short enough stays as it is.
   [[nodiscard]] Subnet cut_to(unsigned new_length) const noexcept;
+  [[nodiscard]] bool contains(const Subnet& other) const noexcept {
+    // Most calls end at the first byte, which is far cheaper than cutting the subnet.
+    return (length < 8 || address[0] == other.address[0]) && other.cut_to(length) == *this;
+  }
   [[nodiscard]] unsigned max_length() const noexcept { return family == Family::ipv4 ? 32 : 128; }
   [[nodiscard]] Bytes significant_bytes() const noexcept { return {address.data(), (length + 7U) / 8}; }
   bool operator==(const Subnet&) const = default;

@@ -25,12 +25,13 @@ end
 local function action_code_generator(settings)
   local prelude = ([[
     local binding = loadstring(%q, "=larder/binding.lua")()
-    local settings = { dir = %q, library = %q, tag = %q, serve_stale = %d, ecs = %s,
+    local settings = { dir = %q, library = %q, tag = %q, serve_stale = %d, ecs = %s, upstream_dnssec = %q,
                        miss_label = %q, pool_label = %q, down_label = %q }
     local load_request = loadstring(%q, "=larder/dnsdist/request.lua")
     local actions = loadstring(%q, "=larder/dnsdist/thread.lua")(binding, settings, load_request)
   ]]):format(read(here .. "../binding.lua"), settings.dir, settings.library, settings.tag, settings.serve_stale,
-    tostring(settings.ecs), MISS_LABEL, POOL_LABEL, DOWN_LABEL, read(here .. "request.lua"), read(here .. "thread.lua"))
+    tostring(settings.ecs), settings.upstream_dnssec, MISS_LABEL, POOL_LABEL, DOWN_LABEL,
+    read(here .. "request.lua"), read(here .. "thread.lua"))
   return function(name, ...)
     local arguments = {}
     for i, argument in ipairs({ ... }) do arguments[i] = ("%q"):format(argument) end
@@ -157,7 +158,8 @@ end
 
 local larder = {}
 
--- Installs the cache. `given` is a table with the optional fields dir, library, tag, serve_stale and ecs.
+-- Installs the cache. `given` is a table with the optional fields dir, library, tag, serve_stale, ecs and
+-- upstream_dnssec.
 function larder.setup(given)
   local settings = binding.settings(given, here .. "../")
   if package.loaded.liblarder then binding.fail("setup was called twice; remove one of the lines") end

@@ -161,7 +161,7 @@ end
 
 local larder = {}
 
--- Installs the cache. `given` is a table with the optional fields dir, library, tag and serve_stale.
+-- Installs the cache. `given` is a table with the optional fields dir, library, tag, serve_stale and upstream_dnssec.
 function larder.setup(given)
   local settings = binding.settings(given, here .. "../")
   if package.loaded["kres_modules.larder"] then binding.fail("setup was called twice; remove one of the lines") end

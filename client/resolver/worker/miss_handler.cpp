@@ -60,15 +60,14 @@ void MissHandler::refresh(const dns::Lookup& lookup) {
 }
 
 std::string MissHandler::key_of(const dns::Query& query, const std::optional<dns::Subnet>& subnet, const Route& route) {
-  const dns::MissKey key(query, subnet, cache_.settings().tag, cache_.handle().epoch(), route.upstreams_id);
+  const dns::MissKey key(cache_.settings(), query, subnet, cache_.handle().epoch(), route.upstreams_id);
   return std::string(as_text(key.bytes()));
 }
 
 PendingQuery& MissHandler::open(std::string key, const dns::Query& query, const std::optional<dns::Subnet>& subnet,
                                 const Route& route) {
-  PendingQuery& pending = table_.open(std::move(key), route, dns::upstream_query(query, subnet));
+  PendingQuery& pending = table_.open(std::move(key), route, dns::upstream_query(cache_.settings(), query, subnet));
   pending.ticket = cache_.ticket(pending.query, subnet);
-  pending.ticket.asked = dns::DnssecLevel::dnssec;
   for (AnswerSource* source : sources_) source->prepare(pending);
   needs_flush_ = true;
   return pending;

@@ -21,7 +21,7 @@ class MissReplies {
   bool send_answer(const Waiter& waiter, const dns::Answer& answer, std::uint8_t scope, Time now, ReplySource source) {
     dns::ReplyOptions options = reply_options(waiter.client, subnets_);
     options.rotation = random_.next();
-    if (options.scope) options.scope = scope;
+    if (options.scope) options.scope = dns::reply_scope(waiter.query, scope);
     return send(waiter, dns::write_reply(waiter.query, answer, now, options, buffer_), source);
   }
   // The reply carries `errors`, which are EDNS options in wire form, and then `error`.

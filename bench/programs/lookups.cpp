@@ -15,7 +15,8 @@ namespace {
 
 // A survey keeps at most this many entries, which is still far more than any CPU's caches hold.
 constexpr std::uint64_t kMaxSurveyed = 4'000'000;
-// Every reply's ID and size are checked. In one burst out of this many, every byte is.
+// Every reply's ID and size are checked. In one burst out of this many, every byte is. So is every byte of a
+// reply whose names are compressed to another size than the response's.
 constexpr std::uint64_t kFullCheckEvery = 8;
 
 // Returns 0, in a way that makes the CPU wait for `value`. That stops it from overlapping two lookups.
@@ -46,7 +47,9 @@ Figures LookupTimer::survey(const std::string& directory) {
   arena::Walker(*handle.arena()).for_each([&](const arena::Walker::Visit& visit) {
     if (seen++ % stride != 0) return;
     const auto key = dns::parse_key(visit.entry.key());
-    if (const auto entry = key ? entry_named(text_bytes(key->name)) : std::nullopt) surveyed_.push_back(*entry);
+    if (const auto entry = key ? entry_named(shape_, text_bytes(key->name), key->type) : std::nullopt) {
+      surveyed_.push_back(*entry);
+    }
   });
   std::ranges::shuffle(surveyed_, std::mt19937_64(random_.next()));
   return Figures().add("entries", seen).add("chosen", surveyed_.size());
@@ -106,9 +109,10 @@ std::size_t LookupTimer::check(bool every_byte) const {
   for (std::size_t i = 0; i < kBurst; ++i) {
     const larder_lookup& lookup = lookups_[i];
     if (lookup.status == LARDER_MISS) continue;
-    if (lookup.status != LARDER_OK || lookup.reply_size != response_bytes(shape_, entries_[i]) ||
+    const bool has_usual_size = lookup.reply_size == response_bytes(shape_, entries_[i]);
+    if (lookup.status != LARDER_OK || (!has_usual_size && !is_realistic(shape_)) ||
         dns::read16(lookup.reply) != dns::read16(lookup.query) ||
-        (every_byte && !is_right_reply(shape_, entries_[i], {lookup.reply, lookup.reply_size}))) {
+        ((every_byte || !has_usual_size) && !is_right_reply(shape_, entries_[i], {lookup.reply, lookup.reply_size}))) {
       throw Error(fmt::format("the reply for entry {} is wrong", entries_[i]));
     }
     ++hits;

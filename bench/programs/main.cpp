@@ -1,14 +1,11 @@
-#include <map>
-
 #include "arena/support/daemon/flags.hpp"
 #include "arena/support/daemon/units.hpp"
 #include "bench/programs/chase.hpp"
+#include "bench/programs/choices.hpp"
 #include "bench/programs/driver.hpp"
-#include "bench/programs/figures.hpp"
 #include "bench/programs/heap.hpp"
 #include "bench/programs/network.hpp"
-#include "bench/simulation/simulation.hpp"
-#include "client/lib/dns/name.hpp"
+#include "bench/programs/simulate.hpp"
 
 namespace larder::bench {
 namespace {
@@ -22,22 +19,7 @@ struct Flags {
   std::size_t capacity = 4'000'000;
   bool small_pages = false;
   std::string size = "64M";
-  std::uint32_t rate = 5000;
-  unsigned turnovers = 12;
-  bool only_recursive = false;
-  EntryNumber entry = 0;
 };
-
-template <typename Choice>
-void add_choice(CLI::App& app, const std::string& flag, Choice& choice, const std::map<std::string, Choice>& choices) {
-  const auto choose = [&choice, choices](const std::string& name) { choice = choices.at(name); };
-  app.add_option_function<std::string>(flag, choose)->check(CLI::IsMember(choices));
-}
-
-void add_shape(CLI::App& app, Shape& shape) {
-  add_choice(app, "--shape", shape,
-             {{"reference", Shape::reference}, {"small", Shape::small}, {"churn", Shape::churn}});
-}
 
 std::unique_ptr<CacheAdapter> open_adapter(const Flags& flags) {
   if (flags.kind == "larder") return open_larder(flags.path);
@@ -70,59 +52,11 @@ void add_cache_commands(CLI::App& app, Flags& flags) {
   chase.callback([&] { chase_pointers(program::parse_size(flags.size)); });
 }
 
-void add_simulation_commands(CLI::App& app, Flags& flags) {
-  CLI::App& fill = *app.add_subcommand("fill", "Fill an arena until its first eviction");
-  fill.add_option("--size", flags.size);
-  add_shape(fill, flags.shape);
-  fill.callback([&] {
-    const FullArena full = fill_until_eviction(flags.shape, program::parse_size(flags.size));
-    Figures()
-        .add("entries", full.entries)
-        .add("arena_bytes", full.arena_bytes)
-        .add("payload_bytes", full.payload_bytes)
-        .add("blob_bytes", full.entry_bytes)
-        .add("index_bytes", full.index_bytes)
-        .print();
-  });
-
-  CLI::App& churning = *app.add_subcommand("churn", "Serve names with short TTLs, on a simulated clock");
-  churning.add_option("--size", flags.size);
-  churning.add_option("--rate", flags.rate, "Queries a simulated second")->check(CLI::PositiveNumber);
-  churning.add_option("--turnovers", flags.turnovers)->check(CLI::PositiveNumber);
-  churning.callback([&] {
-    const ChurnResult churned = churn(program::parse_size(flags.size), flags.rate, flags.turnovers);
-    Figures()
-        .add("seconds", churned.seconds)
-        .add("live_share", churned.live_share)
-        .add("expired_share", churned.expired_share)
-        .add("index_share", churned.index_share)
-        .add("hit_ratio", churned.hit_ratio)
-        .print();
-  });
-
-  CLI::App& real = *app.add_subcommand("real", "Encode recorded responses");
-  real.add_option("file", flags.path, "Responses, each after a 2-byte length")->required();
-  real.add_flag("--recursive", flags.only_recursive, "Only those from resolvers");
-  real.callback([&] {
-    const RecordedSizes all = encode_recorded(flags.path, flags.only_recursive);
-    Figures().add("entries", all.entries).add("wire_bytes", all.wire_bytes).add("blob_bytes", all.entry_bytes).print();
-  });
-
-  CLI::App& name = *app.add_subcommand("name", "Print an entry's name");
-  name.add_option("entry", flags.entry)->required();
-  name.callback([&] {
-    std::array<std::uint8_t, kQueryRoom> query;
-    write_query(flags.shape, flags.entry, query.data());
-    fmt::print("{{\"name\": \"{}\"}}\n", dns::name_text(dns::leading_name(Bytes(query).subspan(dns::kHeaderBytes))));
-  });
-}
-
 void add_network_commands(CLI::App& app, LoadOptions& options) {
   CLI::App& load = *app.add_subcommand("load", "Send queries to a port on 127.0.0.1, and check the replies");
   load.add_option("port", options.port)->required();
   add_shape(load, options.shape);
-  add_choice(load, "--order", options.trace.order,
-             {{"sequence", Order::sequence}, {"uniform", Order::uniform}, {"zipf", Order::zipf}});
+  add_order(load, options.trace.order);
   load.add_option("--first", options.trace.first, "The first entry of the range to ask about");
   load.add_option("--names", options.trace.names, "The size of that range")->required()->check(CLI::PositiveNumber);
   load.add_option("--one-time", options.trace.one_time_share, "The share of queries for names that never recur");
@@ -148,7 +82,7 @@ int run_bench(int argc, char** argv) {
   app.require_subcommand(1);
   Flags flags;
   add_cache_commands(app, flags);
-  add_simulation_commands(app, flags);
+  add_simulation_commands(app);
   add_network_commands(app, flags.load);
   return program::parse_flags(app, argc, argv).value_or(0);
 }

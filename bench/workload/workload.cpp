@@ -1,47 +1,27 @@
 #include "bench/workload/workload.hpp"
 
-#include <algorithm>
 #include <array>
 
-#include "bench/workload/split_mix.hpp"
-#include "client/lib/dns/name.hpp"
+#include "bench/workload/labels.hpp"
+#include "bench/workload/realistic.hpp"
+#include "bench/workload/records.hpp"
 
 namespace larder::bench {
 namespace {
 
 constexpr std::size_t kMaxRecords = 4;
-constexpr std::size_t kSerialLetters = 8;  // The start of the second label spells the scrambled entry number.
-constexpr std::string_view kAlphabet = "abcdefghijklmnopqrstuvwxyz234567";
-constexpr std::array<std::string_view, 4> kTopLabels = {"\3com", "\3com", "\3net", "\3org"};
 constexpr std::array<Seconds, 8> kChurnTtls = {20, 30, 60, 60, 120, 300, 3600, 86400};
-
-constexpr std::uint64_t kSerialMask = (std::uint64_t{1} << 40) - 1;
-constexpr std::uint64_t kMultiplier = 0x9e3779b97f;
-constexpr std::uint64_t kInverse = [] {
-  std::uint64_t inverse = kMultiplier;
-  for (int step = 0; step < 5; ++step) inverse *= 2 - kMultiplier * inverse;  // This is Newton's method.
-  return inverse;
-}();
-
-// Permutes the 40-bit numbers. Calling it with the inverse multiplier undoes that.
-constexpr std::uint64_t scramble(std::uint64_t bits, std::uint64_t multiplier) noexcept {
-  for (int round = 0; round < 3; ++round) bits = (bits ^ bits >> 20) * multiplier & kSerialMask;
-  return bits ^ bits >> 20;
-}
-static_assert(scramble(scramble(123456789, kMultiplier), kInverse) == 123456789);
 
 // Describes an entry's name and records. Their bytes are drawn afterwards from `random`.
 struct EntrySpec {
   SplitMix random;
-  std::size_t host_letters;
-  std::size_t domain_letters;
+  Labels labels;
   dns::Type type = dns::Type::a;
   Seconds ttl = 3600;
   std::size_t records = 1;
   std::array<std::size_t, kMaxRecords> data_bytes{4};
 
-  EntrySpec(Shape shape, EntryNumber entry) noexcept
-      : random(entry), host_letters(3 + random.below(6)), domain_letters(kSerialLetters + random.below(9)) {
+  EntrySpec(Shape shape, EntryNumber entry) noexcept : random(entry), labels(random) {
     const std::uint64_t percentile = random.below(100);
     const std::uint64_t bits = random.next();
     if (shape == Shape::small) return;
@@ -54,29 +34,21 @@ struct EntrySpec {
     }
   }
 
-  [[nodiscard]] std::size_t name_bytes() const noexcept { return host_letters + domain_letters + 7; }
+  [[nodiscard]] std::size_t name_bytes() const noexcept { return labels.host_letters + labels.domain_letters + 7; }
   [[nodiscard]] std::size_t payload() const noexcept {
     return name_bytes() + data_bytes[0] + data_bytes[1] + data_bytes[2] + data_bytes[3];
   }
 };
 
-std::uint8_t* write_letters(std::uint8_t* out, std::uint64_t bits, std::size_t count) noexcept {
-  for (std::size_t i = 0; i < 8; ++i) out[i] = kAlphabet[bits >> 5 * i & 31];
-  return out + count;
-}
-
-std::uint8_t* write_question(EntrySpec& spec, EntryNumber entry, std::uint16_t flags, std::size_t answers,
-                             std::uint8_t* out) noexcept {
+std::uint8_t* write_header(EntryNumber entry, std::uint16_t flags, std::size_t answers, std::uint8_t* out) noexcept {
   for (const std::size_t word : std::array<std::size_t, 6>{entry, flags, 1, answers, 0, 1}) {
     out = dns::write16(out, word);
   }
-  *out++ = static_cast<std::uint8_t>(spec.host_letters);
-  out = write_letters(out, spec.random.next(), spec.host_letters);
-  *out++ = static_cast<std::uint8_t>(spec.domain_letters);
-  out = write_letters(out, scramble(entry, kMultiplier), kSerialLetters);
-  out = write_letters(out, spec.random.next(), spec.domain_letters - kSerialLetters);
-  out = copy_bytes(out, text_bytes(kTopLabels[spec.random.below(kTopLabels.size())]));
-  *out++ = 0;
+  return out;
+}
+
+std::uint8_t* write_question(EntrySpec& spec, EntryNumber entry, std::uint8_t* out) noexcept {
+  out = write_top_label(spec.random, spec.labels.write(entry, spec.random, out));
   return dns::write16(dns::write16(out, static_cast<std::size_t>(spec.type)), dns::kClassIn);
 }
 
@@ -101,78 +73,62 @@ std::uint8_t* write_opt(std::uint8_t* out) noexcept {
   return dns::write16(dns::write32(out, 0), 0);
 }
 
-// Moves `position` past one record, and returns the record without its owner. Returns nothing if the owner is not
-// `name` or the record is cut short.
-Bytes next_record(Bytes message, Bytes name, std::size_t& position) noexcept {
-  std::array<std::uint8_t, dns::kMaxNameBytes> owner;
-  if (!same_bytes(name, {owner.data(), dns::expand_name(message, position, owner.data())})) return {};
-  const std::size_t start = position;
-  if (start + dns::kRecordFixedBytes > message.size()) return {};
-  position = start + dns::kRecordFixedBytes + dns::read16(&message[start + 8]);
-  return position <= message.size() ? message.subspan(start, position - start) : Bytes{};
-}
-
-bool is_aged_copy(Bytes record, Bytes original) noexcept {
-  return record.size() == original.size() && same_bytes(record.first(4), original.first(4)) &&
-         dns::read32(&record[4]) <= dns::read32(&original[4]) && same_bytes(record.subspan(8), original.subspan(8));
-}
-
 }  // namespace
 
 std::size_t write_query(Shape shape, EntryNumber entry, std::uint8_t* out) noexcept {
+  std::uint8_t* question = write_header(entry, dns::flag::kRecursionDesired, 0, out);
+  if (is_realistic(shape)) return write_opt(realistic::write_question(shape, entry, question)) - out;
   EntrySpec spec(shape, entry);
-  return write_opt(write_question(spec, entry, dns::flag::kRecursionDesired, 0, out)) - out;
+  return write_opt(write_question(spec, entry, question)) - out;
 }
 
 std::size_t write_response(Shape shape, EntryNumber entry, std::uint8_t* out) noexcept {
-  constexpr std::uint16_t kFlags = dns::flag::kResponse | dns::flag::kRecursionDesired | dns::flag::kRecursionAvailable;
+  if (is_realistic(shape)) return realistic::write_response(shape, entry, out);
   EntrySpec spec(shape, entry);
-  std::uint8_t* end = write_question(spec, entry, kFlags, spec.records, out);
+  std::uint8_t* end = write_question(spec, entry, write_header(entry, kResponseFlags, spec.records, out));
   for (std::size_t record = 0; record < spec.records; ++record) end = write_record(spec, record, end);
   return write_opt(end) - out;
 }
 
 std::size_t response_bytes(Shape shape, EntryNumber entry) noexcept {
+  if (is_realistic(shape)) {
+    std::array<std::uint8_t, kResponseRoom> response;
+    return write_response(shape, entry, response.data());
+  }
   const EntrySpec spec(shape, entry);
   return dns::kHeaderBytes + spec.payload() + 4 + spec.records * (2 + dns::kRecordFixedBytes) + kOptBytes;
 }
 
-std::size_t payload_bytes(Shape shape, EntryNumber entry) noexcept { return EntrySpec(shape, entry).payload(); }
-
-bool is_right_reply(Shape shape, EntryNumber entry, Bytes reply) noexcept {
-  constexpr std::uint16_t kChecked = dns::flag::kResponse | dns::flag::kTruncated | dns::flag::kRcode;
-  std::array<std::uint8_t, kResponseRoom> buffer;
-  const Bytes response(buffer.data(), write_response(shape, entry, buffer.data()));
-  const EntrySpec spec(shape, entry);
-  const Bytes question = response.subspan(dns::kHeaderBytes, spec.name_bytes() + 4);
-  const std::size_t first_record = dns::kHeaderBytes + question.size();
-  if (reply.size() < first_record || (dns::read16(&reply[2]) & kChecked) != dns::flag::kResponse ||
-      dns::read16(&reply[6]) != spec.records ||
-      !same_bytes(reply.subspan(dns::kHeaderBytes, question.size()), question)) {
-    return false;
-  }
-  const Bytes name = question.first(spec.name_bytes());
-  std::array<Bytes, kMaxRecords> found;
-  for (std::size_t i = 0, position = first_record; i < spec.records; ++i) found[i] = next_record(reply, name, position);
-  for (std::size_t i = 0, position = first_record; i < spec.records; ++i) {
-    const Bytes original = next_record(response, name, position);
-    if (std::ranges::none_of(found, [&](Bytes record) { return is_aged_copy(record, original); })) return false;
-  }
-  return true;
+std::size_t payload_bytes(Shape shape, EntryNumber entry) noexcept {
+  if (!is_realistic(shape)) return EntrySpec(shape, entry).payload();
+  std::array<std::uint8_t, kResponseRoom> response;
+  const Records records({response.data(), write_response(shape, entry, response.data())});
+  std::size_t bytes = records.name().size();
+  for (const Records::Record& record : records.all()) bytes += record.data_bytes;
+  return bytes;
 }
 
-std::optional<EntryNumber> entry_named(Bytes name) noexcept {
-  if (name.empty() || name.size() < name[0] + 2 + kSerialLetters) return std::nullopt;
-  std::uint64_t serial = 0;
-  for (std::size_t i = 0; i < kSerialLetters; ++i) {
-    const std::uint8_t letter = dns::lower(name[name[0] + 2 + i]);
-    serial |= static_cast<std::uint64_t>((letter >= 'a' ? letter - 'a' : letter - '2' + 26) & 31) << 5 * i;
-  }
-  const EntryNumber entry = scramble(serial, kInverse);
-  std::array<std::uint8_t, kQueryRoom> query;
-  const std::size_t size = write_query(Shape::small, entry, query.data());
-  const Bytes expected(&query[dns::kHeaderBytes], size - dns::kHeaderBytes - 4 - kOptBytes);
-  return std::ranges::equal(name, expected, {}, dns::lower) ? std::optional(entry) : std::nullopt;
+bool is_right_reply(Shape shape, EntryNumber entry, Bytes reply, Seconds stale_ttl) noexcept {
+  std::array<std::uint8_t, kResponseRoom> response;
+  const Records original({response.data(), write_response(shape, entry, response.data())});
+  const Records copy(reply);
+  return copy.is_valid() && copy.is_aged_copy_of(original, stale_ttl);
+}
+
+std::optional<EntryNumber> entry_named(Shape shape, Bytes name, dns::Type type) noexcept {
+  if (is_realistic(shape)) return realistic::entry_named(shape, name, type);
+  const std::optional<EntryNumber> entry = spelled_number(name);
+  if (!entry) return std::nullopt;
+  EntrySpec spec(shape, *entry);
+  std::array<std::uint8_t, kQueryRoom> question;
+  write_question(spec, *entry, question.data());
+  return spec.type == type && dns::same_name(name, {question.data(), spec.name_bytes()}) ? entry : std::nullopt;
+}
+
+std::size_t write_response_to(Shape shape, Bytes name, dns::Type type, std::uint8_t* out) noexcept {
+  if (is_realistic(shape)) return realistic::write_response_to(shape, name, type, out);
+  const std::optional<EntryNumber> entry = entry_named(shape, name, type);
+  return entry ? write_response(shape, *entry, out) : 0;
 }
 
 }  // namespace larder::bench

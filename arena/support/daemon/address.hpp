@@ -1,7 +1,9 @@
 #pragma once
 
+#include <net/if.h>
 #include <netinet/in.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -18,7 +20,8 @@ class Address {
   static constexpr socklen_t kCapacity = sizeof(sockaddr_in6);
 
   // Parses "192.0.2.1:53", "[::1]:53", "[fe80::1%eth0]:53", "localhost:53", or ":53" for every IPv4 address. The port
-  // may be left out if there is a default. No name is ever looked up. Throws an error that quotes malformed text.
+  // may be left out if there is a default. No name is ever looked up, and the interface need not exist yet. Throws an
+  // error that quotes malformed text.
   [[nodiscard]] static Address parse(std::string_view text, std::optional<std::uint16_t> default_port = std::nullopt);
 
   [[nodiscard]] sockaddr* data() noexcept { return &storage_.any; }
@@ -32,21 +35,31 @@ class Address {
     return is_v6() ? Bytes(storage_.v6.sin6_addr.s6_addr) : object_bytes(storage_.v4.sin_addr.s_addr);
   }
   [[nodiscard]] std::string ip_text() const;
+  // Returns "%eth0" or "%2" for an address that is tied to an interface, and otherwise "".
+  [[nodiscard]] std::string scope_text() const;
   [[nodiscard]] std::string text() const;
 
+  // Returns the address to give to connect() or bind() now. An interface gets a new index each time that it is made,
+  // so this looks its name up again. Throws if there is no such interface.
+  [[nodiscard]] Address on_current_interface() const;
+
   bool operator==(const Address& other) const noexcept {
-    return port() == other.port() && same_bytes(ip(), other.ip());
+    return port() == other.port() && same_bytes(ip(), other.ip()) && interface_ == other.interface_ &&
+           (!is_v6() || interface_[0] != 0 || storage_.v6.sin6_scope_id == other.storage_.v6.sin6_scope_id);
   }
 
  private:
+  [[nodiscard]] bool parse_v6(const std::string& host);
+
   union {
     sockaddr_in6 v6;
     sockaddr_in v4;
     sockaddr any;
   } storage_{};
+  std::array<char, IF_NAMESIZE> interface_{};  // This is the name after a link-local address's "%", if any.
 };
 
 // Returns a non-blocking listening socket, or throws an error that suggests a remedy.
-[[nodiscard]] Fd listen_tcp(const Address& address);
+[[nodiscard]] Fd listen_tcp(const Address& given);
 
 }  // namespace larder::program

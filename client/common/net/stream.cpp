@@ -85,7 +85,8 @@ Stream::Stream(program::EventLoop& loop, const program::Address& address, const 
   if (!socket) throw os_error("cannot open a socket");
   const int on = 1;
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  if (::connect(socket.get(), address.data(), address.size()) != 0 && errno != EINPROGRESS) throw Error(errno_text());
+  const program::Address peer = address.on_current_interface();
+  if (::connect(socket.get(), peer.data(), peer.size()) != 0 && errno != EINPROGRESS) throw Error(errno_text());
 
   constexpr int kOptions = BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS;
   buffers_.reset(tls == nullptr

@@ -17,6 +17,8 @@ struct Miss {
   // A source derives from this to keep its own data for one miss.
   struct SourceState {
     virtual ~SourceState() = default;
+    // Stops the source's work on the miss. The destructor must do so too.
+    virtual void cancel() noexcept {}
     std::unique_ptr<SourceState> earlier;
   };
 
@@ -27,6 +29,18 @@ struct Miss {
     state->earlier = std::move(states);
     states = std::move(state);
     return static_cast<State&>(*states);
+  }
+
+  // Makes every source drop the miss without calling back. Any callback may call this. Destroying the miss does the
+  // same, but not from within a callback for this very miss.
+  void cancel() noexcept {
+    self.reset();
+    for (SourceState* state = states.get(); state != nullptr; state = state->earlier.get()) state->cancel();
+  }
+  // Returns a pointer that expires once the miss is cancelled or destroyed. The miss must not move afterwards.
+  [[nodiscard]] std::weak_ptr<Miss> weak() {
+    if (!self) self.reset(this, [](Miss*) {});
+    return self;
   }
 
   // Returns 0 both for no subnet and for a /0, since neither answer serves any other subnet.
@@ -41,10 +55,11 @@ struct Miss {
   bool is_stored = false;  // The miss has ended with an answer that is queued for the cache.
   std::optional<fleet::PurgeVersion> purge_version;  // The Valkey source notes this when the miss begins.
   std::unique_ptr<SourceState> states;
+  std::shared_ptr<Miss> self;  // This owns nothing. It is the origin of weak().
 };
 
 // Receives what a source made of a miss. For each miss that a source is given, it makes exactly one call that ends the
-// miss or hands it on.
+// miss or hands it on, unless the miss is cancelled first.
 class MissResults {
  public:
   virtual ~MissResults() = default;

@@ -57,7 +57,7 @@ class ConnectionPool::UdpConnection final : public UpstreamConnection {
  public:
   UdpConnection(ConnectionPool& pool, const Address& address)
       : pool_(pool),
-        socket_(connect_datagrams(address)),
+        socket_(connect_datagrams(address.on_current_interface())),
         watch_(pool.loop_, socket_.get(), program::Watch::For::reading, [this] { receive(); }) {}
 
   void send() {

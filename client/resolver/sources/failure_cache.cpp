@@ -26,13 +26,15 @@ std::optional<FailureCache::Failure> FailureCache::find(Bytes key, Clock::time_p
   return failure && now < failure->until ? failure : std::nullopt;
 }
 
-void FailureCache::add(Bytes key, Bytes errors, Clock::time_point now) const noexcept {
+void FailureCache::add(Bytes key, Bytes errors, Clock::time_point now, const Route* route) const noexcept {
   const std::uint64_t key_hash = hash_bytes(key, seed_);
   Failure failure{};
   if (const std::optional<Failure> last = read(key_hash)) {
     if (now < last->until) return;  // Another worker has just met the same failure.
     const bool recurs = now < last->until + kFirstFailureTime * (1U << kMaxFailureDoublings);
-    if (recurs) failure.repeats = std::min(last->repeats + 1, kMaxFailureDoublings);
+    const Clock::time_point failed_at = last->until - kFirstFailureTime * (1U << last->repeats);
+    if (recurs && (route == nullptr || route->has_worked_since(failed_at)))
+      failure.repeats = std::min(last->repeats + 1, kMaxFailureDoublings);
   }
   failure.until = now + kFirstFailureTime * (1U << failure.repeats);
   keep_errors(errors, failure);

@@ -8,6 +8,7 @@
 #include "arena/support/base/random.hpp"
 #include "client/resolver/clock.hpp"
 #include "client/resolver/shared_array.hpp"
+#include "client/resolver/sources/routes.hpp"
 
 namespace larder::resolver {
 
@@ -29,9 +30,10 @@ class FailureCache {
   };
 
   [[nodiscard]] std::optional<Failure> find(Bytes key, Clock::time_point now) const noexcept;
-  // Remembers a failure for 2 seconds, and twice as long each time that it recurs, up to 32. The texts of the errors
-  // are dropped if they do not fit.
-  void add(Bytes key, Bytes errors, Clock::time_point now) const noexcept;
+  // Remembers a failure for 2 seconds, and twice as long each time that it recurs, up to 32. It counts as recurring
+  // only if `route` has answered other questions meanwhile, so that names resolve soon after an outage. The texts of
+  // the errors are dropped if they do not fit.
+  void add(Bytes key, Bytes errors, Clock::time_point now, const Route* route = nullptr) const noexcept;
 
  private:
   static constexpr std::size_t kSlots = 4096;

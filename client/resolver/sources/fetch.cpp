@@ -51,6 +51,7 @@ Fetch::Fetch(Scheduler& scheduler, QuerySender& sender, const Route& route, cons
       timer_(scheduler.make_timer([this] { on_timeout(); })) {}
 
 void Fetch::start() {
+  if (route_.targets.empty()) return owner_.on_failure({ede::kNoReachableAuthority, "no upstream is known"}, {});
   const Clock::time_point now = scheduler_.now();
   deadline_ = now + kTimeLimit;
   advance(now);
@@ -69,7 +70,7 @@ void Fetch::advance(Clock::time_point now) {
                           [&](const RouteTarget& target) { return now < target.loop->looping_until.get(); })) {
     error_ = {ede::kOther, "forwarding loop"};
   }
-  end();
+  cancel();
   if (fallback_ != dns::SubnetFallback::none) return owner_.on_subnet_rejected(fallback_);
   owner_.on_failure(error_, error_response_);
 }
@@ -88,7 +89,8 @@ const RouteTarget* Fetch::choose(Clock::time_point now) const {
     if (!tries) continue;
     UpstreamHealth& health = target.upstream->health[0];
     if (attempts_.empty() && health.is_down() && health.claim_trial(now)) return &target;
-    const std::tuple rank(*tries, health.is_down(), exploring ? random.next() : health.latency().count());
+    const auto cost = route_.in_order ? 0 : exploring ? random.next() : health.latency().count();
+    const std::tuple rank(*tries, health.is_down(), cost);
     if (best != nullptr && rank >= best_rank) continue;
     best = &target;
     best_rank = rank;
@@ -164,7 +166,7 @@ void Fetch::on_response(Attempt& attempt, Bytes response) {
       const bool failed = other.state == Attempt::State::refused || other.state == Attempt::State::invalid;
       if (failed && &other.target != &attempt.target) other.health().record_needless_error();
     }
-    return end();
+    return cancel();
   }
   error_ = {ede::kInvalidData, "the upstream's response is malformed, or a referral"};
   if (std::exchange(attempt.state, Attempt::State::invalid) == Attempt::State::waiting) wait(kTimeoutAfterInvalid, now);
@@ -237,7 +239,7 @@ void Fetch::probe_for_loop(const RouteTarget& target, Clock::time_point now) {
   }
 }
 
-void Fetch::end() noexcept {
+void Fetch::cancel() noexcept {
   timer_->stop();
   for (Attempt& attempt : attempts_) attempt.cancel();
 }

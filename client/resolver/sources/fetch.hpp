@@ -36,6 +36,8 @@ class Fetch {
 
   // Sends the first query. The owner may be told of a failure before this returns.
   void start();
+  // Stops all waits. The owner gets no further call.
+  void cancel() noexcept;
 
  private:
   struct AttemptOptions {
@@ -79,7 +81,6 @@ class Fetch {
   void on_timeout();
   void mark_unreachable(Attempt& attempt, const std::string& reason, Clock::time_point now);
   void probe_for_loop(const RouteTarget& target, Clock::time_point now);
-  void end() noexcept;
 
   Scheduler& scheduler_;
   QuerySender& sender_;

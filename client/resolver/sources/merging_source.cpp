@@ -22,7 +22,7 @@ void MergingSource::join(Miss& miss, MissResults& results, bool may_wait) {
   const cache::MissRole role = handle_.join_miss(text_bytes(miss.key), may_wait);
   if (role.kind == cache::MissRole::Kind::waiter) {
     if (waiting_.empty()) timer_->start(kPollInterval);
-    waiting_.push_back({&miss, &results, role});
+    waiting_.push_back({miss.weak(), &results, role});
     return on_wait_();
   }
   if (role.kind == cache::MissRole::Kind::holder) miss.add_state<Claim>(handle_, miss, role);
@@ -31,11 +31,13 @@ void MergingSource::join(Miss& miss, MissResults& results, bool may_wait) {
 
 void MergingSource::poll() {
   for (const Waiting& each : std::exchange(waiting_, {})) {
+    Miss* const miss = each.miss.lock().get();
+    if (miss == nullptr) continue;
     // The order matters: once the claim has ended, the look in the cache is the last one that is needed.
     const cache::ClaimState state = handle_.claim_state(each.role);
-    if (state != cache::ClaimState::asking && each.results->end_if_known(*each.miss)) continue;
+    if (state != cache::ClaimState::asking && each.results->end_if_known(*miss)) continue;
     if (state == cache::ClaimState::ended) {
-      join(*each.miss, *each.results, false);
+      join(*miss, *each.results, false);
     } else {
       waiting_.push_back(each);
     }

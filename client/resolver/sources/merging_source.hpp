@@ -20,7 +20,7 @@ class MergingSource final : public AnswerSource {
  private:
   struct Claim;
   struct Waiting {
-    Miss* miss;
+    std::weak_ptr<Miss> miss;
     MissResults* results;
     cache::MissRole role;
   };

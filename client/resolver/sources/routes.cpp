@@ -1,6 +1,7 @@
 #include "client/resolver/sources/routes.hpp"
 
 #include "arena/support/daemon/log.hpp"
+#include "client/lib/answers/subnet_rules.hpp"
 #include "client/lib/answers/upstream_query.hpp"
 #include "client/resolver/local/lower_name.hpp"
 
@@ -16,6 +17,10 @@ std::string random_label() {
   return static_cast<char>(text.size()) + text;
 }
 
+bool has_public_address(const Endpoint& endpoint) {
+  return !Networks(dns::non_public_networks()).contains(endpoint.address);
+}
+
 std::string list_of(const Route& route, const std::string& prefix) {
   std::string text;
   for (const RouteTarget& target : route.targets) text += prefix + target.upstream->text + ' ';
@@ -24,6 +29,11 @@ std::string list_of(const Route& route, const std::string& prefix) {
 
 }  // namespace
 
+bool Route::has_worked_since(Clock::time_point moment) const noexcept {
+  return std::ranges::any_of(
+      targets, [&](const RouteTarget& target) { return target.upstream->health->has_worked_since(moment); });
+}
+
 Routes::Routes(const Config& config, const Routes* previous) {
   std::size_t target_count = 0;
   for (const auto& [zone, upstreams] : config.forward) target_count += upstreams.endpoints.size();
@@ -31,7 +41,8 @@ Routes::Routes(const Config& config, const Routes* previous) {
 
   for (const auto& [zone, upstreams] : config.forward) {
     by_zone_.emplace(zone, routes_.size());
-    Route& route = routes_.emplace_back(Route{.zone = zone});
+    Route& route = routes_.emplace_back(Route{.zone = zone, .in_order = upstreams.in_order});
+    route.is_public = !upstreams.endpoints.empty() && std::ranges::all_of(upstreams.endpoints, has_public_address);
     for (const Endpoint& endpoint : upstreams.endpoints) {
       route.targets.push_back({upstream_for(endpoint, previous), random_label(), &loops_[--target_count]});
     }

@@ -32,9 +32,14 @@ struct RouteTarget {
 
 // A zone, and the upstreams that its queries go to.
 struct Route {
-  std::string zone;  // The name is in wire form and lower case.
-  std::vector<RouteTarget> targets;
-  std::uint64_t upstreams_id = 0;  // This is dns::upstreams_id() of the targets.
+  std::string zone;                  // The name is in wire form and lower case.
+  std::vector<RouteTarget> targets;  // This is empty while resolv.conf names no usable server.
+  std::uint64_t upstreams_id = 0;    // This is dns::upstreams_id() of the targets.
+  bool in_order = false;             // If so, the first target that works is asked, and otherwise the fastest.
+  bool is_public = false;            // It has targets, and none has a loopback, private or link-local address.
+
+  // Returns true if one of the upstreams has been up ever since `moment`, and has answered a question in that time.
+  [[nodiscard]] bool has_worked_since(Clock::time_point moment) const noexcept;
 };
 
 // Decides which upstreams serve a name, and detects forwarding loops. The supervisor builds it, and workers inherit it.

@@ -56,6 +56,9 @@ class UpstreamHealth {
   [[nodiscard]] bool is_down() const noexcept {
     return consecutive_failures_.load(std::memory_order_relaxed) >= kFailuresForDown;
   }
+  [[nodiscard]] bool has_worked_since(Clock::time_point moment) const noexcept {
+    return !is_down() && last_received_at_.get() > moment;
+  }
   // Returns true if the caller may send a trial query to an upstream that is down. The pauses between trials double.
   [[nodiscard]] bool claim_trial(Clock::time_point now) noexcept;
   // Returns the smoothed latency, which is zero until the first response or timeout.

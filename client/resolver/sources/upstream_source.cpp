@@ -22,6 +22,12 @@ struct UpstreamSource::Resolution final : Miss::SourceState, Fetch::Owner {
         miss(asked),
         results(to),
         fetch(owner.scheduler_, owner.sender_, miss.route, miss.query, *this) {}
+  ~Resolution() override { end_subnet_query(); }
+
+  void cancel() noexcept override {
+    fetch.cancel();
+    end_subnet_query();
+  }
 
   bool on_answer(Bytes response) override {
     const Time now = source.scheduler_.cache_time();
@@ -64,13 +70,14 @@ struct UpstreamSource::Resolution final : Miss::SourceState, Fetch::Owner {
 
   [[nodiscard]] bool was_repeated() const noexcept override { return miss.repeated; }
 
-  void end_subnet_query() const {
-    if (miss.subnet_length() != 0) source.subnet_queries_.close(miss.query);
+  void end_subnet_query() noexcept {
+    if (std::exchange(has_subnet_query, false)) source.subnet_queries_.close(miss.query);
   }
 
   UpstreamSource& source;
   Miss& miss;
   MissResults& results;
+  bool has_subnet_query = miss.subnet_length() != 0;
   Fetch fetch;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "client/common/fleet/remote_cache.hpp"
 #include "client/resolver/sources/answer_source.hpp"
 
@@ -12,34 +14,46 @@ class ValkeySource final : public AnswerSource {
 
   void prepare(Miss& miss) override { miss.purge_version = remote_.purge_version(miss.query); }
   void resolve(Miss& miss, MissResults& results) override {
-    if (!remote_.look_up(miss.query, miss.held_until, miss.add_state<Lookup>(cache_, miss, results)))
-      results.pass_on(miss);
+    Lookup& lookup = lookups_.emplace_front(*this, miss, results);
+    lookup.position = lookups_.begin();
+    if (!remote_.look_up(lookup.query, miss.held_until, lookup)) lookup.on_miss();
   }
   void share(const Miss& miss, const dns::Stored& stored) override {
     if (miss.purge_version) remote_.store(stored, *miss.purge_version);
   }
 
  private:
-  struct Lookup final : Miss::SourceState, fleet::RemoteCache::LookupHandler {
-    Lookup(dns::AnswerCache& local, Miss& asked, MissResults& to) : cache(local), miss(asked), results(to) {}
+  // A command to Valkey cannot be taken back, so a lookup may outlive its miss. It destroys itself when it ends.
+  struct Lookup final : fleet::RemoteCache::LookupHandler {
+    Lookup(ValkeySource& owner, Miss& asked, MissResults& to)
+        : source(owner), miss(asked.weak()), query(asked.query), results(to) {}
 
     bool on_response(Bytes response, Time now) override {
-      dns::Ticket ticket = miss.ticket;
-      ticket.second_hand = true;
-      const dns::Stored stored = cache.store(ticket, response, now);
-      if (stored.encoded.cacheability != dns::Cacheability::cacheable) return false;
-      results.answer(miss, stored, response, now, ReplySource::fleet);
+      if (Miss* const open = miss.lock().get()) {
+        dns::Ticket ticket = open->ticket;
+        ticket.second_hand = true;
+        const dns::Stored stored = source.cache_.store(ticket, response, now);
+        if (stored.encoded.cacheability != dns::Cacheability::cacheable) return false;
+        results.answer(*open, stored, response, now, ReplySource::fleet);
+      }
+      source.lookups_.erase(position);
       return true;
     }
-    void on_miss() override { results.pass_on(miss); }
+    void on_miss() override {
+      if (Miss* const open = miss.lock().get()) results.pass_on(*open);
+      source.lookups_.erase(position);
+    }
 
-    dns::AnswerCache& cache;
-    Miss& miss;
+    ValkeySource& source;
+    std::weak_ptr<Miss> miss;
+    dns::Query query;
     MissResults& results;
+    std::list<Lookup>::iterator position;
   };
 
   fleet::RemoteCache& remote_;
   dns::AnswerCache& cache_;
+  std::list<Lookup> lookups_;
 };
 
 }  // namespace larder::resolver

@@ -75,8 +75,8 @@ inline Wire response_to(const dns::Query& query, dns::Rcode rcode = dns::Rcode::
 inline Config config_with(const std::map<std::string, std::vector<std::string>>& zones) {
   Config config;
   for (const auto& [zone, upstreams] : zones) {
-    for (const std::string& upstream : upstreams)
-      config.forward[dns::parse_name(zone)].endpoints.push_back(Endpoint::parse(upstream));
+    UpstreamList& list = config.forward[dns::parse_name(zone)];
+    for (const std::string& upstream : upstreams) list.endpoints.push_back(Endpoint::parse(upstream));
   }
   return config;
 }

@@ -50,6 +50,21 @@ TEST_CASE_FIXTURE(FetchTest,
   CHECK_FALSE(routes.upstreams()[0]->health->is_down());
 }
 
+TEST_CASE("a zone with no upstream fails at once") {
+  FetchTest test(std::vector<std::string>{});
+  test.fetch.start();
+  CHECK(test.outcome == "no upstream is known");
+}
+
+TEST_CASE_FIXTURE(FetchTest, "a cancelled fetch sends nothing more, and never calls back") {
+  fetch.start();
+  fetch.cancel();
+  sent.at(0)->respond();
+  clock.advance(10s);
+  CHECK(sent.size() == 1);
+  CHECK(outcome.empty());
+}
+
 TEST_CASE_FIXTURE(FetchTest, "a late response to the first query ends the fetch, and nothing follows it") {
   fetch.start();
   clock.advance(1500ms);

@@ -40,6 +40,28 @@ TEST_CASE("an upstream has one health across zones, and keeps it across a reload
   CHECK_FALSE(after.upstreams().at(1)->health->is_down());
 }
 
+TEST_CASE("a route is public if it has upstreams, and all of them have public addresses") {
+  const auto is_public = [](const std::vector<std::string>& upstreams) {
+    return Routes(config_with({{".", upstreams}}), nullptr).all().at(0).is_public;
+  };
+  CHECK(is_public({"192.0.2.1", "tls://2001:db8::1"}));
+  CHECK_FALSE(is_public({}));
+  for (const char* other : {"127.0.0.53", "::1", "10.0.0.1", "100.100.100.100", "169.254.0.1", "fd00::1", "fe80::1%lo"})
+    CHECK_FALSE(is_public({"192.0.2.1", other}));
+}
+
+TEST_CASE("one link-local address is another upstream on each interface, whether or not that exists") {
+  const Routes routes(config_with({{".", {"fe80::1%wan0", "[fe80::1%vpn0]:53", "fe80::1%77"}}}), nullptr);
+  REQUIRE(routes.upstreams().size() == 3);
+  CHECK(routes.upstreams()[1]->text == "[fe80::1%vpn0]:53");
+  CHECK(routes.upstreams()[2]->text == "[fe80::1%77]:53");
+  const Address& first = routes.upstreams()[0]->endpoint.address;
+  CHECK(first == Address::parse(first.text()));
+  CHECK(first != routes.upstreams()[1]->endpoint.address);
+  for (const char* bad : {"fe80::1%", "fe80::1%a b", "fe80::1%sixteen-letters0", "2001:db8::1%lo", "192.0.2.1%lo"})
+    CHECK_THROWS_AS((void)Endpoint::parse(bad), Error);
+}
+
 TEST_CASE("a probe that comes back takes an upstream out of use for 30 seconds only if it was for the whole zone") {
   const Routes routes(config_with({{".", {"192.0.2.1"}}}), nullptr);
   const Route& route = routes.all()[0];

@@ -94,6 +94,7 @@ void Server::resize_at_start() {
 
 void Server::announce_ready() {
   const std::size_t bytes = cache_.store().arena().geometry().arena_bytes;
+  program::never_wait_for_log();
   program::log("ready in '{}': {} entries in {}, of which {} on huge pages", options_.directory.path(),
                cache_.store().entries(), program::format_size(bytes),
                program::format_size(cache_.file()->backing().hugepage_bytes));

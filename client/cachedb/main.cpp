@@ -16,6 +16,7 @@ int serve(const arena::CacheDir& directory, const std::string& where) {
   const Listener listener(where);
   Store store(directory);
   Server server(loop, listener, store);
+  program::never_wait_for_log();
   program::log("ready on {}", where);
   program::notify_service_manager("READY=1");
 

@@ -55,6 +55,13 @@ groups:
         annotations:
           summary: "larder-resolver on {{ $labels.instance }} cannot reach {{ $labels.upstream }}."
 
+      - alert: LarderFileUnusable
+        expr: larder_resolver_unusable_files > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "larder-resolver on {{ $labels.instance }} cannot use a {{ $labels.kind }} file. Its log says why."
+
       - alert: LarderValkeyDown
         expr: larder_resolver_valkey_up == 0
         for: 5m

@@ -40,6 +40,7 @@ struct HttpServer::State {
   evconnlistener* listener = nullptr;  // `http` owns the listener.
   Timer gate;
   unsigned admitted = 0;
+  std::chrono::steady_clock::time_point next_burst;
 };
 
 HttpServer::HttpServer(EventLoop& loop, Fd listener, Pages pages)
@@ -66,11 +67,13 @@ HttpServer::HttpServer(EventLoop& loop, Fd listener, Pages pages)
   // timeout, that keeps the idle ones under a thousand.
   const auto on_connection = [](event_base*, void* argument) -> bufferevent* {
     constexpr unsigned kBurst = 16;
-    constexpr std::chrono::milliseconds kPause(100);
+    constexpr std::chrono::milliseconds kBurstInterval(100);
     auto* state = static_cast<State*>(argument);
-    if (++state->admitted % kBurst == 0) {
+    const auto now = std::chrono::steady_clock::now();
+    if (state->admitted++ % kBurst == 0) state->next_burst = now + kBurstInterval;
+    if (state->admitted % kBurst == 0 && now < state->next_burst) {
       evconnlistener_disable(state->listener);
-      state->gate.start(kPause);
+      state->gate.start(std::chrono::ceil<std::chrono::microseconds>(state->next_burst - now));
     }
     return nullptr;  // libevent then creates its default bufferevent.
   };

@@ -1,10 +1,16 @@
 #include "arena/support/daemon/log.hpp"
 
+#include <poll.h>
+#include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
+#include <cerrno>
+#include <climits>
 #include <cstdint>
+#include <span>
 
 namespace larder::program {
 namespace {
@@ -13,6 +19,23 @@ std::string& program_name() {
   static std::string name = "larder";
   return name;
 }
+
+std::atomic<bool> log_may_wait = true;
+std::atomic<std::uint64_t> dropped_log_lines = 0;
+
+// Returns false if the parts were dropped. Setting O_NONBLOCK would be simpler, but would affect every process that
+// shares this stderr.
+bool write_to_stderr(std::span<iovec> parts) noexcept {
+  if (!log_may_wait) {
+    const msghdr message{.msg_iov = parts.data(), .msg_iovlen = parts.size()};
+    if (sendmsg(STDERR_FILENO, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0) return true;
+    pollfd room{.fd = STDERR_FILENO, .events = POLLOUT};
+    if (errno != ENOTSOCK || poll(&room, 1, 0) != 1) return false;
+  }
+  return writev(STDERR_FILENO, parts.data(), static_cast<int>(parts.size())) >= 0;
+}
+
+iovec log_part(std::string_view text) noexcept { return {const_cast<char*>(text.data()), text.size()}; }
 
 // Returns the size of the first character of `text`, or 0 if it is a control character or not UTF-8 (RFC 3629).
 std::size_t printable_prefix(std::string_view text) noexcept {
@@ -35,10 +58,19 @@ std::size_t printable_prefix(std::string_view text) noexcept {
 
 void set_program_name(std::string name) { program_name() = std::move(name); }
 
+void never_wait_for_log() noexcept { log_may_wait = false; }
+
 void log_line(std::string_view text) noexcept {
   try {
-    const std::string line = program_name() + ": " + printable(text) + '\n';
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+    const std::uint64_t dropped = dropped_log_lines.exchange(0);
+    std::string lines;
+    if (dropped != 0)
+      lines = fmt::format("{}: dropped {} lines that the log could not take\n", program_name(), dropped);
+    lines += program_name() + ": " + printable(text);
+    // A pipe that has room is sure to take PIPE_BUF bytes, and no more.
+    if (!log_may_wait && lines.size() >= PIPE_BUF) lines.resize(PIPE_BUF - 1);
+    std::array parts{log_part(lines), log_part("\n")};
+    if (!write_to_stderr(parts)) dropped_log_lines += dropped + 1;
   } catch (const std::bad_alloc&) {
     log_out_of_memory();
   }
@@ -47,9 +79,8 @@ void log_line(std::string_view text) noexcept {
 void log_out_of_memory() noexcept {
   constexpr std::string_view kText =
       ": out of memory; raise the memory limit (ulimit -v or -d, MemoryMax), or free some\n";
-  const std::array<iovec, 2> parts{
-      {{program_name().data(), program_name().size()}, {const_cast<char*>(kText.data()), kText.size()}}};
-  [[maybe_unused]] const ssize_t written = writev(STDERR_FILENO, parts.data(), parts.size());
+  std::array parts{log_part(program_name()), log_part(kText)};
+  write_to_stderr(parts);
 }
 
 std::string printable(std::string_view text) {

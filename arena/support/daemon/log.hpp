@@ -10,6 +10,10 @@ namespace larder::program {
 
 void set_program_name(std::string name);
 
+// From now on, a line that stderr cannot take at once is dropped, and the next line that it takes says how many were.
+// A daemon calls this, so that it goes on serving while the reader of its log is stuck.
+void never_wait_for_log() noexcept;
+
 // Writes "name: text" to stderr in one write, as one line: control characters and broken UTF-8 become \DDD.
 void log_line(std::string_view text) noexcept;
 

@@ -31,9 +31,13 @@ class MemoryGuard {
   MemoryGuard() noexcept { allowance = kFirstAllowanceBytes; }
   MemoryGuard(const MemoryGuard&) = delete;
   MemoryGuard& operator=(const MemoryGuard&) = delete;
-  // Freed memory counts against the cgroup until the allocator returns it to the kernel.
   ~MemoryGuard() {
     allowance = kUnlimited;
+    release_freed_memory();
+  }
+
+  // Freed memory counts against the cgroup until the allocator returns it to the kernel.
+  static void release_freed_memory() noexcept {
     if (mi_collect != nullptr) mi_collect(true);
   }
 

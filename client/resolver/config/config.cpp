@@ -9,11 +9,12 @@
 #include <set>
 
 #include "arena/support/base/error.hpp"
-#include "arena/support/base/text_file.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/units.hpp"
-#include "client/lib/dns/name.hpp"
+#include "client/resolver/config/own_addresses.hpp"
 #include "client/resolver/config/toml_file.hpp"
 #include "client/resolver/config/word_lines.hpp"
+#include "client/resolver/config/zone_name.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -56,20 +57,13 @@ struct Value {
   }
 };
 
-std::vector<Endpoint> read_name_servers(const std::string& path) {
-  std::vector<Endpoint> servers;
-  for_each_line(read_text_file(path, kMiB), [&](std::size_t, Words words) {
-    if (words.size() >= 2 && lower_case(words[0]) == "nameserver") servers.push_back(Endpoint::parse(words[1]));
-  });
-  if (servers.empty()) throw Error(fmt::format("'{}' has no nameserver line; give an address instead", path));
-  return servers;
-}
-
 void add_upstream(Config& config, std::string_view zone, const Value& value) {
-  std::vector<Endpoint>& endpoints = config.forward[lower_case(dns::parse_name(zone))].endpoints;
-  const bool is_file = value.text.starts_with('/') || value.text.starts_with("./");
-  for (const Endpoint& added : is_file ? read_name_servers(value.path()) : std::vector{Endpoint::parse(value.text)}) {
-    if (std::ranges::count(endpoints, added.text(), &Endpoint::text) == 0) endpoints.push_back(added);
+  std::vector<UpstreamEntry>& entries = config.forward[parse_zone(zone)].entries;
+  if (value.text.starts_with('/') || value.text.starts_with("./") || value.text.starts_with("../")) {
+    entries.emplace_back(value.path());
+    config.resolv_confs.try_emplace(value.path());
+  } else {
+    entries.emplace_back(Endpoint::parse(value.text));
   }
 }
 
@@ -114,11 +108,11 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"upstream_dnssec", kOne, [](auto& c, auto& v) { c.cache.passes_dnssec_ok = v.choice("always", "client"); }},
     {"upstream", kMany, [](auto& c, auto& v) { add_upstream(c, ".", v); }},
     {"forward", kMany, [](auto& c, auto& v) { add_upstream(c, v.zone, v); }},
+    {"upstream_order", kOne, [](auto& c, auto& v) { c.upstreams_in_order = v.choice("fastest", "listed"); }},
     {"tls_ca_file", kOne, [](auto& c, auto& v) { c.tls_ca_file = v.path(); }},
     {"valkey", kMany,
-     [](auto& c, auto& v) {
-       c.valkey.servers.push_back(net::Endpoint::parse(v.text, net::Endpoint::Service::valkey));
-     }},
+     [](auto& c,
+        auto& v) { c.valkey.servers.push_back(net::Endpoint::parse(v.text, net::Endpoint::Service::valkey)); }},
     {"valkey_password_file", kOne, [](auto& c, auto& v) { c.valkey.password_file = v.path(); }},
     {"valkey_ca_file", kOne, [](auto& c, auto& v) { c.valkey.ca_file = v.path(); }},
     {"valkey_cert_file", kOne, [](auto& c, auto& v) { c.valkey.cert_file = v.path(); }},
@@ -168,6 +162,9 @@ void check_zone(const Assignment& assignment) {
     throw Error(fmt::format("this is below [forward]; move it above, or write \"{}.\" for a zone", assignment.zone));
   }
   if (assignment.values.empty()) throw Error("the zone has no upstream; give one, or remove the line");
+  if (const std::string doubt = doubt_about_zone(assignment.zone); !doubt.empty()) {
+    program::log("{}: the zone '{:.200}' matches no ordinary name: {}", assignment.origin, assignment.zone, doubt);
+  }
 }
 
 std::string trimmed(const std::string& text) {
@@ -198,7 +195,8 @@ void apply_file(const ConfigSource& source, Config& config) {
     if (assignment.zone.empty() && !seen.insert(assignment.key).second) {
       throw Error(fmt::format("{}: '{}' is set twice; remove one", assignment.origin, assignment.key));
     }
-    const std::string_view key = assignment.zone == "." ? "upstream" : std::string_view(assignment.key);
+    const bool is_root = without_zone_marks(assignment.zone) == ".";
+    const std::string_view key = is_root ? "upstream" : std::string_view(assignment.key);
     if (std::ranges::count(source.flags, key, &Assignment::key) == 0) apply(assignment, folder, config);
   }
 }
@@ -210,21 +208,17 @@ unsigned default_workers() {
 }
 
 // Rejects an upstream that is this resolver. Loops through other servers are found at run time, by Routes.
-void check_not_own_upstream(const Config& config, const Endpoint& endpoint) {
-  const Address& upstream = endpoint.address;
-  for (const Address& own : config.startup.listen) {
-    const bool covers = is_wildcard(own) && own.family() == upstream.family() && own.port() == upstream.port();
-    if (own == upstream || (covers && Networks(dns::loopback_networks()).contains(upstream))) {
-      throw Error(fmt::format("upstream {} is this resolver itself, which is a forwarding loop; name another server",
-                              endpoint.text()));
-    }
-  }
+void check_not_own_upstream(const Config& config, const UpstreamEntry& entry) {
+  const Endpoint* endpoint = std::get_if<Endpoint>(&entry);
+  if (endpoint == nullptr || !reaches_listener(endpoint->address, config.startup.listen, is_loopback)) return;
+  throw Error(fmt::format("upstream {} is this resolver itself, which is a forwarding loop; name another server",
+                          endpoint->text()));
 }
 
 void check_consistency(const Config& config) {
   if (config.forward.empty()) throw Error("no upstream; give --upstream ADDR, or set upstream in the --config file");
   for (const auto& [zone, upstreams] : config.forward) {
-    for (const Endpoint& endpoint : upstreams.endpoints) check_not_own_upstream(config, endpoint);
+    for (const UpstreamEntry& entry : upstreams.entries) check_not_own_upstream(config, entry);
   }
   if (const dns::Policy& policy = config.cache.policy; policy.min_ttl > policy.max_ttl) {
     throw Error(fmt::format("min_ttl is {}, above max_ttl of {}; lower the one or raise the other", policy.min_ttl,
@@ -243,6 +237,9 @@ Config load_config(const ConfigSource& source) {
   const auto always_allowed = config.allow_private ? dns::non_public_networks() : dns::loopback_networks();
   for (const dns::Subnet& network : always_allowed) config.allow.add(network);
   check_consistency(config);
+  if (config.stale_wait != Config{}.stale_wait && config.cache.policy.stale_seconds == 0) {
+    program::log("stale_wait_ms is set, but this resolver keeps no expired answers; set serve_stale too");
+  }
   return config;
 }
 

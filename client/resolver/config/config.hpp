@@ -4,12 +4,14 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "client/common/net/endpoint.hpp"
 #include "client/common/valkey/config.hpp"
 #include "client/lib/answers/answer_cache.hpp"
 #include "client/resolver/config/networks.hpp"
+#include "client/resolver/config/resolv_conf.hpp"
 
 namespace larder::resolver {
 
@@ -25,10 +27,14 @@ struct StartupConfig {
   bool operator==(const StartupConfig&) const = default;
 };
 
+// One item of a list of upstreams: an address, or the path of a file in the form of resolv.conf.
+using UpstreamEntry = std::variant<Endpoint, std::string>;
+
 // The upstreams of one zone.
 struct UpstreamList {
-  std::vector<Endpoint> endpoints;
-  bool in_order = false;  // If so, the first that works is asked, and otherwise the fastest.
+  std::vector<Endpoint> endpoints;     // This is empty while none of the entries gives a server.
+  bool in_order = false;               // If so, the first that works is asked, and otherwise the fastest.
+  std::vector<UpstreamEntry> entries;  // fill_upstream_lists() works out the other two members from these.
 };
 
 // All of the resolver's settings, after they have been checked. docs/configuration.md describes them.
@@ -41,6 +47,8 @@ struct Config {
 
   // This maps each zone's name, in wire form and lower case, to its upstreams.
   std::map<std::string, UpstreamList> forward;
+  bool upstreams_in_order = false;
+  std::map<std::string, ResolvConf> resolv_confs;  // The key is the file's path.
   std::string tls_ca_file;
   valkey::Settings valkey;  // With no servers, this host is in no fleet.
 
@@ -71,6 +79,7 @@ struct ConfigSource {
 };
 
 // Reads and checks the settings. Flags win over the file. Throws a one-line error that says where the fault is.
+// It opens none of the files that the settings name, so the zones have no endpoints until fill_upstream_lists().
 [[nodiscard]] Config load_config(const ConfigSource& source);
 
 }  // namespace larder::resolver

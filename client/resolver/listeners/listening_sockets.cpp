@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 #include <thread>
 
 #include "arena/support/base/error.hpp"
+#include "arena/support/daemon/log.hpp"
 #include "client/resolver/listeners/tcp_listener.hpp"
 #include "client/resolver/listeners/udp_listener.hpp"
 
@@ -24,7 +26,6 @@ Error cannot_listen(const Address& address, int code) {
   std::string_view remedy = "choose another --listen address";
   if (code == EADDRINUSE) remedy = "stop the program that holds it (ss -lntup shows it), or choose another --listen";
   if (code == EACCES) remedy = "start as root with --user, grant CAP_NET_BIND_SERVICE, or choose a port from 1024 up";
-  if (code == EADDRNOTAVAIL) remedy = "give --listen one of this host's addresses";
   return Error{fmt::format("cannot listen on {}: {}; {}", address.text(), errno_text(code), remedy)};
 }
 
@@ -32,6 +33,8 @@ Fd new_socket(const Address& address, int type) {
   Fd socket(::socket(address.family(), type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) throw cannot_listen(address, errno);
   if (address.is_v6()) set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY);
+  // This lets us bind an address that the host does not have yet, while we still have the privilege. It covers IPv6.
+  set_option(socket, IPPROTO_IP, IP_FREEBIND);
   return socket;
 }
 
@@ -70,10 +73,42 @@ Fd open_udp(const Address& address, Sharing sharing) {
   return socket;
 }
 
+// Tries the address without taking a port.
+bool can_bind_now(Address address) {
+  reinterpret_cast<sockaddr_in*>(address.data())->sin_port = 0;  // The port lies at the same place for IPv6.
+  const Fd probe(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
+  set_option(probe, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT);
+  return ::bind(probe.get(), address.data(), address.size()) == 0 || errno != EADDRNOTAVAIL;
+}
+
 }  // namespace
 
-ListeningSockets::ListeningSockets(const StartupConfig& config) : udp_(config.workers), handovers_(config.workers) {
-  for (const Address& address : config.listen) {
+bool check_listen_address(const Address& address) {
+  if (!Fd(::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0)) && errno == EAFNOSUPPORT) {
+    program::log("not listening on {}, as this host does not support that kind of address", address.text());
+    return false;
+  }
+  try {
+    if (!can_bind_now(address.on_current_interface())) {
+      program::log("this host does not have {} now; it will be served once the address exists", address.text());
+    }
+    return true;
+  } catch (const Error& error) {
+    program::log("not listening on {}: {}; restart once it exists", address.text(), error.what());
+    return false;
+  }
+}
+
+std::vector<Address> usable_listen_addresses(const StartupConfig& config) {
+  std::vector<Address> addresses;
+  std::ranges::copy_if(config.listen, std::back_inserter(addresses), check_listen_address);
+  if (addresses.empty()) throw Error("none of the addresses to listen on can be used; add one such as 127.0.0.1:53");
+  return addresses;
+}
+
+ListeningSockets::ListeningSockets(const StartupConfig& config)
+    : addresses_(usable_listen_addresses(config)), udp_(config.workers), handovers_(config.workers) {
+  for (const Address& address : addresses_) {
     // With SO_REUSEPORT we could join another process on the port unawares. These two binds lack it, and would fail.
     tcp_.push_back(open_tcp(address));
     open_udp(address, Sharing::alone).reset();
@@ -93,7 +128,7 @@ Listeners ListeningSockets::make_listeners(std::size_t slot, program::EventLoop&
   Listeners listeners;
   listeners.push_back(std::make_unique<TcpListener>(loop, tcp_, handovers_[slot], config, responder, status));
   for (std::size_t i = 0; i < udp_[slot].size(); ++i) {
-    listeners.push_back(std::make_unique<UdpListener>(loop, udp_[slot][i].get(), config.startup.listen[i], responder));
+    listeners.push_back(std::make_unique<UdpListener>(loop, udp_[slot][i].get(), addresses_[i], responder));
   }
   return listeners;
 }

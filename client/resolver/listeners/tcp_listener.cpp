@@ -21,11 +21,12 @@ void drop_front(std::vector<std::uint8_t>& bytes, std::size_t count) {
 
 struct TcpListener::Connection {
   Connection(TcpListener& listener, Fd fd, const Address& peer)
-      : id(++listener.sequence_),
+      : id(++listener.last_id_),
         socket(std::move(fd)),
         client{.address = peer, .listener = &listener, .transport_name = "tcp", .size_limit = dns::Transport::tcp},
         readable(listener.loop_, socket.get(), program::Watch::For::reading, [&] { listener.read(*this); }),
-        writable(listener.loop_, socket.get(), program::Watch::For::writing, [&] { listener.schedule(*this); }) {
+        writable(listener.loop_, socket.get(), program::Watch::For::writing, [&] { listener.schedule(*this); }),
+        place(listener.eviction_order_, id, peer.ip(), listener.responder_.allows(peer)) {
     store_unaligned(client.return_path.data(), id);
   }
 
@@ -38,13 +39,13 @@ struct TcpListener::Connection {
   Client client;
   program::Watch readable;
   program::Watch writable;
+  EvictionOrder::Place place;
   std::vector<std::uint8_t> unread;
   std::vector<std::uint8_t> unsent;
   // This counts the queries that have no reply yet.
   std::size_t waiting = 0;
   // Only a reply counts as activity, so that a client cannot keep a connection open by trickling bytes.
   Seconds idle_ticks = 0;
-  std::uint64_t last_active = id;  // The connection with the lowest value has been idle longest.
   bool input_ended = false;
   bool broken = false;
   bool scheduled = false;
@@ -102,18 +103,9 @@ void TcpListener::open(Fd socket, const Address& peer, std::vector<std::uint8_t>
   status_.tcp_connections.set(connections_.size());
 }
 
-// Closes one connection: that of a client that may not ask, or else the idlest of the client that holds the most.
 void TcpListener::evict() {
-  std::unordered_map<std::string_view, std::ptrdiff_t> held;
-  for (const auto& [id, connection] : connections_) ++held[as_text(connection->client.address.ip())];
-  const auto priority = [&](const auto& element) {
-    const Connection& connection = *element.second;
-    const Address& address = connection.client.address;
-    return std::tuple(responder_.allows(address), -held[as_text(address.ip())], connection.waiting != 0,
-                      connection.last_active);
-  };
   status_.tcp_evictions.add();
-  close(*std::ranges::min_element(connections_, {}, priority)->second);
+  close(*connections_.at(eviction_order_.first()));
 }
 
 void TcpListener::read(Connection& connection) {
@@ -133,7 +125,9 @@ void TcpListener::answer(Connection& connection) {
     responder_.respond({&request, 1});
     if (request.reply_bytes != 0) {
       deliver(connection.client, request.out.first(request.reply_bytes));
-    } else if (!request.deferred) {
+    } else if (request.deferred) {
+      connection.place.touch(connection.waiting != 0);
+    } else {
       --connection.waiting;
       is_dns = false;
     }
@@ -149,7 +143,7 @@ void TcpListener::deliver(const Client& client, Bytes reply) {
   Connection& connection = *found->second;
   --connection.waiting;
   connection.idle_ticks = 0;
-  connection.last_active = ++sequence_;
+  connection.place.touch(connection.waiting != 0);
   if (connection.unsent.size() > kMaxBacklogBytes) write(connection);
   if (connection.unsent.size() > kMaxBacklogBytes) connection.broken = true;
   if (!connection.broken) append_frame(connection.unsent, reply);

@@ -3,6 +3,7 @@
 #include <list>
 #include <unordered_map>
 
+#include "client/resolver/listeners/eviction_order.hpp"
 #include "client/resolver/listeners/tcp_handover.hpp"
 #include "client/resolver/worker/responder.hpp"
 
@@ -49,7 +50,8 @@ class TcpListener final : public Listener {
   std::list<program::Watch> accept_watches_;
   program::Timer retry_handover_;
   bool retiring_ = false;
-  std::uint64_t sequence_ = 0;  // This rises with each new connection and each reply.
+  std::uint64_t last_id_ = 0;
+  EvictionOrder eviction_order_;
   std::unordered_map<std::uint64_t, std::unique_ptr<Connection>> connections_;
   std::vector<std::uint64_t> scheduled_;
   std::array<std::uint8_t, dns::kMaxMessageBytes> scratch_;

@@ -21,4 +21,8 @@ class Account {
   gid_t group_;
 };
 
+// Gives up CAP_NET_ADMIN for this thread and all that it starts. The systemd unit grants it only so that the listening
+// sockets get buffers beyond net.core.rmem_max.
+void drop_net_admin_capability();
+
 }  // namespace larder::resolver

@@ -8,7 +8,7 @@ namespace larder::resolver {
 // Runs each worker in a child process, which inherits the sockets and the setup through fork().
 class ForkedWorkers final : public WorkerProcesses {
  public:
-  explicit ForkedWorkers(const StartupConfig& config) : sockets_(config) {}
+  explicit ForkedWorkers(const ListeningSockets& sockets) noexcept : sockets_(sockets) {}
 
   // Sets what later workers inherit. Requires that both arguments stay valid until the next call.
   void configure(const Setup& setup, int query_log) noexcept {
@@ -21,7 +21,7 @@ class ForkedWorkers final : public WorkerProcesses {
   pid_t reap(int& wait_status) noexcept override;
 
  private:
-  ListeningSockets sockets_;
+  const ListeningSockets& sockets_;
   const Setup* setup_ = nullptr;
   int query_log_ = -1;
 };

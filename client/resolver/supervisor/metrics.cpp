@@ -45,7 +45,18 @@ class MetricsPage {
     counter("overloads_total", "Misses not asked upstream, as too many were waiting.", sum(&WorkerStatus::overloads));
     gauge("tcp_connections", "Open connections from clients.", sum(&WorkerStatus::tcp_connections));
     counter("tcp_evictions_total", "Connections closed to make room.", sum(&WorkerStatus::tcp_evictions));
-    counter("query_log_drops_total", "Lines that the query log could not take.", sum(&WorkerStatus::query_log_drops));
+  }
+
+  void add_files(const Setup& setup, const QueryLogWriter& query_log) {
+    const auto is_unusable = [](const auto& path_and_file) { return !path_and_file.second.is_usable; };
+    family("unusable_files", "gauge", "Files that the settings name and that cannot be used, by kind.");
+    text_.sample(static_cast<double>(std::ranges::count_if(setup.config.resolv_confs, is_unusable)),
+                 {{"kind", "resolv_conf"}});
+    text_.sample(static_cast<double>(setup.hosts.unusable_files()), {{"kind", "hosts"}});
+    text_.sample(static_cast<double>(setup.block_list.unusable_files()), {{"kind", "list"}});
+    text_.sample(query_log.is_unusable() ? 1 : 0, {{"kind", "query_log"}});
+    counter("query_log_drops_total", "Lines that the query log could not take.",
+            sum(&WorkerStatus::query_log_drops) + static_cast<double>(query_log.drops()));
   }
 
   void add_upstreams(const Routes& routes) {
@@ -146,13 +157,15 @@ class MetricsPage {
 
 }  // namespace
 
-std::string metrics_page(const WorkerPool& pool, const Setup& setup, const Reloads& reloads) {
+std::string metrics_page(const WorkerPool& pool, const Reloader& reloader, const QueryLogWriter& query_log) {
+  const Setup& setup = reloader.setup();
   MetricsPage page(pool.statuses());
   page.add_replies();
   page.add_limits();
   page.add_upstreams(setup.routes);
   if (setup.valkey) page.add_fleet(setup.purge_state[0]);
-  page.add_process(pool, setup, reloads);
+  page.add_files(setup, query_log);
+  page.add_process(pool, setup, reloader.reloads());
   return page.text();
 }
 

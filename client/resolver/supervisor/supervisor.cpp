@@ -1,10 +1,9 @@
 #include "client/resolver/supervisor/supervisor.hpp"
 
-#include <fcntl.h>
+#include <set>
 
 #include "arena/support/daemon/http_server.hpp"
 #include "arena/support/daemon/log.hpp"
-#include "arena/support/daemon/memory_guard.hpp"
 #include "arena/support/daemon/service.hpp"
 #include "client/resolver/signals.hpp"
 #include "client/resolver/supervisor/account.hpp"
@@ -13,19 +12,6 @@
 
 namespace larder::resolver {
 namespace {
-
-Error cannot_write_query_log(const std::string& path) {
-  return Error{fmt::format("cannot write the query log '{}': {}; name a file in a folder that user {} may write to",
-                           path, errno_text(), ::geteuid())};
-}
-
-Fd open_query_log(const std::string& path) {
-  if (path.empty()) return {};
-  Fd log(path == "-" ? ::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                     : ::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0640));
-  if (!log) throw cannot_write_query_log(path);
-  return log;
-}
 
 std::optional<Account> account_for(const StartupConfig& config) {
   return config.user.empty() ? std::nullopt : std::optional(Account(config.user));
@@ -40,102 +26,89 @@ void warn_if_short_of_descriptors(const Config& config) {
                limit, needed);
 }
 
-// Builds a Setup under a guard that turns a lack of memory into an error. `previous` is null except on a reload.
-std::unique_ptr<Setup> make_setup(Config config, const Setup* previous) {
-  const program::MemoryGuard guard;
-  return std::make_unique<Setup>(std::move(config), previous);
-}
-
 // The parent process. It owns the sockets and the settings, handles signals, and serves the metrics.
 class Supervisor {
  public:
   explicit Supervisor(const ConfigSource& source)
-      : source_(source),
-        setup_(make_setup(load_config(source), nullptr)),
-        startup_(setup_->config.startup),
-        account_(account_for(startup_)),
-        workers_(startup_),
-        pool_(scheduler_, workers_, startup_.workers, [this] { announce(); }),
-        query_log_(open_query_log(setup_->config.query_log)) {
-    if (startup_.metrics) http_.emplace(loop_, program::listen_tcp(*startup_.metrics), pages());
+      : reloader_(loop_, source, query_log_,
+                  {.on_reading = [this](bool is_reading) { pool_.set_paused(is_reading); },
+                   .on_new_setup = [this](Files changed) { replace_workers(changed); }}),
+        account_(account_for(config().startup)),
+        sockets_(config().startup),
+        pool_(scheduler_, workers_, config().startup.workers, [this] { announce(); }) {
+    if (const std::optional<Address>& metrics = config().startup.metrics; metrics && check_listen_address(*metrics)) {
+      http_.emplace(loop_, program::listen_tcp(*metrics), pages());
+    }
+    query_log_.open(config().query_log);
     if (account_) account_->become();
+    drop_net_admin_capability();
+    query_log_.start();
   }
 
   void run() {
-    warn_if_short_of_descriptors(setup_->config);
-    workers_.configure(*setup_, query_log_.get());
+    warn_if_short_of_descriptors(config());
+    program::never_wait_for_log();
+    workers_.configure(reloader_.setup(), query_log_.input());
     pool_.replace_all();
     while (!pool_.stopped()) loop_.run_once();
+    if (!reloader_.is_reading()) return;
+    // Reading can take long and cannot be interrupted, and what it uses must not be destroyed under it.
+    query_log_.finish();
+    ::_exit(0);
   }
 
  private:
+  [[nodiscard]] const Config& config() const noexcept { return reloader_.setup().config; }
+
   program::HttpServer::Pages pages() {
     const auto readiness = [this] {
       return pool_.serving() == pool_.size() ? program::Page{.text = "ok\n"}
                                              : program::Page{503, "not every worker is serving\n"};
     };
-    return {{"/metrics", [this] { return program::Page{.text = metrics_page(pool_, *setup_, reloads_)}; }},
+    return {{"/metrics", [this] { return program::Page{.text = metrics_page(pool_, reloader_, query_log_)}; }},
             {"/healthz", [] { return program::Page{.text = "ok\n"}; }},
             {"/readyz", readiness}};
   }
 
+  void replace_workers(Files changed) {
+    unannounced_.insert(changed);
+    workers_.configure(reloader_.setup(), query_log_.input());
+    pool_.replace_all();
+  }
+
   void announce() {
-    if (std::exchange(announced_, true)) return program::log("reloaded");
-    std::string addresses;
-    for (const Address& address : startup_.listen) addresses += (addresses.empty() ? "" : ", ") + address.text();
-    program::log("ready on {} with {} worker{}", addresses, pool_.size(), pool_.size() == 1 ? "" : "s");
-    program::notify_service_manager("READY=1");
+    if (!std::exchange(announced_, true)) {
+      std::string addresses;
+      for (const Address& address : sockets_.addresses()) addresses += (addresses.empty() ? "" : ", ") + address.text();
+      program::log("ready on {} with {} worker{}", addresses, pool_.size(), pool_.size() == 1 ? "" : "s");
+      program::notify_service_manager("READY=1");
+    }
+    for (const Files changed : std::exchange(unannounced_, {})) {
+      program::log_line(changed == Files::all ? "reloaded" : fmt::format("now using the changed {}", name_of(changed)));
+    }
   }
 
   void on_signal(int signal) {
     if (signal == SIGCHLD) pool_.reap();
-    if (signal == SIGHUP) reload();
+    if (signal == SIGHUP) reloader_.reload();
     if (signal == SIGTERM || signal == SIGINT) {
       program::notify_service_manager("STOPPING=1");
+      reloader_.stop();
       pool_.stop();
     }
   }
 
-  void reload() {
-    try {
-      Config config = load_config(source_);
-      const bool needs_restart = std::exchange(config.startup, startup_) != startup_;
-      auto setup = make_setup(std::move(config), setup_.get());
-      reopen_query_log(setup->config.query_log);
-      if (setup_->valkey) setup_->purge_state->superseded = true;
-      setup_ = std::move(setup);
-      if (needs_restart) program::log("listen, workers, user and metrics stay as they were; restart to change them");
-    } catch (const std::exception& error) {
-      ++reloads_.failed;
-      return program::log("keeping the old settings: {}", error.what());
-    }
-    ++reloads_.applied;
-    workers_.configure(*setup_, query_log_.get());
-    pool_.replace_all();
-  }
-
-  // Reopens the log, in case it has been rotated. If only root could open it, the open descriptor stays in use.
-  void reopen_query_log(const std::string& path) {
-    try {
-      query_log_ = open_query_log(path);
-    } catch (const Error& error) {
-      if (path != setup_->config.query_log) throw;
-      program::log("keeping the open query log: {}", error.what());
-    }
-  }
-
-  const ConfigSource& source_;
-  std::unique_ptr<Setup> setup_;
-  const StartupConfig startup_;
-  const std::optional<Account> account_;
   program::EventLoop loop_;
   LoopScheduler scheduler_{loop_};
-  ForkedWorkers workers_;
+  QueryLogWriter query_log_;
+  Reloader reloader_;
+  const std::optional<Account> account_;
+  ListeningSockets sockets_;
+  ForkedWorkers workers_{sockets_};
   WorkerPool pool_;
-  Fd query_log_;
   std::optional<program::HttpServer> http_;
   Signals signals_{loop_, [this](int signal) { on_signal(signal); }};
-  Reloads reloads_;
+  std::set<Files> unannounced_;  // These changes are logged once every worker has the latest Setup.
   bool announced_ = false;
 };
 
@@ -148,12 +121,13 @@ void supervise(const ConfigSource& source) {
 }
 
 void check_config(const ConfigSource& source) {
-  const std::unique_ptr<Setup> setup = make_setup(load_config(source), nullptr);
-  account_for(setup->config.startup);
-  const std::string& log = setup->config.query_log;
-  if (log.empty() || log == "-" || ::access(log.c_str(), W_OK) == 0) return;
-  const std::string folder = log.substr(0, log.rfind('/') + 1) + ".";
-  if (errno != ENOENT || ::access(folder.c_str(), W_OK) != 0) throw cannot_write_query_log(log);
+  drop_net_admin_capability();
+  const std::unique_ptr<Setup> setup = WatchedSetup::read(source, nullptr).setup;
+  const Config& config = setup->config;
+  account_for(config.startup);
+  usable_listen_addresses(config.startup);
+  if (config.startup.metrics) check_listen_address(*config.startup.metrics);
+  QueryLogWriter::warn_unless_writable(config.query_log);
 }
 
 }  // namespace larder::resolver

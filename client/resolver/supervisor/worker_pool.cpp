@@ -55,13 +55,18 @@ void WorkerPool::replace_all() {
   reconcile();
 }
 
+void WorkerPool::set_paused(bool paused) {
+  paused_ = paused;
+  reconcile();
+}
+
 // Takes the steps that are due towards having one serving worker of the latest generation in every slot.
 void WorkerPool::reconcile() {
   if (stopping_) return;
   bool starting = false;
   bool overlapping = false;
   for (WorkerSlot& slot : slots_) {
-    if (slot.current.pid == 0 && scheduler_.now() >= slot.start_at) start(slot);
+    if (slot.current.pid == 0 && !paused_ && scheduler_.now() >= slot.start_at) start(slot);
     // The old worker reads its sockets until the new one does.
     if (slot.previous.pid != 0 && slot.current.status->serving && !std::exchange(slot.previous.retiring, true)) {
       processes_.signal(slot.previous.pid, kRetireSignal);
@@ -78,7 +83,7 @@ bool WorkerPool::replace_next() {
   const auto slot = std::ranges::find_if(
       slots_, [&](const WorkerSlot& some) { return some.current.pid != 0 && some.current.generation != generation_; });
   if (slot == slots_.end()) return false;
-  if (slot->previous.pid == 0) {
+  if (slot->previous.pid == 0 && !paused_) {
     std::swap(slot->current, slot->previous);
     start(*slot);
   }

@@ -26,6 +26,8 @@ class WorkerPool {
 
   // Begins a new generation of workers. It starts them, or replaces the running ones one at a time.
   void replace_all();
+  // While paused, the pool starts no process. It catches up afterwards.
+  void set_paused(bool paused);
   // Collects the workers that have exited, and restarts them. Call it on SIGCHLD.
   void reap();
   // Asks the workers to finish their queries and exit, and kills those that take too long.
@@ -72,6 +74,7 @@ class WorkerPool {
   unsigned generation_ = 0;
   unsigned ready_generation_ = 0;
   std::uint64_t restarts_ = 0;
+  bool paused_ = false;
   bool stopping_ = false;
   std::unique_ptr<Timer> reconcile_timer_;
   std::unique_ptr<Timer> heartbeat_timer_;

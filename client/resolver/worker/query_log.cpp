@@ -1,7 +1,7 @@
 #include "client/resolver/worker/query_log.hpp"
 
 #include <fmt/chrono.h>
-#include <poll.h>
+#include <unistd.h>
 
 #include <climits>
 
@@ -35,10 +35,7 @@ void QueryLog::add_line(const Client& client, const dns::Query& query, dns::Rcod
 
 void QueryLog::flush() noexcept {
   if (lines_.empty()) return;
-  pollfd room{.fd = fd_, .events = POLLOUT};
-  if (::poll(&room, 1, 0) != 1 || ::write(fd_, lines_.data(), lines_.size()) != std::ssize(lines_)) {
-    drops_.add(std::ranges::count(lines_, '\n'));
-  }
+  if (::write(fd_, lines_.data(), lines_.size()) < 0) drops_.add(std::ranges::count(lines_, '\n'));
   lines_.clear();
 }
 

@@ -7,16 +7,16 @@
 
 namespace larder::resolver {
 
-// Writes one line of JSON for each reply.
+// Makes one line of JSON for each reply, and passes it to the supervisor's QueryLogWriter.
 class QueryLog {
  public:
-  // With an `fd` of -1, nothing is logged. `drops` counts the lines that are lost.
+  // `fd` is a non-blocking pipe, or -1 to log nothing. `drops` counts the lines that are lost.
   QueryLog(int fd, Counter& drops) noexcept : fd_(fd), drops_(drops) {}
 
   void add(const Client& client, const dns::Query& query, dns::Rcode rcode, ReplySource source) {
     if (fd_ >= 0) add_line(client, query, rcode, source);
   }
-  // Writes the buffered lines. If the log cannot take them at once they are dropped, so that it never stalls DNS.
+  // Sends the buffered lines. If the pipe is full they are dropped, so that the log never stalls DNS.
   void flush() noexcept;
 
  private:

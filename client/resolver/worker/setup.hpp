@@ -10,19 +10,23 @@
 
 namespace larder::resolver {
 
+// The kinds of file that can be read again on their own. `all` includes the settings, certificates and passwords.
+enum class Files { resolv_confs, hosts, lists, all };
+
 // The settings, and everything that is built from them. The supervisor makes one at start and on each reload. Workers
 // inherit it through fork(), so they never open the operator's files, and a bad file cannot stop one.
 struct Setup {
-  // Reads every file that the settings name, and throws if one is invalid. `previous` is null except on a reload.
-  Setup(Config settings, const Setup* previous);
+  // Reads the hosts files, lists, certificates and passwords that the settings name, and throws if one of the last two
+  // kinds is invalid. `previous` is null at start. Otherwise what has not `changed` is shared with it, and not read.
+  Setup(Config settings, const Setup* previous, Files changed = Files::all);
 
   Config config;
   Hosts hosts;
   BlockList block_list;
   Routes routes;
-  std::optional<net::TlsContext> tls;
+  std::shared_ptr<const net::TlsContext> tls;
   FailureCache failures;
-  std::optional<valkey::Config> valkey;
+  std::shared_ptr<const valkey::Config> valkey;
   SharedArray<fleet::SharedPurgeState> purge_state{0};  // This has one element with Valkey, and none without.
 };
 

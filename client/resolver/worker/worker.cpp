@@ -22,7 +22,7 @@ class Worker {
       : context_(context),
         cache_(arena::CacheDir(context.setup.config.directory), context.setup.config.cache),
         query_log_(context.query_log, context.status.query_log_drops),
-        connections_(loop_, context.setup.tls ? &*context.setup.tls : nullptr),
+        connections_(loop_, context.setup.tls.get()),
         misses_(scheduler_, context.setup, cache_, make_sources(), context.status, query_log_),
         responder_(context.setup, cache_, misses_, context.status.replies, query_log_),
         listeners_(context.make_listeners(loop_, responder_)) {}

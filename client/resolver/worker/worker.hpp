@@ -11,7 +11,7 @@ struct WorkerContext {
   const Setup& setup;
   WorkerStatus& status;
   std::function<Listeners(program::EventLoop&, Responder&)> make_listeners;
-  int query_log;  // This is a descriptor, or -1 for no query log.
+  int query_log;  // This is the pipe to the QueryLogWriter, or -1 for no query log.
   // The first worker does the jobs that need only one: it logs trouble with the cache and Valkey, and follows the
   // fleet's purges.
   bool is_first;

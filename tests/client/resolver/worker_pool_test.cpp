@@ -88,6 +88,18 @@ TEST_CASE_FIXTURE(PoolTest, "a worker that keeps dying early is restarted after 
   }
 }
 
+TEST_CASE_FIXTURE(PoolTest, "a paused pool neither restarts nor replaces a worker, and catches up afterwards") {
+  begin_serving(1);
+  begin_serving(2);
+  pool.set_paused(true);
+  die(2);
+  pool.replace_all();
+  clock.advance(1s);
+  CHECK(started.size() == 2);
+  pool.set_paused(false);
+  CHECK(started.size() == 4);
+}
+
 TEST_CASE_FIXTURE(PoolTest, "a start that fails is tried again after a second") {
   fork_fails = true;
   die(1);

@@ -38,6 +38,9 @@ tests:
       - {series: 'larder_resolver_upstream_up{instance="bad", upstream="192.0.2.53:53"}', values: 1 0x60}
       - {series: 'larder_resolver_upstream_up{instance="good", upstream="192.0.2.53:53"}', values: 1x57 0x2}
 
+      - {series: 'larder_resolver_unusable_files{instance="bad", kind="list"}', values: 0 1x60}
+      - {series: 'larder_resolver_unusable_files{instance="good", kind="resolv_conf"}', values: 0x57 1x2}
+
       - {series: 'larder_resolver_valkey_up{instance="bad"}', values: 1 0x60}
       - {series: 'larder_resolver_valkey_up{instance="good"}', values: 1x57 0x2}
       - {series: 'larder_resolver_fleet_pending_purges{instance="bad"}', values: 0 1x60}
@@ -54,6 +57,7 @@ tests:
           - {labels: '{alertname="LarderResolverDown", instance="bad"}', value: 1}
           - {labels: '{alertname="LarderResolverDown", instance="also-bad"}', value: 1}
           - {labels: '{alertname="LarderUpstreamDown", instance="bad"}', value: 1}
+          - {labels: '{alertname="LarderFileUnusable", instance="bad"}', value: 1}
           - {labels: '{alertname="LarderValkeyDown", instance="bad"}', value: 1}
           - {labels: '{alertname="LarderPurgesPending", instance="bad"}', value: 1}
     alert_rule_test:

@@ -9,6 +9,7 @@ import select
 import shlex
 import shutil
 import socket
+from pathlib import Path
 
 import pytest
 
@@ -99,6 +100,9 @@ def test_the_units_are_sound_and_hardened(machine):
         result = machine.run("systemd-analyze", "verify", f"{unit}.service")
         assert "larder" not in result.stdout + result.stderr
         machine.run("systemd-analyze", "security", "--offline=true", "--threshold=25", f"{unit}.service")
+        settings = unit_settings(machine, unit)
+        assert [settings[key] for key in ("Restart", "RestartSec", "StartLimitIntervalSec")] == [
+            "on-failure", "1s", "0"]
 
 
 def test_installing_starts_nothing_and_purging_leaves_nothing(machine):
@@ -140,6 +144,17 @@ def test_the_services_resolve_on_port_53_and_keep_the_cache_through_an_upgrade(m
 
     for unit in UNITS:
         check_sandbox_allows_what_it_did(machine, unit)
+
+
+def test_the_resolver_starts_before_the_network_and_keeps_only_its_socket_buffers_of_net_admin(machine):
+    machine.path("/etc/resolv.conf").unlink(missing_ok=True)
+    resolver = start_unit(machine, "larder-resolver")
+    trace = machine.path("/tmp/larder-resolver.calls").read_text()
+    for option in "SO_RCVBUFFORCE", "SO_SNDBUFFORCE":
+        assert set(re.findall(rf"{option}, .* = (\S+)", trace)) == {"0"}
+    only_bind_service = f"CapPrm:\t{1 << 10:016x}"
+    for pid in resolver.pid, *resolver.children():
+        assert only_bind_service in Path(f"/proc/{pid}/status").read_text()
 
 
 def test_only_the_group_may_look_into_the_cache(machine):

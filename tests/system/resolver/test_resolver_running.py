@@ -13,7 +13,7 @@ import dns.message
 import pytest
 
 from harness import frame, make_query, rdata, read_frame, require, wait_until
-from resolver.support import WWW, Client, address, dnsperf, own_network, perf_result, rcode, silence, start
+from resolver.support import WWW, Client, address, dnsperf, own_network, perf_result, silence, start
 
 
 def is_gone(pid):
@@ -203,12 +203,3 @@ def test_the_query_log_is_json_lines_and_follows_a_rotation(lab):
     reload(resolver)
     resolver.ask(WWW)
     wait_until(lambda: WWW in log.read_text())
-
-
-def test_a_query_log_that_nobody_reads_stalls_no_query(lab):
-    os.mkfifo(lab.path / "pipe")
-    with open(os.open(lab.path / "pipe", os.O_RDONLY | os.O_NONBLOCK)):
-        resolver = start(lab, lab.upstream(), settings='query_log = "pipe"')
-        name = ".".join(["x" * 60] * 4)
-        assert {rcode(resolver.ask(name, "ANY")) for _ in range(300)} == {"NOERROR"}
-        assert resolver.metric("query_log_drops_total") > 0

@@ -1,6 +1,5 @@
 """Flags, the file of settings, hosts files and block lists."""
 
-import gzip
 import re
 import socket
 from pathlib import Path
@@ -52,6 +51,7 @@ def test_a_bad_flag_gets_one_line(lab, flags, said):
     ("workers = [1, 2]", ":2: workers: give one value"),
     ("workers = 1\nWorkers = 2", ":3: 'workers' is set twice"),
     ("ecs = 1979-05-27", ":2: 'ecs' has a value of a kind"),
+    ('upstream_order = "random"', """:2: upstream_order: 'random' will not do; write "fastest" or "listed\""""),
     ("max_ttl = -1", ":2: max_ttl: "),
     ('[forward]\n"a..b" = "192.0.2.1"', ":3: a..b: "),
     ('[forward]\nlan = "192.0.2.1"\nlisten = "127.0.0.1"', ":4: listen: this is below [forward]"),
@@ -64,19 +64,10 @@ def test_a_bad_setting_gets_its_file_and_line(lab, text, said):
     assert f"{path}{said}" in refusal(lab, "--config", path, "--check-config")
 
 
-@pytest.mark.parametrize("setting, content, said", [
-    ("hosts", b"192.0.2.1 good\n192.0.2.300 bad\n", "data:2: '192.0.2.300' is not an address"),
-    ("hosts", b"192.0.2.1 a..b\n", "data:1: 'a..b' is not a host name"),
-    ("block_lists", b"<html>\n<h1>404 Not Found</h1>\n", "data:1: this is not a block list"),
-    ("block_lists", gzip.compress(b"ads.example\n"), "is not a text file; unpack it"),
-    ("tls_ca_file", b"not a certificate", "cannot read certificates from"),
-    ("query_log", None, "cannot write the query log"),
-], ids=lambda value: value if isinstance(value, str) else "")
-def test_check_config_reads_the_files_that_are_named(lab, setting, content, said):
-    (lab.path / "data").write_bytes(content or b"")
-    file = "data" if content else "no/folder"
-    (lab.path / "a.toml").write_text(f'upstream = "{unused_address()}"\n{setting} = "{file}"')
-    assert said in refusal(lab, "--config", lab.path / "a.toml", "--check-config")
+def test_a_file_that_holds_no_certificate_is_refused(lab):
+    (lab.path / "data").write_text("not a certificate")
+    (lab.path / "a.toml").write_text(f'upstream = "{unused_address()}"\ntls_ca_file = "data"')
+    assert "cannot read certificates from" in refusal(lab, "--config", lab.path / "a.toml", "--check-config")
 
 
 def test_a_port_in_use_is_refused_even_if_its_holder_would_share(lab):
@@ -96,8 +87,9 @@ def test_flags_win_over_the_file(lab):
     assert (rdata(reply), reply.answer[0].ttl, len(resolver.workers())) == (["192.0.2.2"], 7, 1)
 
 
-def test_upstreams_can_come_from_a_resolv_conf(lab):
-    (lab.path / "resolv.conf").write_text(f"; Generated.\nsearch lan\nnameserver {lab.upstream().address}\n")
+@pytest.mark.parametrize("save", WAYS_TO_SAVE.values(), ids=WAYS_TO_SAVE)
+def test_upstreams_can_come_from_a_resolv_conf(lab, save):
+    (lab.path / "resolv.conf").write_bytes(save(f"; Généré.\nsearch lan\nnameserver {lab.upstream().address}\n"))
     assert rdata(start(lab, None, settings='upstream = "./resolv.conf"').ask(WWW)) == ["192.0.2.1"]
 
 

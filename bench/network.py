@@ -1,6 +1,7 @@
 """The counting upstream and the load generator."""
 
 from dataclasses import dataclass
+from typing import Sequence
 
 from bench.harness import LAST_CORE, Lab
 from bench.lab.environment import Failure
@@ -11,9 +12,10 @@ from bench.process import Figures
 class Upstream:
     """Answers every name of the workload, and counts what it is asked."""
 
-    def __init__(self, lab: Lab, shape: str = "reference") -> None:
+    def __init__(self, lab: Lab, shape: str = "reference", command: Sequence[object] = ("upstream",)) -> None:
+        self.shape = shape
         self.port = free_port()
-        self.process = lab.start("larder-bench", "upstream", self.port, "--shape", shape, cores=LAST_CORE,
+        self.process = lab.start("larder-bench", *command, self.port, "--shape", shape, cores=LAST_CORE,
                                  interactive=True)
         self.count()
 
@@ -26,17 +28,19 @@ class Upstream:
 class Trace:
     """An endless series of queries for `names` entries, of which `first` is the first and the most popular."""
 
-    order: str  # sequence, uniform or zipf
+    order: str  # sequence, uniform, zipf or visits
     names: int
     first: int = 0
     one_time: float = 0
 
 
 def send_load(lab: Lab, port: int, trace: Trace, *, queries: int | None = None, seconds: float | None = None,
-              first_step: int = 0, outstanding: int = 100, echo: bool = False) -> Figures:
+              first_step: int = 0, outstanding: int = 100, echo: bool = False, shape: str = "reference",
+              stale_ttl: int = 0) -> Figures:
     """Returns sent, one_time, answered, wrong, lost, seconds, p50_us and p99_us. Every reply is checked."""
     flags = {"order": trace.order, "names": trace.names, "first": trace.first, "one-time": trace.one_time,
-             "first-step": first_step, "outstanding": outstanding, "queries": queries, "seconds": seconds}
+             "first-step": first_step, "outstanding": outstanding, "queries": queries, "seconds": seconds,
+             "shape": shape, "stale-ttl": stale_ttl}
     arguments = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
     load = lab.measure("load", port, *arguments, *["--echo"] * echo, cores=LAST_CORE)
     if load["answered"] < 0.99 * load["sent"]:

@@ -1,11 +1,28 @@
 """How to run each resolver as a forwarder with one worker. To add one, subclass Peer."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 from pathlib import Path
 
 from bench.harness import MIB
 from bench.lab import peers
 from bench.lab.process import Argv
+
+
+class Expiry(Enum):
+    """Says what a resolver does about answers that expire. One that lacks an option runs without it."""
+
+    DEFAULT = auto()
+    PREFETCH = auto()  # It refreshes answers before they expire, and gives only fresh ones.
+    STALE = auto()  # It also gives an expired answer at once, for up to a day, and refreshes it afterwards.
+
+    @property
+    def stale_ttl(self) -> int:
+        return 30 if self is Expiry.STALE else 0
+
+    def settings(self, prefetch: str = "", stale: str = "") -> str:
+        """Returns those of these lines that apply."""
+        return {Expiry.DEFAULT: "", Expiry.PREFETCH: prefetch, Expiry.STALE: f"{prefetch}\n{stale}"}[self]
 
 
 @dataclass(frozen=True)
@@ -14,6 +31,7 @@ class Setup:
     port: int
     upstream_port: int
     cache_bytes: int
+    expiry: Expiry = Expiry.DEFAULT
 
 
 class Peer:
@@ -22,6 +40,8 @@ class Peer:
     entry_bytes: int
     # Allow this much of cache_bytes for each such entry, so that none is evicted.
     room_per_entry: int
+    # This is the same for the realistic workload. Only dnsdist and dnsmasq take memory for room that they do not use.
+    realistic_room = 6000
     smallest_cache_bytes = 64 * 1024
     # This says whether cache_bytes is the cache's real size. If not, the hit-ratio section calibrates it.
     sized_exactly = False
@@ -46,11 +66,17 @@ class Larder(Peer):
     smallest_cache_bytes = 8 * MIB
     sized_exactly = True
 
+    def __init__(self, name: str = "larder", settings: str = "") -> None:
+        self.name = name
+        self.settings = settings
+
     def commands(self, setup: Setup) -> list[Argv]:
         directory = setup.folder / "cache"
+        configuration = peers.write_config(setup.folder / "resolver.toml", self.settings,
+                                           setup.expiry.settings(stale='serve_stale = "1d"\nstale_wait_ms = 0'))
         return [larderd_command(directory, setup.cache_bytes),
                 ["larder-resolver", "--dir", directory, "--listen", f"127.0.0.1:{setup.port}",
-                 "--upstream", f"127.0.0.1:{setup.upstream_port}", "--workers", 1]]
+                 "--upstream", f"127.0.0.1:{setup.upstream_port}", "--workers", 1, "--config", configuration]]
 
 
 class Echo(Peer):
@@ -73,8 +99,10 @@ class Knot(Peer):
                           more)
 
     def commands(self, setup: Setup) -> list[Argv]:
+        # By default it would keep every answer for at least 5 s, even one that has expired by then.
+        expiry = setup.expiry.settings('modules.load("predict")\npredict.config{period = 0}\ncache.min_ttl(0)')
         # At this load the cache would overflow, and be cleared, within the collector's usual interval of a second.
-        return [self.kresd(setup, setup.cache_bytes), ["kres-cache-gc", "-c", setup.folder, "-d", 50]]
+        return [self.kresd(setup, setup.cache_bytes, expiry), ["kres-cache-gc", "-c", setup.folder, "-d", 50]]
 
 
 class Unbound(Peer):
@@ -94,7 +122,10 @@ class Unbound(Peer):
             {more}""", program)
 
     def commands(self, setup: Setup) -> list[Argv]:
-        return [self.unbound(setup, setup.cache_bytes)]
+        # Without the least timeout, a busy machine would make it repeat queries to an upstream that is so near.
+        return [self.unbound(setup, setup.cache_bytes, more=setup.expiry.settings(
+            "prefetch: yes\ninfra-cache-min-rtt: 1000",
+            "serve-expired: yes\nserve-expired-ttl: 86400\nserve-expired-client-timeout: 0"))]
 
 
 class Dnsdist(Peer):
@@ -102,6 +133,7 @@ class Dnsdist(Peer):
     warm_up_queries = 66_000  # dnsdist cycles through a table with a row for each query ID.
     entry_bytes = 400
     room_per_entry = 440
+    realistic_room = 440
 
     def cache_configuration(self, setup: Setup) -> str:
         return f"getPool(''):setCache(newPacketCache({setup.cache_bytes // self.entry_bytes}))"
@@ -132,7 +164,7 @@ class PowerDns(Peer):
             disable-syslog=yes
             max-cache-entries={entries}
             max-packetcache-entries={entries}
-            """)
+            """, setup.expiry.settings("refresh-on-ttl-perc=10"))
         return [["pdns_recursor", f"--config-dir={setup.folder}"]]
 
 
@@ -143,6 +175,8 @@ class Bind(Peer):
     smallest_cache_bytes = 2 * MIB
 
     def commands(self, setup: Setup) -> list[Argv]:
+        # Its prefetch is on by default.
+        stale = "stale-cache-enable yes; stale-answer-enable yes; stale-answer-client-timeout 0;"
         configuration = peers.write_config(setup.folder / "named.conf", f"""
             options {{
               directory "{setup.folder}";
@@ -155,6 +189,7 @@ class Bind(Peer):
               dnssec-validation no;
               minimal-responses yes;
               max-cache-size {setup.cache_bytes};
+              {setup.expiry.settings(stale=stale)}
             }};
             controls {{ }};
             """)
@@ -165,13 +200,15 @@ class Dnsmasq(Peer):
     name = "dnsmasq"
     entry_bytes = 400
     room_per_entry = 410
+    realistic_room = 320
     slow_when_full = True
 
     def commands(self, setup: Setup) -> list[Argv]:
         # dnsmasq's cache size counts records, and an entry has two and a half on average.
         return [["dnsmasq", "--no-daemon", "--conf-file=/dev/null", "--no-resolv", "--no-hosts", "--bind-interfaces",
                  "--listen-address=127.0.0.1", f"--port={setup.port}", f"--server=127.0.0.1#{setup.upstream_port}",
-                 "--cache-rr=TXT", f"--cache-size={setup.cache_bytes * 5 // (2 * self.entry_bytes)}"]]
+                 "--cache-rr=ANY", f"--cache-size={setup.cache_bytes * 5 // (2 * self.entry_bytes)}",
+                 *setup.expiry.settings(stale="--use-stale-cache --dns-forward-max=1000").split()]]
 
 
 RESOLVERS = [Larder(), Knot(), Unbound(), Dnsdist(), PowerDns(), Bind(), Dnsmasq()]

@@ -10,7 +10,7 @@ from bench.lab.environment import Failure
 from bench.lab.network import ask_raw, free_port
 from bench.lab.process import LARDER_READY
 from bench.network import Trace, Upstream, send_load
-from bench.peers import Echo, Peer, Setup
+from bench.peers import Echo, Expiry, Peer, Setup
 from bench.process import Cpu, Figures, MeasuredProcess
 
 PROBE = b"\0\1\1\0\0\1\0\0\0\0\0\0\5ready\3net\0\0\1\0\1"
@@ -35,11 +35,12 @@ class Round:
 class Resolver:
     """All of a peer's processes, together on one core, with an upstream of their own unless one is given."""
 
-    def __init__(self, lab: Lab, peer: Peer, cache_bytes: int, upstream: Upstream | None = None) -> None:
+    def __init__(self, lab: Lab, peer: Peer, cache_bytes: int, upstream: Upstream | None = None,
+                 expiry: Expiry = Expiry.DEFAULT) -> None:
         self.lab = lab
         self.peer = peer
         self.upstream = upstream or Upstream(lab)
-        self.setup = Setup(lab.folder(), free_port(), self.upstream.port, cache_bytes)
+        self.setup = Setup(lab.folder(), free_port(), self.upstream.port, cache_bytes, expiry)
         self.processes: list[MeasuredProcess] = []
         for command in peer.commands(self.setup):
             self.processes.append(lab.start(*command, cores=FIRST_CORE))
@@ -87,7 +88,8 @@ class Resolver:
         cpu, asked = self.cpu(), self.upstream.count()
         try:
             load = send_load(self.lab, self.setup.port, trace, queries=queries, seconds=seconds, first_step=first_step,
-                             outstanding=outstanding, echo=isinstance(self.peer, Echo))
+                             outstanding=outstanding, echo=isinstance(self.peer, Echo), shape=self.upstream.shape,
+                             stale_ttl=self.setup.expiry.stale_ttl)
         except Failure as failure:
             raise Failure(f"{self.peer.name}: {failure}") from failure
         return Round(load, self.cpu() - cpu, self.upstream.count() - asked)
@@ -102,11 +104,12 @@ def memory_without_cache(lab: Lab, peer: Peer) -> int:
 
 
 class ComparedResolver:
-    """A resolver with room for `entries`, in a comparison."""
+    """A resolver with room for `entries`, in a comparison. Any shape but the reference needs its own `cache_bytes`."""
 
-    def __init__(self, lab: Lab, peer: Peer, entries: int) -> None:
+    def __init__(self, lab: Lab, peer: Peer, entries: int, shape: str = "reference", expiry: Expiry = Expiry.DEFAULT,
+                 cache_bytes: int = 0) -> None:
         self.bare_bytes = memory_without_cache(lab, peer)
-        self.resolver = Resolver(lab, peer, entries * peer.room_per_entry)
+        self.resolver = Resolver(lab, peer, cache_bytes or entries * peer.room_per_entry, Upstream(lab, shape), expiry)
         self.entries = entries
         self.step = 0
 

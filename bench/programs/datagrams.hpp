@@ -56,6 +56,7 @@ class DatagramBatch {
 
   [[nodiscard]] Bytes operator[](std::size_t i) const noexcept { return {buffers_[i].data(), parts_[i].iov_len}; }
   [[nodiscard]] std::uint8_t* buffer(std::size_t i) noexcept { return buffers_[i].data(); }
+  [[nodiscard]] const sockaddr_in& peer(std::size_t i) const noexcept { return peers_[i]; }
   void resize(std::size_t i, std::size_t bytes) noexcept { parts_[i].iov_len = bytes; }
 
  private:

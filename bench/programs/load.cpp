@@ -79,7 +79,7 @@ class LoadGenerator {
       if ((id & kSlotMask) >= slots_.size()) continue;
       Slot& slot = slots_[id & kSlotMask];
       if (!slot.waiting || slot.id != id) continue;
-      if (options_.echo || is_right_reply(options_.shape, slot.entry, reply)) {
+      if (options_.echo || is_right_reply(options_.shape, slot.entry, reply, options_.stale_ttl)) {
         latencies_.push_back(static_cast<float>(last_reply_at_ - slot.sent_at));
       } else {
         ++wrong_;

@@ -6,6 +6,7 @@
 #include "bench/programs/heap.hpp"
 #include "bench/programs/network.hpp"
 #include "bench/programs/simulate.hpp"
+#include "bench/programs/waits.hpp"
 
 namespace larder::bench {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 struct Flags {
   Shape shape = Shape::reference;
   LoadOptions load;
+  WaitOptions waits;
   std::string kind;
   std::string path;
   std::vector<std::string> commands;
@@ -64,6 +66,7 @@ void add_network_commands(CLI::App& app, LoadOptions& options) {
   load.add_option("--queries", options.queries, "Stop after this many");
   load.add_option("--seconds", options.seconds, "Stop after this long");
   load.add_option("--outstanding", options.outstanding)->check(CLI::Range(std::size_t{1}, kMaxOutstanding));
+  load.add_option("--stale-ttl", options.stale_ttl, "The TTL that a stale reply may have");
   load.add_flag("--echo", options.echo, "The server is the echo");
   load.callback([&] { generate_load(options); });
 
@@ -77,6 +80,19 @@ void add_network_commands(CLI::App& app, LoadOptions& options) {
   echo.callback([&] { serve_echo(options.port); });
 }
 
+void add_waits_command(CLI::App& app, WaitOptions& options) {
+  CLI::App& waits = *app.add_subcommand("waits", "Be a resolver's upstream and clients; count the queries that wait");
+  waits.add_option("port", options.upstream_port, "The upstream's port")->required();
+  add_shape(waits, options.shape);
+  waits.add_option("--names", options.names)->check(CLI::PositiveNumber);
+  waits.add_option("--rate", options.rate, "Queries a second")->check(CLI::PositiveNumber);
+  waits.add_option("--round-seconds", options.round_seconds)->check(CLI::PositiveNumber);
+  waits.add_option("--stale-ttl", options.stale_ttl, "The TTL that a stale reply may have");
+  waits.add_flag("--upstream-is-cache", options.upstream_is_cache, "The upstream counts its TTLs down");
+  waits.footer("The input line 'PORT ROUNDS' starts the queries. Any other line prints the upstream's counts.");
+  waits.callback([&] { count_waits(options); });
+}
+
 int run_bench(int argc, char** argv) {
   CLI::App app("The timed parts of larder's benchmark. Each prints JSON; ./dev bench runs them all.", "larder-bench");
   app.require_subcommand(1);
@@ -84,6 +100,7 @@ int run_bench(int argc, char** argv) {
   add_cache_commands(app, flags);
   add_simulation_commands(app);
   add_network_commands(app, flags.load);
+  add_waits_command(app, flags.waits);
   return program::parse_flags(app, argc, argv).value_or(0);
 }
 

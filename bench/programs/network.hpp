@@ -15,7 +15,8 @@ struct LoadOptions {
   std::uint64_t queries = UINT64_MAX;  // The load stops at this limit or the next, whichever comes first.
   double seconds = 3600;
   std::size_t outstanding = 100;
-  bool echo = false;  // The server is the echo, so each reply must equal its query.
+  Seconds stale_ttl = 0;  // A reply may raise a TTL to this.
+  bool echo = false;      // The server is the echo, so each reply must equal its query.
 };
 
 // Keeps a number of queries outstanding, checks every reply, and prints counts and latencies.

@@ -1,7 +1,7 @@
 """Each module here is one section of the benchmark."""
 
-from bench.sections import (cli, density, fleet, growth, hit_ratio, layouts, lookups, merging, plugins, purge,
-                            resolvers, steady, stores)
+from bench.sections import (blocking, cli, density, fleet, growth, hit_ratio, layouts, lookups, merging, plugins,
+                            purge, realistic, resolvers, stale, steady, stores, waits)
 
 SECTIONS = [
     density.SECTION,
@@ -12,6 +12,10 @@ SECTIONS = [
     growth.SECTION,
     resolvers.SECTION,
     hit_ratio.SECTION,
+    realistic.SECTION,
+    waits.SECTION,
+    stale.SECTION,
+    blocking.SECTION,
     merging.SECTION,
     plugins.SECTION,
     cli.SECTION,

@@ -40,6 +40,7 @@ class FleetLarder(Larder):
     """A larder-resolver that uses Valkey, with every other fleet setting at its default."""
 
     def __init__(self, valkey: Valkey) -> None:
+        super().__init__()
         self.valkey = valkey
         self.metrics_port = free_port()
 

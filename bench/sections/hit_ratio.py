@@ -2,52 +2,22 @@
 
 import math
 
-from bench.harness import CORES, MIB, Lab, Result, in_parallel
+from bench.equal_memory import OUTSTANDING, calibrate, start, warm_up
+from bench.harness import MIB, Lab, Result, in_parallel
 from bench.network import Trace
-from bench.peers import RESOLVERS, Peer
+from bench.peers import RESOLVERS
 from bench.report import Bars, Goal, Report, Section, table
 from bench.resolver import Resolver, memory_without_cache
 
 TRACES = {"Zipf 0.9": 0.0, "with 30% one-time names": 0.3}
 TURNOVERS = 2
-OUTSTANDING = 24  # With so few, even a very slow peer answers in time.
-SLOW_US = 150  # A peer that takes more CPU than this for a query has begun to evict.
-
-
-def start(lab: Lab, peer: Peer, cache_bytes: int) -> Resolver:
-    resolver = Resolver(lab, peer, cache_bytes)
-    resolver.move_to(CORES)
-    return resolver
-
-
-def warm_up(resolver: Resolver, trace: Trace, misses: float) -> None:
-    """Sends load until the resolver has had this many misses. A peer that is slow when full stops at that point."""
-    step = 0
-    while misses > 0:
-        done = resolver.load(trace, seconds=0.5, first_step=step, outstanding=OUTSTANDING)
-        step += int(done.load["sent"])
-        misses -= done.upstream_queries + done.load["one_time"]
-        if resolver.peer.slow_when_full and done.cpu_us > SLOW_US:
-            return
-
-
-def calibrate(lab: Lab, budget: int, bare: dict[str, int]) -> dict[str, int]:
-    """Returns the setting with which each peer's memory really grows by `budget`, found by overfilling it once."""
-    def setting(resolver: Resolver) -> int:
-        warm_up(resolver, Trace("sequence", 1 << 32), 1.5 * budget / resolver.peer.entry_bytes)
-        return budget * budget // (resolver.memory() - bare[resolver.peer.name])
-
-    guessed = [peer for peer in RESOLVERS if not peer.sized_exactly]
-    with lab.scope():
-        settings = in_parallel(setting, [start(lab, peer, budget) for peer in guessed])
-    return {peer.name: size for peer, size in zip(guessed, settings)}
 
 
 def measure(lab: Lab) -> Result:
     budget, names, queries = lab.pick((32 * MIB, 1_000_000, 100_000), (8 * MIB, 250_000, 40_000))
     bare = {peer.name: memory_without_cache(lab, peer) for peer in RESOLVERS}
     lab.say("  finding each peer's setting")
-    settings = calibrate(lab, budget, bare)
+    settings = calibrate(lab, RESOLVERS, budget, bare)
 
     def steady_state(run: tuple[Resolver, float]) -> Result:
         resolver, trace = run[0], Trace("zipf", names, one_time=run[1])
@@ -62,7 +32,7 @@ def measure(lab: Lab) -> Result:
     for peer in RESOLVERS:
         lab.say(f"  {peer.name}")
         with lab.scope():
-            runs = [(start(lab, peer, settings.get(peer.name, budget)), share) for share in TRACES.values()]
+            runs = [(start(lab, peer, settings[peer.name]), share) for share in TRACES.values()]
             peers[peer.name] = dict(zip(TRACES, in_parallel(steady_state, runs)))
     return {"budget_bytes": budget, "names": names, "peers": peers}
 

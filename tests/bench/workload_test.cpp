@@ -9,6 +9,7 @@
 #include "bench/workload/name_kinds.hpp"
 #include "bench/workload/records.hpp"
 #include "bench/workload/trace.hpp"
+#include "bench/workload/upstream_cache.hpp"
 #include "client/lib/dns/encoder.hpp"
 #include "client/lib/dns/query.hpp"
 #include "client/lib/dns/reply.hpp"
@@ -264,6 +265,25 @@ TEST_CASE("larder's reply to a realistic query is right, and a response with any
       --response[at];
     }
   }
+}
+
+TEST_CASE("a caching upstream counts each record set down, and renews it only once it has expired") {
+  UpstreamCache cache;
+  const auto ttls_at = [&](Shape shape, EntryNumber entry, double now) {
+    std::vector<std::uint8_t> response = response_for(shape, entry);
+    cache.count_down(response, now);
+    const Records records(response);
+    return std::pair(records.all().front().ttl, records.all().back().ttl);
+  };
+  // This entry's aliases last five times as long as its addresses.
+  EntryNumber lasting = 0;
+  while (ttls_at(Shape::two_aliases, lasting, 0).first == 3600) ++lasting;
+  CHECK(ttls_at(Shape::two_aliases, lasting, 3599) == std::pair(14'401U, 1U));
+  CHECK(ttls_at(Shape::two_aliases, lasting, 3600) == std::pair(14'400U, 3600U));
+
+  CHECK(ttls_at(Shape::denial, 1000, 0).first == 3600);
+  CHECK(ttls_at(Shape::denial, 1000, 100).first == 3500);
+  CHECK(ttls_at(Shape::denial, 1001, 100).first == 3600);
 }
 
 }  // namespace

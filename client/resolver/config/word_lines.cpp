@@ -36,12 +36,16 @@ std::string_view without_comment(std::string_view line) {
 
 }  // namespace
 
+void split_line(std::string_view line, std::vector<std::string_view>& words) {
+  split_words(without_comment(line), words);
+  words.erase(std::ranges::find_if(words, [](auto word) { return word[0] == ';' || word[0] == '!'; }), words.end());
+}
+
 void for_each_line(std::string_view text, const std::function<void(std::size_t, Words)>& visitor) {
   std::vector<std::string_view> words;
   for (std::size_t number = 1; !text.empty(); ++number) {
-    split_words(without_comment(take_line(text)), words);
-    const auto comment = std::ranges::find_if(words, [](auto word) { return word[0] == ';' || word[0] == '!'; });
-    if (comment != words.begin()) visitor(number, {words.begin(), comment});
+    split_line(take_line(text), words);
+    if (!words.empty()) visitor(number, words);
   }
 }
 

@@ -1,13 +1,9 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 
-#include "arena/support/base/random.hpp"
 #include "client/resolver/config/config.hpp"
-#include "client/resolver/local/local_files.hpp"
 #include "client/resolver/local/lower_name.hpp"
-#include "client/resolver/shared_array.hpp"
 
 namespace larder::resolver {
 
@@ -21,25 +17,19 @@ class BlockList {
   // content that it has in `previous`, which may be null. Throws only if memory runs out.
   BlockList(const Config& config, const BlockList* previous);
 
-  // Returns what the lists say of a query. It takes no lock and does not allocate.
-  [[nodiscard]] Listing find(const LowerName& name, dns::Type type) const noexcept;
-  [[nodiscard]] bool blocks(const LowerName& name) const noexcept {
-    return find(name, dns::Type::a) == Listing::blocked;
-  }
+  // Returns what the lists say of a name. It takes no lock and does not allocate.
+  [[nodiscard]] Listing find(const LowerName& name) const noexcept;
+  [[nodiscard]] Listing find(const LowerName& name, dns::Type /*type*/) const noexcept { return find(name); }
+  [[nodiscard]] bool blocks(const LowerName& name) const noexcept { return find(name) == Listing::blocked; }
   // Returns how many names and patterns are blocked. If none is, there is no need to call find().
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  [[nodiscard]] std::size_t unusable_files() const noexcept { return count_unusable(files_); }
+  [[nodiscard]] std::size_t unusable_files() const noexcept;
 
  private:
-  FileReport read(const std::string& path, std::string_view text, std::deque<std::uint64_t>& hashes) const;
-  [[nodiscard]] std::uint64_t hash_of(Bytes name) const noexcept;
-  // Returns the slot that holds `hash`, or else the empty slot where it belongs.
-  [[nodiscard]] std::uint64_t& slot_for(std::uint64_t hash) const noexcept;
+  struct Content;
 
-  std::uint64_t seed_;
-  std::size_t size_ = 0;
-  LocalFiles<std::deque<std::uint64_t>> files_;
-  std::shared_ptr<const SharedArray<std::uint64_t>> slots_;
+  std::shared_ptr<const Content> content_;
+  std::size_t size_;
 };
 
 }  // namespace larder::resolver

@@ -24,7 +24,7 @@ std::string reverse_name(Bytes ip) {
 }
 
 // As in the C library, a bad address costs its line, and a bad name costs only itself.
-FileReport parse_hosts(const std::string& path, std::string_view text, std::string& entries) {
+FileReport parse_hosts(const LocalFile<std::string>& file, std::string_view text, std::string& entries) {
   SkippedLines skipped;
   bool has_address = false;
   for_each_line(text, [&](std::size_t line, Words words) {
@@ -36,14 +36,14 @@ FileReport parse_hosts(const std::string& path, std::string_view text, std::stri
       if (const std::optional<LowerName> name = LowerName::of_host(word)) {
         entries.append(1, static_cast<char>(ip->size())).append(*ip).append(name->view());
       } else {
-        skipped.add(line, "a name has only letters, digits, - and _, with xn-- beyond ASCII; the line's others work");
+        skipped.add(line, "a name has only letters, digits, - and _, with xn-- beyond ASCII (other names on it work)");
       }
     }
   });
-  if (has_address || skipped.count() == 0) return {.message = skipped.message(path)};
+  if (has_address || skipped.count() == 0) return {.message = skipped.message(file.path)};
   return {.is_usable = false,
           .message = fmt::format("{}:{}: this is not a hosts file; write an IP address and then names on each line",
-                                 path, skipped.first())};
+                                 file.path, skipped.first())};
 }
 
 // Removes repeated records, and those that no reply has room for. Returns false if there were any of the latter.

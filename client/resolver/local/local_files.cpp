@@ -1,22 +1,29 @@
 #include "client/resolver/local/local_files.hpp"
 
+#include <utility>
+
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/text_file.hpp"
 #include "arena/support/daemon/log.hpp"
 
 namespace larder::resolver {
 
-void SkippedLines::add(std::size_t line, std::string_view reason) noexcept {
-  if (line == last_) return;
-  last_ = line;
-  if (count_++ != 0) return;
-  first_ = line;
-  first_reason_ = reason;
+void SkippedLines::add(std::size_t line, std::string_view reason) {
+  if (std::exchange(last_, line) == line) return;
+  auto kind = std::ranges::find(kinds_, reason, &Kind::reason);
+  if (kind == kinds_.end()) kind = kinds_.insert(kind, {reason, line});
+  ++kind->count;
+  ++count_;
 }
 
 std::string SkippedLines::message(const std::string& path) const {
-  if (count_ == 0) return {};
-  return fmt::format("{}:{}: skipped this line and {} more; {}", path, first_, count_ - 1, first_reason_);
+  std::string text;
+  for (const auto& [reason, first, count] : kinds_) {
+    text += text.empty() ? fmt::format("{}:{}: skipped this line", path, first)
+                         : fmt::format(". Also skipped line {}", first);
+    text += fmt::format("{}; {}", count == 1 ? "" : fmt::format(" and {} more", count - 1), reason);
+  }
+  return text;
 }
 
 void name_file_if_out_of_memory(const std::string& path, const std::function<void()>& work) {

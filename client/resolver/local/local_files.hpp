@@ -16,21 +16,28 @@ struct FileReport {
   std::string message;  // This is a line for the log, or empty.
 };
 
-// Counts the lines of a file that could not be used.
+// Counts the lines of a file that could not be used, for each reason.
 class SkippedLines {
  public:
-  // Requires that `reason` outlives this object. A line counts once, however many faults it has.
-  void add(std::size_t line, std::string_view reason) noexcept;
+  // Requires that `reason` is one of a few constants. A line counts once, however many faults it has.
+  void add(std::size_t line, std::string_view reason);
   [[nodiscard]] std::size_t count() const noexcept { return count_; }
-  [[nodiscard]] std::size_t first() const noexcept { return first_; }
+  // These two describe the first line, and require that there is one.
+  [[nodiscard]] std::size_t first() const noexcept { return kinds_.front().first; }
+  [[nodiscard]] std::string_view first_reason() const noexcept { return kinds_.front().reason; }
   // Returns a line for the log, which is empty if nothing was skipped.
   [[nodiscard]] std::string message(const std::string& path) const;
 
  private:
+  struct Kind {
+    std::string_view reason;
+    std::size_t first = 0;
+    std::size_t count = 0;
+  };
+
+  std::vector<Kind> kinds_;
   std::size_t count_ = 0;
-  std::size_t first_ = 0;
   std::size_t last_ = 0;
-  std::string_view first_reason_;
 };
 
 // Runs `work`. If memory runs out, throws an Error that names `path`.
@@ -53,7 +60,8 @@ struct LocalFile {
 template <typename Content>
 using LocalFiles = std::vector<LocalFile<Content>>;
 
-// Calls `parse(path, text, content)` for each file, and logs each report that differs from the one in `previous`.
+// Calls `parse(file, text, content)` for each file, which still has its last good content at that point. Logs each
+// report that differs from the one in `previous`.
 template <typename Content, typename Parse>
 [[nodiscard]] LocalFiles<Content> read_local_files(const std::vector<std::string>& paths, std::size_t max_bytes,
                                                    const LocalFiles<Content>* previous, const Parse& parse) {
@@ -67,7 +75,7 @@ template <typename Content, typename Parse>
     }
     auto content = std::make_shared<Content>();
     FileReport report =
-        read_local_file(path, max_bytes, [&](std::string text) { return parse(path, std::move(text), *content); });
+        read_local_file(path, max_bytes, [&](std::string text) { return parse(file, std::move(text), *content); });
     if (report.message != file.report.message) log_report(report, file.content != nullptr);
     if (report.is_usable) file.content = std::move(content);
     file.report = std::move(report);

@@ -8,6 +8,11 @@
 
 namespace larder::resolver {
 
+// Returns whether a label of a host name in lower case may have this byte.
+[[nodiscard]] constexpr bool is_host_letter(std::uint8_t byte) noexcept {
+  return (byte >= 'a' && byte <= 'z') || (byte >= '0' && byte <= '9') || byte == '-' || byte == '_';
+}
+
 // A name in wire form and lower case, held without an allocation.
 class LowerName {
  public:
@@ -41,10 +46,6 @@ class LowerName {
   [[nodiscard]] std::string_view view() const noexcept { return as_text(bytes()); }
 
  private:
-  static bool is_host_letter(std::uint8_t byte) noexcept {
-    return (byte >= 'a' && byte <= 'z') || (byte >= '0' && byte <= '9') || byte == '-' || byte == '_';
-  }
-
   std::size_t size_;
   std::array<std::uint8_t, dns::kMaxNameBytes> bytes_;
 };

@@ -50,6 +50,7 @@ class Loader final : public Sink {
     if (!write_response(answer, response_)) return skip(from.position, dns::describe(dns::Cacheability::too_large));
     if (!is_worth_storing(text_bytes(response_), from)) return;
     dns::Ticket ticket{cache_.handle().epoch(), answer.checking_disabled, answer.dnssec_level};
+    ticket.without_do = answer.without_do;
     if (const auto option = answer.subnet_option()) ticket.subnet = option->source;
     if (!options_.tag) cache_.set_tag(answer.tag);
     writer_.wait_for_room();

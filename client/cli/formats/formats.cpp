@@ -45,6 +45,9 @@ Format detect_text_format(std::string_view text) {
     const std::string_view line = trim(take_line(text));
     if (begins_with(line, kTextDumpMark)) return Format::text;
     if (begins_with(line, kUnboundDumpMark)) return Format::unbound;
+    if (line.starts_with(kBindViewMark) || line.starts_with(kBindCacheMark) || begins_with(line, "$DATE")) {
+      return Format::bind;
+    }
     if (line.starts_with('{') || line.starts_with('[')) return Format::json;
     if (!line.empty() && line.front() != ';' && line.front() != '#') break;
   }
@@ -73,6 +76,7 @@ Format detect_format(Input& input) {
   if (is_capture(start)) return Format::capture;
   if (arena::looks_like_snapshot(start)) throw Error(input.name() + " is a snapshot; use 'larder restore' for it");
   if (starts_with_message(start)) return Format::wire;
+  refuse_other_formats(input, start);
 
   const bool has_zero_byte = std::find(start.begin(), start.end(), 0) != start.end();
   if (!input.convert_if_utf16() && has_zero_byte) {
@@ -85,7 +89,7 @@ Format detect_format(Input& input) {
 }
 
 std::string_view format_name(Format format) noexcept {
-  constexpr std::array<std::string_view, 6> kNames = {"wire", "text", "json", "zone", "unbound", "pcap"};
+  constexpr std::array<std::string_view, 7> kNames = {"wire", "text", "json", "zone", "unbound", "bind", "pcap"};
   return kNames[static_cast<std::size_t>(format)];
 }
 
@@ -103,6 +107,7 @@ void read_format(Format format, Input& input, const std::string& origin, Sink& s
       case Format::json: return read_json_dump(input, sink);
       case Format::zone: return read_zone(input, origin, sink);
       case Format::unbound: return read_unbound_dump(input, sink);
+      case Format::bind: return read_bind_dump(input, sink);
       case Format::capture: return read_capture(input, sink);
     }
   } catch (const LimitExceeded& error) {

@@ -73,6 +73,7 @@ DecodedAnswer answer_from_json(const Json& object) {
                        .type = parse_type(required_string(object, "type")),
                        .checking_disabled = is_set(object, "cd"),
                        .tag = unescape(optional_string(object, "tag").value_or("")),
+                       .without_do = is_set(object, "without_do"),
                        .is_unbound_entry = is_set(object, "unbound"),
                        .rcode = parse_rcode(optional_string(object, "rcode").value_or("NOERROR")),
                        .authentic = is_set(object, "ad"),
@@ -182,6 +183,7 @@ JsonObject listing_json(const Listing& listing) {
   if (!answer.tag.empty()) object.add_bytes("tag", answer.tag);
   if (answer.subnet_scope != dns::SubnetScope::no_subnet)
     object.add("subnet", subnet_scope_text(answer.subnet_scope, answer.subnet));
+  if (answer.without_do) object.add("without_do", true);
   if (answer.is_unbound_entry) object.add("unbound", true);
   for (const dns::Section section : kSections) object.add(section_name(section), section_json(answer, section));
   std::vector<JsonObject> errors;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "arena/support/base/error.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/record_data.hpp"
@@ -16,6 +18,22 @@ std::string record_text(const Record& record) {
   const std::size_t tabs = owner.size() < 16 ? 3 - owner.size() / 8 : 1;
   return fmt::format("{}{:\t<{}}{}\tIN\t{}\t{}", owner, "", tabs, record.ttl, type_text(record.type),
                      record_data_text(record.type, text_bytes(record.data)));
+}
+
+Words StatementReader::read(std::string_view line) {
+  words_.clear();
+  int depth = split_words(line, words_);
+  if (depth == 0) return words_;
+  joined_.clear();
+  while (true) {
+    for (const std::string_view word : std::exchange(words_, {})) joined_.append(word) += ' ';
+    if (depth == 0) break;
+    const auto next = depth > 0 && joined_.size() < Input::kMaxLineBytes ? input_.take_line() : std::nullopt;
+    if (!next) throw Error("its parentheses do not match");
+    depth += split_words(*next, words_);
+  }
+  split_words(joined_, words_);
+  return words_;
 }
 
 RecordFields RecordFields::parse(Words words) {

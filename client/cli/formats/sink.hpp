@@ -15,6 +15,7 @@ struct SourcePosition {
 };
 
 inline constexpr std::string_view kExpired = "expired";
+inline constexpr std::string_view kIncompleteSet = "another record of its set could not be read";
 inline constexpr std::string_view kOtherClass = "not of class IN";
 
 // Receives the answers that a reader finds, and its reports of what it could not use.

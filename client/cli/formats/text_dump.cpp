@@ -31,6 +31,7 @@ std::string heading_text(const Listing& listing) {
   if (listing.stale) text += " stale";
   if (answer.authentic) text += " ad";
   if (answer.checking_disabled) text += " cd";
+  if (answer.without_do) text += " without-do";
   if (!answer.tag.empty()) text += " tag=" + quote(answer.tag);
   if (answer.subnet_scope != dns::SubnetScope::no_subnet)
     text += " subnet=" + subnet_scope_text(answer.subnet_scope, answer.subnet);
@@ -102,6 +103,8 @@ class TextDumpReader {
       answer_.authentic = true;
     } else if (key == "cd") {
       answer_.checking_disabled = true;
+    } else if (key == "without-do") {
+      answer_.without_do = true;
     } else if (key == "tag") {
       check_tag(answer_.tag = unquote(value));
     } else if (key == "subnet") {

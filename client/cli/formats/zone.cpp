@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <unordered_map>
+#include <unordered_set>
 #include <utility>
 
 #include "arena/support/base/error.hpp"
@@ -34,6 +35,11 @@ class RecordSets {
     set.records.push_back(std::move(record));
   }
 
+  // A set that lacks a record would be a wrong answer, so none of it is stored.
+  void mark_incomplete(const Record& unreadable) {
+    if (incomplete_.insert(key_of(unreadable.owner, unreadable.type)).second) file_limit_.count(unreadable, true);
+  }
+
   [[nodiscard]] bool empty() const noexcept { return sets_.empty(); }
 
   void deliver(Sink& sink) {
@@ -41,6 +47,10 @@ class RecordSets {
     const bool is_signed = std::any_of(sets_.begin(), sets_.end(), [](const Set& set) { return set.has_signatures; });
     for (Set& set : sets_) {
       if (set.records.empty()) continue;
+      if (!incomplete_.empty() && incomplete_.contains(key_of(set.records.front().owner, set.type))) {
+        sink.skip(set.line, kIncompleteSet);
+        continue;
+      }
       // A signed zone does not sign its delegations and glue. A client that validates needs the child's own.
       const dns::DnssecLevel dnssec_level =
           is_signed && !set.has_signatures ? dns::DnssecLevel::ad_bit : dns::DnssecLevel::dnssec;
@@ -60,9 +70,12 @@ class RecordSets {
     std::vector<Record> records;
   };
 
+  static std::string key_of(std::string_view owner, dns::Type type) {
+    return lower_case(owner).append(as_text(object_bytes(type)));
+  }
+
   Set& set_for(std::string_view owner, dns::Type type, std::uint64_t line) {
-    const auto [found, is_new] =
-        places_.try_emplace(lower_case(owner).append(as_text(object_bytes(type))), sets_.size());
+    const auto [found, is_new] = places_.try_emplace(key_of(owner, type), sets_.size());
     if (is_new) sets_.push_back({type, line});
     return sets_[found->second];
   }
@@ -82,6 +95,7 @@ class RecordSets {
   FileLimit file_limit_;
   std::deque<Set> sets_;
   std::unordered_map<std::string, std::size_t> places_;
+  std::unordered_set<std::string> incomplete_;
 };
 
 class ZoneReader {
@@ -111,16 +125,9 @@ class ZoneReader {
  private:
   // Reads one record or directive. Returns what is wrong with it, if anything.
   std::optional<std::string> try_statement(std::string_view line) {
-    words_.clear();
-    int depth = 0;
-    try {
-      depth = split_words(line, words_);
-    } catch (const Error& error) {
-      return error.what();
-    }
     const bool is_indented = leading_blank(line) != 0;
     try {
-      if (depth != 0) read_continuation(depth);
+      words_ = statements_.read(line);
       if (words_.empty()) return std::nullopt;
       if (words_[0].starts_with('$')) {
         read_directive();
@@ -135,31 +142,29 @@ class ZoneReader {
     }
   }
 
-  // Joins the lines between parentheses.
-  void read_continuation(int depth) {
-    joined_.clear();
-    while (true) {
-      for (const std::string_view word : std::exchange(words_, {})) joined_.append(word) += ' ';
-      if (depth == 0) break;
-      const auto line = depth > 0 && joined_.size() < Input::kMaxLineBytes ? input_.take_line() : std::nullopt;
-      if (!line) throw Error("its parentheses do not match");
-      depth += split_words(*line, words_);
-    }
-    split_words(joined_, words_);
-  }
-
   void read_directive() {
     const std::string directive = lower_case(words_[0]);
     if (directive == "$include") throw Error("$INCLUDE is not followed; load that file by itself");
     if (directive != "$origin" && directive != "$ttl") {
       throw Error(excerpt(words_[0]) + " is not supported; expand the file with named-compilezone");
     }
-    if (words_.size() != 2) throw Error(excerpt(words_[0]) + " takes one value");
-    if (directive == "$ttl") {
-      default_ttl_ = parse_ttl(words_[1]);
-    } else {
-      origin_ = parse_zone_name(words_[1], origin());
+    if (directive == "$origin") return read_origin();
+    // If this fails, the records below must not get the default from further up.
+    default_ttl_ = last_ttl_ = std::nullopt;
+    default_ttl_ = parse_ttl(directive_value());
+  }
+
+  void read_origin() {
+    try {
+      origin_ = parse_zone_name(directive_value(), origin());
+    } catch (const Error& error) {
+      throw MissingOrigin(fmt::format("{}, line {}: {}", input_.name(), line_number_, error.what()));
     }
+  }
+
+  [[nodiscard]] std::string_view directive_value() const {
+    if (words_.size() != 2) throw Error(excerpt(words_[0]) + " takes one value");
+    return words_[1];
   }
 
   void read_zone_record(bool is_indented) {
@@ -170,14 +175,20 @@ class ZoneReader {
       owner_ = parse_zone_name(words_[0], origin());
     }
     if (owner_.empty()) throw Error("it is indented, and no line above gives it an owner");
-    const RecordFields fields = RecordFields::parse(Words(words_).subspan(has_owner ? 1 : 0));
+    const RecordFields fields = RecordFields::parse(words_.subspan(has_owner ? 1 : 0));
     if (!fields.is_internet) return sink_.skip(line_number_, kOtherClass);
     if (has_owner) check_complete(words_[0]);
     if (origin_.empty() && fields.type == dns::Type::soa && has_owner && is_absolute(words_[0])) origin_ = owner_;
     if (!fields.data.empty() && names_a_host(fields.type)) check_complete(fields.data.back());
 
-    Record record{.owner = owner_, .type = fields.type, .data = parse_record_data(fields.type, fields.data, origin())};
-    record.ttl = ttl_for(fields, record);
+    Record record{.owner = owner_, .type = fields.type};
+    try {
+      record.data = parse_record_data(fields.type, fields.data, origin());
+      record.ttl = ttl_for(fields, record);
+    } catch (const Error&) {
+      sets_.mark_incomplete(record);
+      throw;
+    }
     sets_.add(std::move(record), line_number_);
   }
 
@@ -217,8 +228,8 @@ class ZoneReader {
   std::optional<Seconds> default_ttl_;
   std::optional<Seconds> last_ttl_;
   std::uint64_t line_number_ = 0;
-  std::vector<std::string_view> words_;
-  std::string joined_;
+  StatementReader statements_{input_};
+  Words words_;
 };
 
 }  // namespace

@@ -7,8 +7,10 @@
 #include <charconv>
 
 #include "arena/support/base/error.hpp"
+#include "client/cli/text/field_checks.hpp"
 #include "client/cli/text/fields.hpp"
 #include "client/cli/text/ldns.hpp"
+#include "client/cli/text/svc_params.hpp"
 #include "client/lib/dns/name.hpp"
 
 namespace larder::cli {
@@ -24,6 +26,8 @@ constexpr Type kCert{37};
 bool is_one_name(Type type) noexcept {
   return type == Type::ns || type == Type::cname || type == Type::ptr || type == Type::dname;
 }
+
+bool has_svc_params(Type type) noexcept { return type == Type::svcb || type == Type::https; }
 
 std::string generic_text(Bytes data) {
   return fmt::format("{} {}{}{}", kGenericMark, data.size(), data.empty() ? "" : " ", hex_text(data));
@@ -55,13 +59,26 @@ std::optional<std::string> strings_text(Bytes data) {
   return text;
 }
 
+// A quote ends one string and starts the next even with no blank between them, as in "one""two".
+std::size_t first_string_size(std::string_view word) noexcept {
+  const bool is_quoted = word.starts_with('"');
+  for (std::size_t i = is_quoted ? 1 : 0; i < word.size(); i += word[i] == '\\' ? 2 : 1) {
+    if (word[i] == '"') return is_quoted ? i + 1 : i;
+  }
+  return word.size();
+}
+
 std::string parse_strings(Words words) {
   std::string data;
-  for (const std::string_view word : words) {
-    const std::string bytes = unquote(word);
-    if (bytes.size() > 255) throw Error(excerpt(word) + " is longer than 255 bytes; split it into several strings");
-    data += static_cast<char>(bytes.size());
-    data += bytes;
+  for (std::string_view rest : words) {
+    while (!rest.empty()) {
+      const std::string_view text = rest.substr(0, first_string_size(rest));
+      rest.remove_prefix(text.size());
+      const std::string bytes = unquote(text);
+      if (bytes.size() > 255) throw Error(excerpt(text) + " is longer than 255 bytes; split it into several strings");
+      data += static_cast<char>(bytes.size());
+      data += bytes;
+    }
   }
   return data;
 }
@@ -92,40 +109,44 @@ std::optional<std::string> ldns_text(Type type, Bytes data) {
   return std::string(trim(text));
 }
 
-// ldns silently truncates a number that is too large for its field, so this refuses one.
-void check_fits(const ldns_rdf* field, std::string_view word) {
-  const ldns_rdf_type type = ldns_rdf_get_type(field);
-  if (type == LDNS_RDF_TYPE_INT8 || type == LDNS_RDF_TYPE_INT16 || type == LDNS_RDF_TYPE_INT32) {
-    (void)parse_number(word, (std::uint64_t{1} << 8 * ldns_rdf_size(field)) - 1, "a number");
-  }
-}
-
 std::string ldns_parse(Type type, Words words, std::string_view origin) {
   // ldns refuses this too, but leaks memory when it does.
   if (type == kCert && as_number(words[0]) == 0) throw Error("CERT type 0 is reserved; write the record with \\#");
   const ldns_rr_descriptor* layout = ldns_rr_descript(static_cast<std::uint16_t>(type));
+  const auto is_field = [&](std::size_t i, ldns_rdf_type kind) {
+    return i < words.size() && i < ldns_rr_descriptor_maximum(layout) &&
+           ldns_rr_descriptor_field_type(layout, i) == kind;
+  };
   std::string line = ". 0 IN " + type_text(type);
-  const std::size_t data_start = line.size() + 1;
   for (std::size_t i = 0; i < words.size(); ++i) {
-    const bool is_name =
-        i < ldns_rr_descriptor_maximum(layout) && ldns_rr_descriptor_field_type(layout, i) == LDNS_RDF_TYPE_DNAME;
     line += ' ';
-    line += is_name ? dns::name_text(text_bytes(parse_zone_name(words[i], origin))) : words[i];
+    if (is_field(i, LDNS_RDF_TYPE_DNAME)) {
+      line += '.';  // Names are parsed below, since ldns takes any first label "@" for the origin.
+    } else {
+      line += is_field(i, LDNS_RDF_TYPE_LONG_STR) ? quote(unquote(words[i])) : words[i];
+    }
   }
   ldns_rr* parsed = nullptr;
   const ldns_status status = line.find('\0') != std::string::npos
                                  ? LDNS_STATUS_SYNTAX_RDATA_ERR
                                  : ldns_rr_new_frm_str(&parsed, line.c_str(), 0, nullptr, nullptr);
   if (status == LDNS_STATUS_MEM_ERR) throw std::bad_alloc();
-  if (status != LDNS_STATUS_OK)
-    throw Error(fmt::format("{} is not {} data", excerpt(line.substr(data_start)), type_text(type)));
+  if (status != LDNS_STATUS_OK) {
+    std::string text;
+    for (const std::string_view word : words) text.append(word) += ' ';
+    throw Error(fmt::format("{} is not {} data", excerpt(trim(text)), type_text(type)));
+  }
 
   const Malloced<ldns_rr> record(parsed);
   std::string data;
   for (std::size_t i = 0; i < ldns_rr_rd_count(parsed); ++i) {
     const ldns_rdf* field = ldns_rr_rdf(parsed, i);
-    if (i < words.size()) check_fits(field, words[i]);
-    data += as_text({ldns_rdf_data(field), ldns_rdf_size(field)});
+    if (i < words.size()) check_field(field, words.subspan(i));
+    if (is_field(i, LDNS_RDF_TYPE_DNAME)) {
+      data += parse_zone_name(words[i], origin);
+    } else {
+      data += as_text({ldns_rdf_data(field), ldns_rdf_size(field)});
+    }
   }
   return data;
 }
@@ -147,6 +168,7 @@ std::optional<std::string> usual_text(Type type, Bytes data) {
   if (type == Type::txt) return strings_text(data);
   if (is_one_name(type)) return one_name_text(data);
   std::optional<std::string> text = ldns_text(type, data);
+  if (text && has_svc_params(type)) text = with_alpn_escaped(*text);
   return text && reads_back(type, *text, data) ? text : std::nullopt;
 }
 
@@ -161,6 +183,9 @@ std::string parse_record_data(Type type, Words words, std::string_view origin) {
   if (words.empty()) throw Error(fmt::format("the {} record has no data", type_text(type)));
   if (words[0] == kGenericMark) return parse_generic(words.subspan(1));
   if (type == Type::txt) return parse_strings(words);
+  if (has_svc_params(type) && words.size() > 2) {
+    return ldns_parse(type, words.first(2), origin) + parse_svc_params(words.subspan(2));
+  }
   if (type != Type::a && type != Type::aaaa && !is_one_name(type)) return ldns_parse(type, words, origin);
 
   if (words.size() > 1) throw Error(fmt::format("{} follows the {} record's data", excerpt(words[1]), type_text(type)));
@@ -177,6 +202,7 @@ bool is_absolute(std::string_view name) noexcept {
 
 std::string parse_zone_name(std::string_view word, std::string_view origin) {
   if (word == "@") return std::string(origin);
+  if (word.starts_with('"')) throw Error(excerpt(word) + " is not a name; remove the quotes");
   std::string name = parse_typed_name(word);
   if (is_absolute(word)) return name;
   name.pop_back();

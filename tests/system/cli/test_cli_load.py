@@ -243,6 +243,13 @@ def test_a_zone_file_reports_each_bad_line_and_loads_the_rest(cache):
     assert questions(cache) == ["good.example. A", "xn--bcher-kva.example. A"]
 
 
+def test_a_fault_in_a_zone_file_does_not_change_the_meaning_of_other_lines(cache):
+    zone = "$ORIGIN a.\n$TTL 300\nok A 192.0.2.1\nset A 192.0.2.1\nset A 192.0.2\n$TTL 5x\nlate A 192.0.2.1\n"
+    assert "line 8" in one_line_error(load(cache, zone + "$ORIGIN b..\nwww 300 A 192.0.2.1\n", check=False))
+    assert load(cache, zone, check=False).returncode == 1
+    assert questions(cache) == ["ok.a. A"]
+
+
 def udp(payload, source=53, destination=40000):
     return struct.pack("!4H", source, destination, 8 + len(payload), 0) + payload
 

@@ -6,6 +6,7 @@
 namespace larder::resolver::ede {
 
 inline constexpr std::uint16_t kOther = 0;
+inline constexpr std::uint16_t kStaleAnswer = 3;
 inline constexpr std::uint16_t kCachedError = 13;
 inline constexpr std::uint16_t kBlocked = 15;
 inline constexpr std::uint16_t kProhibited = 18;

@@ -8,6 +8,8 @@
 namespace larder::resolver {
 namespace {
 
+constexpr dns::ExtendedError kTableIsFull{ede::kOther, "too many queries are waiting"};
+
 // Every miss that a source is given is a PendingQuery.
 PendingQuery& pending_of(Miss& miss) { return static_cast<PendingQuery&>(miss); }
 
@@ -20,13 +22,11 @@ MissHandler::MissHandler(Scheduler& scheduler, const Setup& setup, dns::AnswerCa
       cache_(cache),
       sources_(std::move(sources)),
       status_(status),
-      table_(setup.routes.all()),
-      replies_(setup.config.cache.subnets, status.replies, log) {}
+      replies_(scheduler, setup, status.replies, log) {}
 
-void MissHandler::add(const dns::Lookup& lookup, const Client& client) {
+void MissHandler::add(const dns::Lookup& lookup, const Waiter& waiter) {
   needs_flush_ = true;
-  status_.misses.add();
-  const Waiter waiter{lookup.query, client};
+  count_miss(waiter);
   const Clock::time_point now = scheduler_.now();
   const Route* route = setup_.routes.find(lookup.query);
   if (route == nullptr) return replies_.send_refused(waiter, {ede::kNotAuthoritative, "no upstream serves this name"});
@@ -36,27 +36,74 @@ void MissHandler::add(const dns::Lookup& lookup, const Client& client) {
   std::string key = key_of(lookup.query, lookup.subnet, *route);
   if (PendingQuery* found = table_.find(key)) {
     found->repeated = true;
-    if (table_.has_room_for_waiter()) return join(*found, waiter, lookup.has_stale);
+    if (table_.has_room_for_waiter(*found)) return join(*found, waiter, lookup.has_stale);
   } else if (const auto failure = setup_.failures.find(text_bytes(key), now)) {
     return reply_failure(waiter, lookup.subnet, failure->errors(), dns::ExtendedError{ede::kCachedError});
-  } else if (table_.has_room_for_miss(*route)) {
-    PendingQuery& pending = open(std::move(key), lookup.query, lookup.subnet, *route);
+  } else if (make_room(lookup.query, *route, waiter.client.address)) {
+    PendingQuery& pending = open(std::move(key), lookup.query, lookup.subnet, *route, waiter.client.address);
     join(pending, waiter, lookup.has_stale);
     return sources_.front()->resolve(pending, *this);
   }
   status_.overloads.add();
-  reply_failure(waiter, lookup.subnet, {}, dns::ExtendedError{ede::kOther, "too many queries are waiting"});
+  reply_failure(waiter, lookup.subnet, {}, kTableIsFull);
 }
 
-void MissHandler::refresh(const dns::Lookup& lookup) {
-  const Route* route = setup_.routes.find(lookup.query);
-  if (route == nullptr || !table_.has_room_for_miss(*route)) return;
-  std::string key = key_of(lookup.query, lookup.subnet, *route);
-  if (table_.find(key) != nullptr) return;
-  status_.prefetches.add();
-  PendingQuery& pending = open(std::move(key), lookup.query, lookup.subnet, *route);
-  pending.held_until = lookup.expires_at;
+// A leg takes the path that a client's query for its name would take.
+void MissHandler::ask_leg(const Waiter& leg) {
+  if (const auto local = local_.find(leg.query, leg.is_allowed())) return replies_.send_local(leg, *local);
+  const Time now = scheduler_.cache_time();
+  dns::Lookup lookup =
+      replies_.lookup_for(leg, dns::upstream_subnet(cache_.settings(), leg.query, leg.client.address.ip()));
+  lookup.accepts_stale = serves_stale_at_once();
+  cache_.answer({&lookup, 1}, now);
+  if (lookup.reply_bytes == 0) return add(lookup, leg);
+  // The reply goes first, because a refresh may evict a miss, whose replies would overwrite this one.
+  const ReplySource source = source_of(lookup, now);
+  if (source == ReplySource::stale) count_miss(leg);
+  replies_.send(leg, lookup.reply_bytes, source);
+  note_hit(lookup, leg.client, now);
+}
+
+// A query counts as one miss, however many of its legs miss.
+void MissHandler::count_miss(const Waiter& waiter) noexcept {
+  if (!waiter.chain || waiter.chain->source == ReplySource::cache) status_.misses.add();
+}
+
+bool MissHandler::refresh(const dns::Query& query, const std::optional<dns::Subnet>& subnet, Time held_until) {
+  return table_.has_room_for_refresh() && !local_.find(query) && start_refresh(query, subnet, held_until, {});
+}
+
+bool MissHandler::start_refresh(const dns::Query& query, const std::optional<dns::Subnet>& subnet, Time held_until,
+                                const Address& client) {
+  const Route* route = setup_.routes.find(query);
+  if (route == nullptr) return false;
+  std::string key = key_of(query, subnet, *route);
+  if (table_.find(key) != nullptr || setup_.failures.find(text_bytes(key), scheduler_.now())) return false;
+  if (!make_room(query, *route, client)) return false;
+  PendingQuery& pending = open(std::move(key), query, subnet, *route, client);
+  pending.held_until = held_until;
   sources_.front()->resolve(pending, *this);
+  return true;
+}
+
+bool MissHandler::make_room(const dns::Query& query, const Route& route, const Address& client) {
+  if (table_.has_room_for_miss()) return true;
+  PendingQuery* const victim = shares_.victim_for(query, route, client, scheduler_.now());
+  if (victim != nullptr) evict(*victim);
+  return victim != nullptr;
+}
+
+// The question has not failed, so the failure cache does not learn of it.
+void MissHandler::evict(PendingQuery& pending) {
+  pending.cancel();
+  status_.overloads.add(pending.waiters.size());
+  if (pending.leader != nullptr) std::erase(pending.leader->followers, &pending);
+  while (!pending.followers.empty()) evict(*pending.followers.back());
+  table_.deliver(pending, [&](const Waiter& waiter) {
+    reply_failure(waiter, pending.query.subnet, {}, kTableIsFull);
+    return true;
+  });
+  table_.close(pending);
 }
 
 std::string MissHandler::key_of(const dns::Query& query, const std::optional<dns::Subnet>& subnet, const Route& route) {
@@ -65,8 +112,10 @@ std::string MissHandler::key_of(const dns::Query& query, const std::optional<dns
 }
 
 PendingQuery& MissHandler::open(std::string key, const dns::Query& query, const std::optional<dns::Subnet>& subnet,
-                                const Route& route) {
+                                const Route& route, const Address& client) {
   PendingQuery& pending = table_.open(std::move(key), route, dns::upstream_query(cache_.settings(), query, subnet));
+  pending.first_client = client;
+  pending.opened_at = scheduler_.now();
   pending.ticket = cache_.ticket(pending.query, subnet);
   for (AnswerSource* source : sources_) source->prepare(pending);
   needs_flush_ = true;
@@ -113,8 +162,10 @@ void MissHandler::retry_without_subnet(Miss& miss, dns::SubnetFallback reason) {
     return fail(miss, failure->errors());
   }
   // A new leader is opened even if the table is full, since its follower has a place there and uses no socket.
-  PendingQuery& leader = found != nullptr ? *found : open(std::move(key), miss.query, std::nullopt, miss.route);
+  PendingQuery& leader =
+      found != nullptr ? *found : open(std::move(key), miss.query, std::nullopt, miss.route, follower.first_client);
   leader.followers.push_back(&follower);
+  follower.leader = &leader;
   if (miss.ticket.fallback == dns::SubnetFallback::unsupported) leader.ticket.fallback = miss.ticket.fallback;
   if (found != nullptr) return;
   leader.source_index = follower.source_index;
@@ -123,7 +174,7 @@ void MissHandler::retry_without_subnet(Miss& miss, dns::SubnetFallback reason) {
 
 void MissHandler::answer(Miss& miss, const dns::Stored& stored, Bytes response, Time now, ReplySource source) {
   PendingQuery& leader = pending_of(miss);
-  leader.is_stored = stored.queued;
+  leader.is_stored = ends_up_stored(leader, stored, response, now);
   share(leader, stored);
   finish(leader, stored.encoded.answer(), stored.variant.scope(), now, source);
 
@@ -139,10 +190,18 @@ void MissHandler::answer(Miss& miss, const dns::Stored& stored, Bytes response, 
     follower->ticket.epoch = leader.ticket.epoch;
     follower->ticket.second_hand = source == ReplySource::fleet;
     const dns::Stored own = cache_.store(follower->ticket, response, now);
-    follower->is_stored = own.queued;
+    follower->is_stored = ends_up_stored(*follower, own, response, now);
     if (own.variant.subnet_scope != dns::SubnetScope::everyone) share(leader, own);
     finish(*follower, own.encoded.answer(), own.variant.scope(), now, source);
   }
+}
+
+// A server that does not recurse gives an alias without what lies behind it. The cache turns that down as unfinished,
+// but it is a whole leg if the alias crosses a boundary.
+bool MissHandler::ends_up_stored(const PendingQuery& pending, const dns::Stored& stored, Bytes response, Time now) {
+  if (stored.encoded.cacheability != dns::Cacheability::no_soa) return stored.queued;
+  return replies_.boundaries().first_crossing(pending.query, response) &&
+         cache_.store_unfinished(pending.ticket, stored.encoded, now);
 }
 
 void MissHandler::share(const PendingQuery& pending, const dns::Stored& stored) {
@@ -162,7 +221,7 @@ void MissHandler::finish(PendingQuery& pending, const dns::Answer& answer, std::
 }
 
 void MissHandler::fail(Miss& miss, Bytes errors) {
-  setup_.failures.add(text_bytes(miss.key), errors, scheduler_.now());
+  setup_.failures.add(text_bytes(miss.key), errors, scheduler_.now(), &miss.route);
   finish_failed(pending_of(miss), errors);
 }
 
@@ -183,6 +242,9 @@ void MissHandler::reply_failure(const Waiter& waiter, const std::optional<dns::S
 void MissHandler::flush() {
   if (table_.free_closed()) cache_.handle().flush_briefly();
   needs_flush_ = false;
+  while (replies_.has_legs()) {
+    for (const Waiter& leg : replies_.take_legs()) ask_leg(leg);
+  }
   status_.pending_misses.set(table_.size());
 }
 

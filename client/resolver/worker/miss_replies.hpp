@@ -1,5 +1,7 @@
 #pragma once
 
+#include "client/resolver/worker/alias_boundaries.hpp"
+#include "client/resolver/worker/local_answers.hpp"
 #include "client/resolver/worker/pending_queries.hpp"
 #include "client/resolver/worker/query_log.hpp"
 
@@ -10,49 +12,55 @@ namespace larder::resolver {
   return static_cast<dns::Rcode>(reply[3] & dns::flag::kRcode);
 }
 
-// Writes the reply to a client whose query missed, counts and logs it, and gives it to the client's listener.
+[[nodiscard]] inline ReplySource source_of(const dns::Lookup& hit, Time now) noexcept {
+  return now < hit.expires_at ? ReplySource::cache : ReplySource::stale;
+}
+
+// Writes the reply to a query that had to wait, counts and logs it, and gives it to the client's listener. A reply
+// whose aliases cross a boundary is held back instead, and the query for its next leg is queued.
 class MissReplies {
  public:
-  // `subnets` says whether client subnets are on.
-  MissReplies(bool subnets, ReplyCounters& counters, QueryLog& log)
-      : subnets_(subnets), counters_(counters), log_(log) {}
+  MissReplies(const Scheduler& scheduler, const Setup& setup, ReplyCounters& counters, QueryLog& log)
+      : scheduler_(scheduler),
+        subnets_(setup.config.cache.subnets),
+        boundaries_(setup),
+        counters_(counters),
+        log_(log) {}
 
   // Returns false, and sends nothing, if the answer is malformed.
-  bool send_answer(const Waiter& waiter, const dns::Answer& answer, std::uint8_t scope, Time now, ReplySource source) {
-    dns::ReplyOptions options = reply_options(waiter.client, subnets_);
-    options.rotation = random_.next();
-    if (options.scope) options.scope = dns::reply_scope(waiter.query, scope);
-    return send(waiter, dns::write_reply(waiter.query, answer, now, options, buffer_), source);
-  }
+  bool send_answer(const Waiter& waiter, const dns::Answer& answer, std::uint8_t scope, Time now, ReplySource source);
+  void send_local(const Waiter& waiter, const LocalAnswer& answer);
   // The reply carries `errors`, which are EDNS options in wire form, and then `error`.
-  void send_servfail(const Waiter& waiter, Bytes errors, const std::optional<dns::ExtendedError>& error) {
-    const dns::Answer answer{.rcode = dns::Rcode::servfail, .errors = errors};
-    const dns::ReplyOptions options = reply_options(waiter.client, subnets_, error);
-    send(waiter, dns::write_reply(waiter.query, answer, 0, options, buffer_), ReplySource::failure);
-  }
-  void send_refused(const Waiter& waiter, const dns::ExtendedError& error) {
-    const dns::ReplyOptions options = reply_options(waiter.client, subnets_, error);
-    send(waiter, dns::write_error(waiter.query, dns::Rcode::refused, options, buffer_), ReplySource::rejected);
-  }
+  void send_servfail(const Waiter& waiter, Bytes errors, const std::optional<dns::ExtendedError>& error);
+  void send_refused(const Waiter& waiter, const dns::ExtendedError& error);
 
   // Returns a lookup whose reply send() can send.
   [[nodiscard]] dns::Lookup lookup_for(const Waiter& waiter, const std::optional<dns::Subnet>& subnet) noexcept {
     return {.query = waiter.query, .transport = waiter.client.size_limit, .subnet = subnet, .out = buffer_};
   }
   // Sends the reply that was written last. Returns false if `size` is 0, which means that no reply was written.
-  bool send(const Waiter& waiter, std::size_t size, ReplySource source) {
-    if (size == 0) return false;
-    counters_.add(waiter.query.type, rcode_of(buffer_), source);
-    log_.add(waiter.client, waiter.query, rcode_of(buffer_), source);
-    waiter.client.listener->deliver(waiter.client, Bytes(buffer_).first(size));
-    return true;
-  }
+  bool send(const Waiter& waiter, std::size_t size, ReplySource source);
+
+  // Keeps the aliases of `reply` up to the crossing, and queues the next leg. A blocked target ends the query.
+  void follow(const Waiter& waiter, Bytes reply, const Crossing& crossing, ReplySource source);
+  // The legs are queued because a reply is often written while the table of pending queries must not change.
+  [[nodiscard]] std::vector<Waiter> take_legs() noexcept { return std::exchange(legs_, {}); }
+  [[nodiscard]] bool has_legs() const noexcept { return !legs_.empty(); }
+  [[nodiscard]] const AliasBoundaries& boundaries() const noexcept { return boundaries_; }
 
  private:
+  void send_joined(const Waiter& leg, Bytes reply, ReplySource source);
+  void fail_chain(const Waiter& waiter, std::string_view reason);
+  void deliver(const Waiter& waiter, std::size_t size, ReplySource source);
+
+  const Scheduler& scheduler_;
   bool subnets_;
+  AliasBoundaries boundaries_;
   ReplyCounters& counters_;
   QueryLog& log_;
   FastRandom random_;
+  LegJoiner joiner_;
+  std::vector<Waiter> legs_;
   std::array<std::uint8_t, dns::kMaxMessageBytes> buffer_;
 };
 

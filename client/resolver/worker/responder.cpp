@@ -2,26 +2,20 @@
 
 #include <cassert>
 
-#include "client/lib/answers/refresh_ahead.hpp"
 #include "client/resolver/extended_errors.hpp"
 
 namespace larder::resolver {
 namespace {
 
-constexpr Seconds kHostsTtl = 60;
-constexpr Seconds kMinimalAnyTtl = 3600;
 constexpr dns::ExtendedError kMalformedQuery{ede::kOther, "malformed query"};
 
 }  // namespace
 
 Responder::Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, ReplyCounters& counters,
                      QueryLog& log)
-    : setup_(setup),
-      cache_(cache),
-      misses_(misses),
-      counters_(counters),
-      log_(log),
-      has_local_data_(!setup.hosts.empty() || setup.block_list.size() != 0) {}
+    : setup_(setup), cache_(cache), misses_(misses), counters_(counters), log_(log) {
+  for (dns::Lookup& lookup : lookups_) lookup.accepts_stale = misses.serves_stale_at_once();
+}
 
 void Responder::respond(std::span<Request> requests) {
   assert(requests.size() <= kMaxBatch);
@@ -42,12 +36,26 @@ void Responder::respond(std::span<Request> requests) {
     if (lookup.reply_bytes == 0) {
       request.deferred = true;
       misses_.add(lookup, request.client);
-      continue;
+    } else {
+      finish_hit(request, lookup, now);
     }
-    request.reply_bytes = lookup.reply_bytes;
-    record(request.client, lookup.query, rcode_of(request.out), ReplySource::cache);
-    if (setup_.config.prefetch && dns::RefreshAhead::claim(cache_.handle(), lookup, now)) misses_.refresh(lookup);
   }
+}
+
+inline void Responder::finish_hit(Request& request, const dns::Lookup& hit, Time now) {
+  const ReplySource source = source_of(hit, now);
+  if (source == ReplySource::stale) misses_.count_miss();
+  const std::optional<Crossing> crossing = boundaries_.first_crossing(hit.query, request.out.first(hit.reply_bytes));
+  if (!crossing) [[likely]] {
+    request.reply_bytes = hit.reply_bytes;
+    record(request.client, hit.query, rcode_of(request.out), source);
+  } else if (crossing->is_blocked) {
+    answer_with(request, hit.query, kBlockedAnswer);
+  } else {
+    request.deferred = true;
+    misses_.follow(hit, request.client, *crossing, source);
+  }
+  misses_.note_hit(hit, request.client, now);
 }
 
 // Parses a request. Returns true if `lookup` is ready for the cache, or false if the request is already dealt with.
@@ -71,42 +79,27 @@ bool Responder::prepare_lookup(Request& request, dns::Lookup& lookup) {
     }
     lookup.subnet = dns::upstream_subnet(setup_.config.cache, query, request.client.address.ip());
   }
-  if (has_local_data_ && answer_locally(request, query)) return false;
-  if (query.type == dns::Type::any) {
-    // A query for ANY gets one synthetic HINFO record (RFC 8482 section 4.2).
-    static const LocalRecord minimal{dns::Type::hinfo, std::string("\7RFC8482\0", 9)};
-    answer_with(request, query, {&minimal, 1}, kMinimalAnyTtl);
-    return false;
+  if (local_.may_have(query)) {
+    if (const std::optional<LocalAnswer> answer = local_.find(query)) {
+      answer_with(request, query, *answer);
+      return false;
+    }
   }
   lookup.transport = request.client.size_limit;
   lookup.out = request.out;
   return true;
 }
 
-// A name in a hosts file is answered even if a list blocks it, which lets the operator make exceptions.
-bool Responder::answer_locally(Request& request, const dns::Query& query) {
-  const LowerName name(query.name());
-  if (const std::vector<LocalRecord>* records = setup_.hosts.find(name)) {
-    answer_with(request, query, *records, kHostsTtl);
-    return true;
-  }
-  if (!setup_.block_list.blocks(name)) return false;
-  reject(request, query, dns::Rcode::nxdomain, dns::ExtendedError{ede::kBlocked}, ReplySource::blocked);
-  return true;
-}
-
-void Responder::answer_with(Request& request, const dns::Query& query, std::span<const LocalRecord> records,
-                            Seconds ttl) {
+void Responder::answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer) {
   const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets);
-  request.reply_bytes = write_local_reply(query, records, ttl, options, request.out);
-  record(request.client, query, dns::Rcode::noerror, ReplySource::local);
+  request.reply_bytes = write_local_reply(query, answer, options, request.out);
+  record(request.client, query, answer.rcode, source_of(answer));
 }
 
-void Responder::reject(Request& request, const dns::Query& query, dns::Rcode rcode,
-                       std::optional<dns::ExtendedError> error, ReplySource source) {
+void Responder::reject(Request& request, const dns::Query& query, dns::Rcode rcode, const dns::ExtendedError& error) {
   const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets, error);
   request.reply_bytes = dns::write_error(query, rcode, options, request.out);
-  record(request.client, query, rcode, source);
+  record(request.client, query, rcode, ReplySource::rejected);
 }
 
 }  // namespace larder::resolver

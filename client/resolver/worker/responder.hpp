@@ -11,11 +11,11 @@ struct Request {
   MutableBytes out;
 
   std::size_t reply_bytes = 0;  // This many bytes of `out` are the reply. It is 0 if there is none, or none yet.
-  bool deferred = false;        // The query missed, and its reply comes through Listener::deliver().
+  bool deferred = false;        // The query has to wait, and its reply comes through Listener::deliver().
 };
 
 // The path of a hit. It checks each query, answers it from local data or the cache, or gives it to the MissHandler. A
-// hit makes no system call and allocates nothing.
+// hit makes no system call and allocates nothing, unless it has an alias to follow.
 class Responder {
  public:
   static constexpr std::size_t kMaxBatch = 32;
@@ -35,17 +35,17 @@ class Responder {
     log_.add(client, query, rcode, source);
   }
   bool prepare_lookup(Request& request, dns::Lookup& lookup);
-  bool answer_locally(Request& request, const dns::Query& query);
-  void answer_with(Request& request, const dns::Query& query, std::span<const LocalRecord> records, Seconds ttl);
-  void reject(Request& request, const dns::Query& query, dns::Rcode rcode, std::optional<dns::ExtendedError> error,
-              ReplySource source = ReplySource::rejected);
+  void finish_hit(Request& request, const dns::Lookup& hit, Time now);
+  void answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer);
+  void reject(Request& request, const dns::Query& query, dns::Rcode rcode, const dns::ExtendedError& error);
 
   const Setup& setup_;
   dns::AnswerCache& cache_;
   MissHandler& misses_;
   ReplyCounters& counters_;
   QueryLog& log_;
-  const bool has_local_data_;
+  const LocalAnswers local_{setup_};
+  const AliasBoundaries boundaries_{setup_};
   std::array<dns::Lookup, kMaxBatch> lookups_;
 };
 

@@ -7,7 +7,8 @@ namespace larder::resolver {
 // Decides when a client gets an expired answer: when its miss fails, or takes too long (RFC 8767).
 class StaleAnswers {
  public:
-  // `wait` is how long a client that has an expired answer waits for a fresh one.
+  // `wait` is how long a client that has an expired answer waits for a fresh one. With 0, such a query is a hit,
+  // and never comes here.
   StaleAnswers(Milliseconds wait, Scheduler& scheduler, dns::AnswerCache& cache, PendingQueries& table,
                MissReplies& replies)
       : wait_(wait), scheduler_(scheduler), cache_(cache), table_(table), replies_(replies) {}
@@ -18,13 +19,13 @@ class StaleAnswers {
     const Time now = scheduler_.cache_time();
     dns::Lookup lookup = replies_.lookup_for(waiter, subnet);
     cache_.answer_stale(lookup, now);
-    return replies_.send(waiter, lookup.reply_bytes, now < lookup.expires_at ? ReplySource::cache : ReplySource::stale);
+    return replies_.send(waiter, lookup.reply_bytes, source_of(lookup, now));
   }
 
   // Call this before a client that has an expired answer joins a miss. If the miss is overdue, it serves that answer
   // and returns true. Otherwise it arranges for the miss's waiters to be served when it becomes overdue.
   bool serve_if_overdue(PendingQuery& pending, const Waiter& waiter) {
-    if (pending.overdue || wait_ == Milliseconds::zero()) return serve(waiter, pending.query.subnet);
+    if (pending.overdue) return serve(waiter, pending.query.subnet);
     if (pending.stale_timer) return false;
     pending.stale_timer = scheduler_.make_timer([this, &pending] {
       pending.overdue = true;

@@ -4,7 +4,7 @@ import dns.edns
 import pytest
 
 from fleet.support import Host, Valkey
-from harness import free_port, make_query, rdata, wait_until
+from harness import ask_raw, free_port, make_query, rdata, wait_until
 from resolver.support import SOA, WWW, Client, address, has_table, own_network, rcode, silence, start
 
 
@@ -73,6 +73,16 @@ def test_a_client_that_sends_none_is_known_by_its_address_if_that_is_public(lab)
         assert fetched_for(resolver, host="10.1.2.3") == fetched_for(resolver, host="127.0.0.1") == "none"
         assert fetched_for(resolver, "0.0.0.0/0", host="198.51.100.77") == "0.0.0.0/0"
         assert subnet_of(ask(resolver, host="198.51.100.77")) is None
+
+
+def test_a_subnet_that_is_not_public_does_not_go_upstream(given):
+    resolver, upstream = given(scoped(24))
+    for subnet in ("10.1.2.0/24", "172.16.0.0/12", "192.168.1.7/32", "100.64.0.0/24", "127.0.0.0/24", "169.254.1.0/24",
+                   "224.0.0.0/24", "0.0.0.0/24", "fd00:1::/56", "fe80::/56", "ff02::/56", "::/56"):
+        reply = ask(resolver, subnet)
+        assert (rdata(reply), subnet_of(reply)) == (['"none"'], (subnet, int(subnet.split("/")[1])))
+    assert upstream.count() == 1
+    assert fetched_for(resolver, "172.32.0.0/24") == "172.32.0.0/24"
 
 
 def test_an_answer_serves_its_whole_scope_and_nothing_outside(given):
@@ -172,6 +182,9 @@ def test_all_subnets_share_one_query_without_a_subnet_and_its_outcome(lab, rejec
         ask_at_once(client, subnets)
         # 21 queries are pending: one for each subnet and one shared query without. Unshared, there would be 40.
         wait_until(lambda: set(sent(upstream)) == {*subnets, None} and resolver.metric("pending_misses") == 21)
+        # Once the upstream and then the worker have answered a later query, every rejection has been sent and read.
+        upstream_has_caught_up = ask_raw(upstream.port, make_query(WWW, options=[option(subnets[0])]).to_wire())
+        assert upstream_has_caught_up and resolver.ask(WWW, "ANY") and resolver.ask(WWW, "ANY")
         request = sent(upstream)[None]
         request.send(scoped(0)(request) if outcome == "NOERROR" else request.respond(rcode=outcome))
         replies = [client.receive() for _ in subnets]

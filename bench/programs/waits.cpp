@@ -107,10 +107,11 @@ class WaitCounter {
       const std::uint64_t upstream_queries = responder_.total();
       for (std::uint64_t sent = 0; sent < round_queries; std::this_thread::sleep_for(kTick)) {
         read_replies(client);
+        give_up_on_the_lost();
         release_responses();
         hold_responses();
         const auto due = static_cast<std::uint64_t>(round_clock.seconds() * static_cast<double>(options_.rate));
-        sent += send_queries(client, trace, std::min(due, round_queries) - sent);
+        while (const std::size_t count = send_batch(client, trace, std::min(due, round_queries) - sent)) sent += count;
       }
       const Counts counts = std::exchange(counts_, {});
       Figures()
@@ -126,10 +127,14 @@ class WaitCounter {
     }
   }
 
-  std::size_t send_queries(const Fd& client, const Trace& trace, std::size_t due) {
+  void give_up_on_the_lost() {
+    const double oldest = clock_.seconds() - kUnansweredAfterSeconds;
+    counts_.lost += std::erase_if(queries_, [&](const auto& query) { return query.second.sent_at < oldest; });
+  }
+
+  // Sends up to `due` of the trace's next queries, and returns how many.
+  std::size_t send_batch(const Fd& client, const Trace& trace, std::size_t due) {
     const double now = clock_.seconds();
-    counts_.lost += std::erase_if(
-        queries_, [&](const auto& query) { return now - query.second.sent_at > kUnansweredAfterSeconds; });
     const std::size_t count = std::min({due, DatagramBatch::kCapacity, kMaxUnanswered - queries_.size()});
     for (std::size_t i = 0; i < count; ++i, ++step_) {
       const EntryNumber entry = trace.at(step_);

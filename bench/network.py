@@ -36,13 +36,13 @@ class Trace:
 
 def send_load(lab: Lab, port: int, trace: Trace, *, queries: int | None = None, seconds: float | None = None,
               first_step: int = 0, outstanding: int = 100, echo: bool = False, shape: str = "reference",
-              stale_ttl: int = 0) -> Figures:
+              stale_ttl: int = 0, allowed_failures: float = 0.01) -> Figures:
     """Returns sent, one_time, answered, wrong, lost, seconds, p50_us and p99_us. Every reply is checked."""
     flags = {"order": trace.order, "names": trace.names, "first": trace.first, "one-time": trace.one_time,
              "first-step": first_step, "outstanding": outstanding, "queries": queries, "seconds": seconds,
              "shape": shape, "stale-ttl": stale_ttl}
     arguments = [f"--{flag}={value}" for flag, value in flags.items() if value is not None]
     load = lab.measure("load", port, *arguments, *["--echo"] * echo, cores=LAST_CORE)
-    if load["answered"] < 0.99 * load["sent"]:
+    if load["answered"] < (1 - allowed_failures) * load["sent"]:
         raise Failure(f"of {load['sent']} queries, {load['wrong']} got a wrong reply and {load['lost']} none")
     return load

@@ -50,6 +50,10 @@ class Peer:
     # This says whether the peer slows to a few hundred misses a second once it has to evict.
     slow_when_full = False
 
+    def allowed_failures(self, expiry: Expiry) -> float:
+        """Returns the share of queries that may get a wrong reply, or none, before a measurement fails."""
+        return 0.01
+
     def commands(self, setup: Setup) -> list[Argv]:
         """Writes any configuration. The programs start in this order and stay in the foreground."""
         raise NotImplementedError
@@ -173,6 +177,10 @@ class Bind(Peer):
     entry_bytes = 420
     room_per_entry = 2000
     smallest_cache_bytes = 2 * MIB
+
+    def allowed_failures(self, expiry: Expiry) -> float:
+        # When BIND 9.18 is full and gives stale answers at once, it leaves a CNAME out of some replies.
+        return 0.1 if expiry is Expiry.STALE else super().allowed_failures(expiry)
 
     def commands(self, setup: Setup) -> list[Argv]:
         # Its prefetch is on by default.

@@ -89,7 +89,8 @@ class Resolver:
         try:
             load = send_load(self.lab, self.setup.port, trace, queries=queries, seconds=seconds, first_step=first_step,
                              outstanding=outstanding, echo=isinstance(self.peer, Echo), shape=self.upstream.shape,
-                             stale_ttl=self.setup.expiry.stale_ttl)
+                             stale_ttl=self.setup.expiry.stale_ttl,
+                             allowed_failures=self.peer.allowed_failures(self.setup.expiry))
         except Failure as failure:
             raise Failure(f"{self.peer.name}: {failure}") from failure
         return Round(load, self.cpu() - cpu, self.upstream.count() - asked)

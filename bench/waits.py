@@ -35,25 +35,27 @@ def start(lab: Lab, peer: Peer, cache_bytes: int, expiry: Expiry, traffic: Traff
     return resolver
 
 
-def checked_shares(name: str, counts: Figures, traffic: Traffic) -> Figures:
-    """Returns one round's waits and upstream queries, for each query. A query with no right reply has waited."""
+def checked_shares(resolver: Resolver, counts: Figures, traffic: Traffic) -> Figures:
+    """Returns one round's counts as shares of its queries. A query with no right reply has waited."""
+    name = resolver.peer.name
     failed = counts["wrong"] + counts["lost"]
     queries = counts["at_once"] + counts["waited"] + failed
-    if failed > 0.01 * queries:
+    if failed > resolver.peer.allowed_failures(resolver.setup.expiry) * queries:
         raise Failure(f"{name}: of {queries} queries, {counts['wrong']} got a wrong reply and {counts['lost']} none")
-    if counts["seconds"] > 1.05 * traffic.round_seconds:
+    if counts["seconds"] > traffic.round_seconds + 1:
         raise Failure(f"{name}: a round took {counts['seconds']:.1f} s, not {traffic.round_seconds}; "
                       "the machine is too busy for this rate")
     if counts["one_time_at_once"] > 0.01 * counts["one_time"]:
         raise Failure(f"{name}: {counts['one_time_at_once']} queries for new names were not seen to wait")
-    return {"waits": 1 - counts["at_once"] / queries, "upstream": counts["upstream_queries"] / queries}
+    return {"waits": 1 - counts["at_once"] / queries, "upstream": counts["upstream_queries"] / queries,
+            "failed": failed / queries}
 
 
 def count_waits(resolvers: Sequence[Resolver], traffic: Traffic) -> list[Result]:
-    """Sends all of them the same queries at the same time. Returns `waits` and `upstream` for each, one a round."""
+    """Sends all of them the same queries at the same time. Returns the shares for each, with one value a round."""
     def read(resolver: Resolver) -> Result:
         counts = [resolver.upstream.process.receive() for _ in range(all_rounds)][traffic.warm_up_rounds:]
-        rounds = [checked_shares(resolver.peer.name, one, traffic) for one in counts]
+        rounds = [checked_shares(resolver, one, traffic) for one in counts]
         return {key: [shares[key] for shares in rounds] for key in rounds[0]}
 
     all_rounds = traffic.warm_up_rounds + traffic.rounds

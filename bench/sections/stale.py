@@ -1,5 +1,7 @@
 """How many queries wait for the upstream when stale answers are given at once, and memory is too small for all."""
 
+from statistics import median
+
 from bench.equal_memory import calibrate, warm_up
 from bench.harness import MIB, Lab, Result, in_parallel
 from bench.network import Trace
@@ -33,8 +35,9 @@ def measure(lab: Lab) -> Result:
 
 
 def report(result: Result) -> Report:
-    figures = table(["", "Queries that wait", "Upstream queries per 100", "MiB"],
-                    ([name, *cells(one), f"{one['growth_bytes'] / MIB:.1f}"] for name, one in result.items()))
+    figures = table(["", "Queries that wait", "Upstream queries per 100", "Wrong or no reply", "MiB"],
+                    ([name, *cells(one), f"{median(one['failed']):.2%}", f"{one['growth_bytes'] / MIB:.1f}"]
+                     for name, one in result.items()))
     best, ratios = against_best(result)
     return Report({"stale": figures}, [
         Goal(f"Waits with stale answers at once, at equal memory, against the best resolver ({best})",

@@ -35,14 +35,14 @@ class MetricsPage {
     counter("misses_total", "Queries that the cache had no fresh answer for.", sum(&WorkerStatus::misses));
     counter("miss_waits_total", "Questions that waited for another process.", sum(&WorkerStatus::miss_waits));
     counter("stale_answers_total", "Misses answered with expired data.", sum(ReplySource::stale));
-    counter("local_answers_total", "Queries answered from hosts files, and ANY queries.", sum(ReplySource::local));
-    counter("blocked_total", "Queries for names on a block list.", sum(ReplySource::blocked));
+    counter("local_answers_total", "Queries for hosts files, special-use names or ANY.", sum(ReplySource::local));
+    counter("blocked_total", "Queries for blocked names and their aliases.", sum(ReplySource::blocked));
     counter("prefetches_total", "Entries refreshed before they expired.", sum(&WorkerStatus::prefetches));
   }
 
   void add_limits() {
     gauge("pending_misses", "Questions being asked upstream.", sum(&WorkerStatus::pending_misses));
-    counter("overloads_total", "Misses not asked upstream, as too many were waiting.", sum(&WorkerStatus::overloads));
+    counter("overloads_total", "Misses given up, as too many were waiting.", sum(&WorkerStatus::overloads));
     gauge("tcp_connections", "Open connections from clients.", sum(&WorkerStatus::tcp_connections));
     counter("tcp_evictions_total", "Connections closed to make room.", sum(&WorkerStatus::tcp_evictions));
   }

@@ -216,8 +216,8 @@ def overloaded(lab, numbers):
 def test_pending_misses_are_limited_and_one_zone_leaves_room_for_others(lab):
     with overloaded(lab, range(4200)) as resolver:
         assert rdata(resolver.ask(WWW)) == ["192.0.2.1"]
-        assert resolver.metric("pending_misses") <= 3072 + 1
-        assert resolver.metric("misses_total") - resolver.metric("overloads_total") >= 3072
+        assert resolver.metric("pending_misses") <= 4096
+        assert resolver.metric("misses_total") - resolver.metric("overloads_total") >= 4095
 
 
 def test_the_clients_that_wait_for_one_question_are_limited_and_leave_room_for_others(lab):

@@ -190,7 +190,7 @@ def test_a_list_that_failed_to_download_raises_the_gauge_until_it_is_mended(lab)
 
     replace(path, "")
     wait_until(lambda: rcode(resolver.ask("ads.example")) == "NOERROR")
-    assert unusable(resolver, "list") == 0
+    assert unusable(resolver, "list") == 0 and "ads has no rules" in resolver.log
 
 
 def test_the_query_log_begins_once_its_folder_exists(lab):

@@ -25,6 +25,11 @@ using BootId = std::array<std::uint8_t, 16>;
 // Returns the time since the host booted, which likewise reads the same in every container.
 [[nodiscard]] std::chrono::milliseconds current_milliseconds() noexcept;
 
+// Returns the Time at such a reading.
+[[nodiscard]] constexpr Time time_at(std::chrono::milliseconds since_boot) noexcept {
+  return kBootTime + static_cast<Time>(since_boot / std::chrono::seconds(1));
+}
+
 inline constexpr BootId kUnknownBoot{};
 
 // Returns the kernel's boot id. Returns kUnknownBoot without /proc, and where LXC or systemd-nspawn has made up an id

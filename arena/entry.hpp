@@ -9,6 +9,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <optional>
 #include <string>
 
@@ -29,6 +30,18 @@ using Heat = std::uint8_t;
 inline constexpr Heat kMaxHeat = 31;
 
 [[nodiscard]] constexpr std::uint64_t approximate_hits(Heat heat) noexcept { return (std::uint64_t{1} << heat) - 1; }
+
+// A reader draws a level for each hit, which is at least h once in 2^h draws. It reports the hit if the level reaches
+// the entry's heat, and the server then raises the heat by one. This is a Morris counter.
+[[nodiscard]] constexpr Heat level_from(std::uint32_t random_bits) noexcept {
+  return static_cast<Heat>(std::countl_zero(random_bits));
+}
+// Hits on sampled keys (see Geometry::sample_bound) are reported from this much lower a level, so that the server sees
+// all of them but for the hottest keys.
+inline constexpr Heat kSampleLevels = 6;
+[[nodiscard]] constexpr bool is_reported(Heat level, Heat heat, bool is_sampled) noexcept {
+  return level + (is_sampled ? kSampleLevels : 0) >= heat;
+}
 
 // Holds an entry's fields before they are encoded. The key and the value point into the caller's buffers.
 struct EntryFields {

@@ -17,11 +17,28 @@ constexpr unsigned kMinSegmentShift = 10;
 // Every lookup reads the shard table and a sequence, so both tables should be small enough to stay in the CPU's cache.
 constexpr std::size_t kPreferredSegments = 1024;
 constexpr std::size_t kMinPoolSegments = 8;
+constexpr double kMillion = 1e6;
 
 }  // namespace
 
 std::uint64_t Superblock::expected_checksum() const noexcept {
   return hash_bytes(object_bytes(*this).first(offsetof(Superblock, checksum)));
+}
+
+std::optional<HitRatios> Header::estimates() const noexcept {
+  HitRatios ratios{};
+  for (std::size_t i = 0; i < ratios.size(); ++i) {
+    const std::uint32_t millionths = hit_ratios[i].load(std::memory_order_relaxed) - 1;
+    if (millionths > kMillion) return std::nullopt;
+    ratios[i] = millionths / kMillion;
+  }
+  return ratios;
+}
+
+void Header::set_estimates(const HitRatios& ratios) noexcept {
+  for (std::size_t i = 0; i < ratios.size(); ++i) {
+    hit_ratios[i].store(static_cast<std::uint32_t>(ratios[i] * kMillion) + 1, std::memory_order_relaxed);
+  }
 }
 
 std::string_view state_name(SegmentState state) noexcept {
@@ -43,6 +60,7 @@ Geometry::Geometry(std::size_t bytes, unsigned shift) noexcept
       capacity_((std::size_t{1} << shift) - kSegmentTailBytes) {
   const std::size_t table_bytes = kHeaderBytes + segment_count * (2 * sizeof(std::uint64_t) + sizeof(SegmentRow));
   first_segment = segment_at(round_up(table_bytes, segment_bytes()));
+  if (bytes >= kMinArenaBytes) sample_bound = UINT64_MAX / bytes * kSampleBytes;
   pool_start_ = start_of(first_segment);
   pool_bytes_ = bytes - std::min(bytes, pool_start_);
 }

@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <optional>
 #include <string_view>
 
 #include "arena/clock.hpp"
@@ -25,6 +26,7 @@ inline constexpr std::size_t kMinArenaBytes = 8 * kMiB;
 inline constexpr std::size_t kMaxArenaBytes = 64 * kGiB;
 inline constexpr std::size_t kHeaderBytes = 4 * kKiB;
 inline constexpr std::size_t kSegmentTailBytes = 64;
+inline constexpr std::size_t kSampleBytes = 32 * kKiB;
 
 static_assert(std::atomic<std::uint64_t>::is_always_lock_free, "a lock would be private to each process");
 
@@ -58,10 +60,20 @@ enum class Counter : unsigned {
   refused_inserts,  // An insert had expired, or a purge came after its miss.
   damaged,          // An entry was lost to damage.
   refused_clients,
+  // These three split the misses that clients reported, by what had become of the key.
+  misses_never_seen,
+  misses_expired,
+  misses_evicted,
+  renewals,  // The server asked a client to fetch a popular entry again.
 };
-inline constexpr std::array<std::string_view, 12> kCounterNames = {
-    "hits",   "misses", "inserts",         "replacements",    "evictions", "expirations",
-    "purged", "moved",  "dropped_inserts", "refused_inserts", "damaged",   "refused_clients"};
+inline constexpr auto kCounterNames =
+    std::to_array<std::string_view>({"hits", "misses", "inserts", "replacements", "evictions", "expirations", "purged",
+                                     "moved", "dropped_inserts", "refused_inserts", "damaged", "refused_clients",
+                                     "misses_never_seen", "misses_expired", "misses_evicted", "renewals"});
+
+// The server estimates the recent hit ratio for these multiples of the arena's size.
+inline constexpr std::array<double, 3> kEstimatedSizes = {0.5, 1, 2};
+using HitRatios = std::array<double, kEstimatedSizes.size()>;
 
 // Each purge raises the purge epoch. An insert carries the epoch that its client saw at the miss, so the server can
 // tell which purges came after that.
@@ -76,20 +88,24 @@ struct Header {
   // Some attached client reads entries for this long past their expiry, so every writer keeps them for that long.
   std::atomic<Seconds> stale_window;
   alignas(kCacheLineBytes) std::array<std::atomic<std::uint64_t>, 64> counters;
+  // Each is a hit ratio for kEstimatedSizes, in millionths, plus one. A zero means that there is no estimate.
+  std::array<std::atomic<std::uint32_t>, kEstimatedSizes.size()> hit_ratios;
 
+  [[nodiscard]] std::optional<HitRatios> estimates() const noexcept;
+  void set_estimates(const HitRatios& ratios) noexcept;
   [[nodiscard]] std::uint64_t count(Counter counter) const noexcept {
     return counters[static_cast<unsigned>(counter)].load(std::memory_order_relaxed);
   }
 };
-static_assert(std::is_standard_layout_v<Header> && sizeof(Header) == 640);
+static_assert(std::is_standard_layout_v<Header> && offsetof(Header, hit_ratios) == 640);
 static_assert(offsetof(Header, retired) == 64 && offsetof(Header, counters) == 128);
 
 enum class SegmentState : std::uint32_t {
   free,
-  probation,  // It holds entries that have had no hit yet.
-  main,       // It holds entries that have had a hit.
+  probation,  // It holds new entries.
+  main,       // It holds entries that have proved popular.
   index,
-  tables,  // It holds the header and the tables.
+  tables,  // It holds the header and the tables or, in the pool, records that only the running server reads.
 };
 [[nodiscard]] std::string_view state_name(SegmentState state) noexcept;
 
@@ -115,6 +131,9 @@ struct Geometry {
   unsigned offset_shift = 0;  // Entries start at multiples of 2^offset_shift, so that 32 bits reach past 4 GiB.
   std::uint32_t segment_count = 0;
   SegmentId first_segment = 0;  // The pool starts with this segment, after the tables.
+  // Keys whose hash is below this bound are the sample from which the server estimates hit ratios. A full arena has
+  // about kSampleBytes of them, all in the first shard.
+  std::uint64_t sample_bound = 0;
 
   Geometry() = default;
   Geometry(std::size_t bytes, unsigned shift) noexcept;

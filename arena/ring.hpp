@@ -21,6 +21,7 @@
 
 #include "arena/entry.hpp"
 #include "arena/format.hpp"
+#include "arena/renewal_queue.hpp"
 #include "arena/sealed_memory.hpp"
 
 namespace larder::arena {
@@ -31,7 +32,7 @@ inline constexpr std::size_t kRingBytes = kRingControlBytes + kRingDataBytes;
 
 enum class MessageKind : std::uint8_t {
   skip = 1,  // This fills the rest of the ring, so that no message wraps around its end.
-  hit,
+  hit,       // With kNoOffset, this reports a miss. Version 0.1.0 then finds no entry, and ignores it.
   // An entry follows the header of these three kinds.
   insert,
   insert_if_absent,
@@ -40,7 +41,8 @@ enum class MessageKind : std::uint8_t {
 
 struct MessageHeader {
   MessageKind kind;
-  Heat level;            // A hit raises the entry's heat by one step if that heat is at most this.
+  // A hit raises the entry's heat by one step if that heat is at most this. An insert has kRenewable here, or 0.
+  Heat level;
   std::uint16_t units;   // This is the whole message's size, in units of 16 bytes.
   std::uint32_t detail;  // A hit has the entry's Offset here. Other kinds have the purge epoch.
   std::uint64_t check;   // A hit has the KeyHash here. Other kinds have message_checksum().
@@ -48,6 +50,9 @@ struct MessageHeader {
   [[nodiscard]] std::uint32_t size() const noexcept { return units * std::uint32_t{sizeof(MessageHeader)}; }
 };
 static_assert(sizeof(MessageHeader) == 16);
+
+// This marks an insert whose entry can be renewed under the ring's RenewalTerms.
+inline constexpr Heat kRenewable = 1;
 
 [[nodiscard]] constexpr std::uint32_t message_size(std::size_t entry_bytes) noexcept {
   return static_cast<std::uint32_t>(sizeof(MessageHeader) + round_up(entry_bytes, sizeof(MessageHeader)));
@@ -97,7 +102,9 @@ struct RingControl {
   // The client may describe itself here. The server passes these bytes on to whoever asks, and does not read them.
   alignas(2 * kCacheLineBytes) std::atomic<std::uint32_t> profile_bytes;
   std::array<char, 508> profile;
+  RenewalQueue renewals;
 };
+static_assert(offsetof(RingControl, renewals) == 1152 && sizeof(RingControl) <= kRingControlBytes);
 static_assert(std::is_standard_layout_v<RingControl> && offsetof(RingControl, profile_bytes) == 640);
 
 // Maps a ring, for either side.

@@ -53,6 +53,7 @@ struct Clients::Client {
   Fd socket;
   program::Watch watch;
   std::optional<RingReader> ring;
+  Time looked_up_at = 0;
   bool awaits_reply = false;
   bool finished = false;
 };
@@ -188,6 +189,23 @@ Clients::DrainResult Clients::drain(Time now) {
   return drained;
 }
 
+void Clients::offer_renewals() {
+  const std::chrono::milliseconds since_boot = current_milliseconds();
+  const Time now = time_at(since_boot);
+  const auto is_willing = [&](const std::unique_ptr<Client>& client) {
+    return client->looked_up_at + arena::kRenewalIdleSeconds > now && client->ring &&
+           client->ring->renewal_terms().budget != 0;
+  };
+  if (std::ranges::none_of(clients_, is_willing)) return;
+  cache_.renewals().sweep(now, since_boot % std::chrono::seconds(1), [&](const arena::RenewalTerms& terms, Bytes key) {
+    for (std::size_t tried = 0; tried < clients_.size(); ++tried) {
+      const auto& client = clients_[next_to_renew_++ % clients_.size()];
+      if (is_willing(client) && client->ring->renewal_terms() == terms && client->ring->offer_renewal(key)) return true;
+    }
+    return false;
+  });
+}
+
 void Clients::publish_stale_window(Time now) noexcept {
   Seconds longest = 0;
   for (const auto& client : clients_) {
@@ -248,6 +266,8 @@ void Clients::collect_tallies(Client& client) noexcept {
   cache_.store().count(arena::Counter::hits, hits);
   cache_.store().count(arena::Counter::misses, misses);
   cache_.store().count(arena::Counter::dropped_inserts, dropped_inserts);
+  if (hits + misses != 0) client.looked_up_at = current_time();
+  cache_.renewals().record_repeats(client.ring->renewal_terms(), client.ring->collect_repeats());
 }
 
 arena::Reply Clients::status_reply(bool with_announcements) {

@@ -37,6 +37,8 @@ class Clients {
 
   // Applies one batch of messages from each ring.
   DrainResult drain(Time now);
+  // Hands the keys that are due for renewal to the clients that have had lookups lately, in turn.
+  void offer_renewals();
   void set_attention(arena::Attention attention) const noexcept;
   [[nodiscard]] bool any_queued() const noexcept;
   // Adds what the clients have counted to the arena's counters.
@@ -76,6 +78,7 @@ class Clients {
   std::vector<std::unique_ptr<Client>> clients_;
   ClientId next_id_ = 1;
   std::size_t ring_count_ = 0;
+  std::size_t next_to_renew_ = 0;
   Time last_refusal_logged_at_ = 0;
   Batch batch_;
 };

@@ -23,6 +23,10 @@ constexpr std::array<std::string_view, arena::kCounterNames.size()> kCounterHelp
     "Inserts that a purge overtook, or that expired on the way.",
     "Entries lost to damage to the arena.",
     "Clients that were hung up on, for a limit or for noise.",
+    "Misses for a key that the cache has not held, as far as it remembers.",
+    "Misses for a key whose entry had expired.",
+    "Misses for a key whose entry was dropped for room while it was fresh.",
+    "Popular entries that a client was asked to fetch again as they expired.",
 };
 
 }  // namespace
@@ -52,6 +56,11 @@ std::string render_metrics(const Cache& cache, const Clients& clients, const Sna
                                    {"tables", usage.table_bytes},
                                    {"free", usage.free_bytes}}) {
     page.sample(static_cast<double>(bytes), {{"use", use}});
+  }
+  if (const std::optional<arena::HitRatios> ratios = arena.header().estimates()) {
+    page.family("larder_estimated_hit_ratio", "gauge", "The recent hit ratio at a multiple of the arena's size.");
+    for (std::size_t i = 0; i < ratios->size(); ++i)
+      page.sample((*ratios)[i], {{"size", fmt::format("{}", arena::kEstimatedSizes[i])}});
   }
   gauge("larder_clients", "Attached handles, each with a ring.", clients.ring_count());
   gauge("larder_max_clients", "The limit on attached handles.", clients.max_rings());

@@ -1,5 +1,7 @@
 #include "server/ring_reader.hpp"
 
+#include <utility>
+
 namespace larder::server {
 
 using arena::MessageHeader;
@@ -45,7 +47,8 @@ bool RingReader::parse_message(Bytes message, const MessageHeader& header, Batch
   const std::uint64_t digest = entry->digest();
   if (!entry->matches(digest) || header.check != arena::message_checksum(digest, header.kind, header.detail, tail_))
     return false;
-  batch.messages.push_back({header.kind, 0, header.detail, {}, entry->bytes().data()});
+  const arena::RenewalTerms terms = header.level == arena::kRenewable ? renewal_terms() : arena::RenewalTerms{};
+  batch.messages.push_back({header.kind, 0, header.detail, {}, entry->bytes().data(), terms});
   return true;
 }
 
@@ -65,6 +68,11 @@ RingReader::Tallies RingReader::collect() noexcept {
     ring_.control().collected[i].store(collected_[i] = total, std::memory_order_relaxed);
   }
   return gains;
+}
+
+std::uint32_t RingReader::collect_repeats() noexcept {
+  const std::uint32_t total = ring_.control().renewals.repeats.load(std::memory_order_relaxed);
+  return total - std::exchange(repeats_collected_, total);
 }
 
 }  // namespace larder::server

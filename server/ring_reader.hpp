@@ -39,9 +39,14 @@ class RingReader {
   [[nodiscard]] Seconds stale_window() const noexcept {
     return ring_.control().stale_window.load(std::memory_order_relaxed);
   }
+  [[nodiscard]] arena::RenewalTerms renewal_terms() const noexcept {
+    return ring_.control().renewals.terms.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool offer_renewal(Bytes key) const noexcept { return ring_.control().renewals.push(key); }
   [[nodiscard]] std::string profile() const { return ring_.read_profile(); }
   // Returns what the client has counted since the last call.
   [[nodiscard]] Tallies collect() noexcept;
+  [[nodiscard]] std::uint32_t collect_repeats() noexcept;
   [[nodiscard]] const Tallies& collected() const noexcept { return collected_; }
 
  private:
@@ -51,6 +56,7 @@ class RingReader {
   std::uint32_t tail_;
   std::uint32_t head_seen_ = 0;
   Tallies collected_{};
+  std::uint32_t repeats_collected_ = ring_.control().renewals.repeats.load();
 };
 
 }  // namespace larder::server

@@ -110,6 +110,7 @@ void Server::run() {
     const auto slice_start = std::chrono::steady_clock::now();
     const Job::State jobs = std::min(step_first_job(index_jobs_, now), step_first_job(checkpoints_, now));
     const bool compacting = housekeeping(now);
+    clients_->offer_renewals();
     last_slice = std::chrono::steady_clock::now() - slice_start;
     if (drained.has_backlog || jobs == Job::State::working || compacting) {
       loop_.run_ready();
@@ -150,6 +151,7 @@ bool Server::housekeeping(Time now) {
   if (std::exchange(last_housekeeping_, now) != now) {
     check_files();
     clients_->collect_tallies();
+    cache_.estimator().publish(now);
     if (snapshotter_) snapshotter_->poll(cache_, now);
     may_compact_ = true;
   }

@@ -57,7 +57,7 @@ class SegmentScan {
       const SegmentRow& row = arena_.row(segment);
       const std::uint64_t sequence = arena_.sequence(segment).load(std::memory_order_acquire);
       const SegmentState state = row.state.load(std::memory_order_acquire);
-      if (state == SegmentState::free || state == SegmentState::index) continue;
+      if (state == SegmentState::free || state == SegmentState::index || state == SegmentState::tables) continue;
       const std::uint32_t filled = std::min(row.filled_bytes.load(std::memory_order_acquire),
                                             static_cast<std::uint32_t>(geometry.segment_capacity()));
       Extent& last = last_read_[segment];

@@ -1,23 +1,18 @@
 #include "bench/simulation/simulation.hpp"
 
-#include <sys/mman.h>
-
 #include <iterator>
 
 #include "arena/scan/usage.hpp"
 #include "arena/scan/walk.hpp"
 #include "arena/support/base/error.hpp"
 #include "arena/support/base/file.hpp"
+#include "bench/simulation/simulated_cache.hpp"
 #include "bench/workload/trace.hpp"
 #include "client/lib/dns/encoder.hpp"
 #include "client/lib/dns/key.hpp"
-#include "server/host/arena_file.hpp"
-#include "server/store/store.hpp"
 
 namespace larder::bench {
 namespace {
-
-constexpr std::uint64_t kSimulationSeed = 1;
 
 // Turns a response into an entry, as a client with the default settings does.
 class EntryEncoder {
@@ -35,72 +30,30 @@ class EntryEncoder {
   dns::Key key_;
 };
 
-// Runs the server's store on private memory, and calls it directly instead of through a ring.
-class SimulatedCache {
+// A simulated cache of one shape's answers.
+class SimulatedAnswers : public SimulatedCache {
  public:
-  SimulatedCache(Shape shape, std::size_t bytes) : SimulatedCache(shape, arena::Geometry::for_size(bytes)) {}
-
-  [[nodiscard]] const arena::Arena& arena() const noexcept { return store_.arena(); }
-  [[nodiscard]] Time now() const noexcept { return now_; }
-
-  // The server tidies when it is idle, which at the simulated rates it is in every second.
-  void pass_a_second() {
-    ++now_;
-    while (store_.compact_one_segment(now_)) {
-    }
-  }
+  SimulatedAnswers(Shape shape, std::size_t bytes) : SimulatedCache(bytes), shape_(shape) {}
 
   // Stores the entry, and returns its size in the arena.
-  std::size_t insert(EntryNumber entry) {
+  std::size_t store(EntryNumber entry) {
     std::array<std::uint8_t, kResponseRoom> response;
-    const auto fields = maker_.make({response.data(), write_response(shape_, entry, response.data())}, now_);
-    if (!fields || !store_.put(*fields, now_)) throw Error("entry " + std::to_string(entry) + " was not stored");
+    const auto fields = maker_.make({response.data(), write_response(shape_, entry, response.data())}, now());
+    if (!fields) throw Error("entry " + std::to_string(entry) + " cannot be cached");
+    insert(*fields);
     return arena::entry_size(*fields);
   }
 
   bool hits(EntryNumber entry) {
     std::array<std::uint8_t, kQueryRoom> message;
-    if (!dns::parse_query({message.data(), write_query(shape_, entry, message.data())}, query_)) return false;
-    const dns::Key key(query_, {});
-    const arena::KeyHash hash = arena().hash(key.bytes());
-    if (!arena::find(arena(), key.bytes(), hash, *found_) || now_ >= found_->entry().discard_at()) return false;
-    // Report the hit to the store with the same probability as cache::Handle does.
-    const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
-    if (level >= found_->entry().heat()) store_.record_hit(hash, found_->offset(), level);
-    return true;
+    return dns::parse_query({message.data(), write_query(shape_, entry, message.data())}, query_) &&
+           look_up(dns::Key(query_, {}).bytes());
   }
 
  private:
-  struct Unmap {
-    std::size_t bytes;
-    void operator()(std::uint8_t* memory) const noexcept { ::munmap(memory, bytes); }
-  };
-
-  SimulatedCache(Shape shape, const arena::Geometry& geometry)
-      : shape_(shape), memory_(map(geometry.arena_bytes), {geometry.arena_bytes}), store_(format(geometry), now_) {}
-
-  static std::uint8_t* map(std::size_t bytes) {
-    void* memory = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED) throw os_error("cannot map the simulated arena");
-    ::madvise(memory, bytes, MADV_HUGEPAGE);
-    return static_cast<std::uint8_t*>(memory);
-  }
-
-  arena::Arena format(const arena::Geometry& geometry) {
-    const arena::Arena arena({memory_.get(), geometry.arena_bytes},
-                             arena::make_superblock(geometry, kSimulationSeed, {}));
-    server::format_arena(arena);
-    return arena;
-  }
-
   Shape shape_;
-  Time now_ = kBootTime;
-  std::unique_ptr<std::uint8_t, Unmap> memory_;
-  server::Store store_;
   EntryEncoder maker_;
   dns::Query query_;
-  std::unique_ptr<arena::EntryBuffer> found_ = std::make_unique<arena::EntryBuffer>();
-  FastRandom random_{kSimulationSeed};
 };
 
 // Adds the arena's present shares, times `weight`, to `mean`. It walks the entries instead of trusting counters.
@@ -116,10 +69,10 @@ void add_sample(const SimulatedCache& cache, double weight, ChurnResult& mean) {
 }  // namespace
 
 FullArena fill_until_eviction(Shape shape, std::size_t arena_bytes) {
-  SimulatedCache cache(shape, arena_bytes);
+  SimulatedAnswers cache(shape, arena_bytes);
   FullArena full{.arena_bytes = cache.arena().geometry().arena_bytes};
   for (;; ++full.entries) {
-    const std::size_t entry_bytes = cache.insert(full.entries);
+    const std::size_t entry_bytes = cache.store(full.entries);
     if (cache.arena().header().count(arena::Counter::evictions) != 0) break;
     full.entry_bytes += entry_bytes;
     full.payload_bytes += payload_bytes(shape, full.entries);
@@ -136,14 +89,14 @@ ChurnResult churn(std::size_t arena_bytes, std::uint32_t queries_a_second, unsig
   constexpr int kSamples = 10;
   const std::uint64_t room = arena_bytes / 128;
   const Trace trace{.order = Order::zipf, .names = 20 * room};
-  SimulatedCache cache(Shape::churn, arena_bytes);
+  SimulatedAnswers cache(Shape::churn, arena_bytes);
   std::uint64_t queries = 0;
   const auto serve_until = [&](std::uint64_t misses) {
     while (misses > 0) {
       if (++queries % queries_a_second == 0) cache.pass_a_second();
       const EntryNumber entry = trace.at(queries);
       if (cache.hits(entry)) continue;
-      cache.insert(entry);
+      cache.store(entry);
       --misses;
     }
   };

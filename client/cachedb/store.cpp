@@ -55,7 +55,7 @@ Bytes Store::get(const dns::UnboundKey& key, ClientId client) {
   const MutableBytes room = MutableBytes(served_value_).first(dns::kMaxMessageBytes);
   const std::size_t size = found ? found->write_response(found->answer.stored_at(), room) : 0;
   if (size == 0) {
-    handle_.count_miss();
+    handle_.count_miss(hash);
     misses_.open(key.fingerprint(), client, handle_.epoch(), now);
     return {};
   }

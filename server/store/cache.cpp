@@ -19,6 +19,7 @@ void Cache::apply(std::span<Message> messages, Time now) {
         message.hash = arena.hash(arena::Entry(message.entry).key());
       }
       store().prefetch(message.hash);
+      if (message.terms.budget != 0) renewals().prefetch(message.hash);
     }
     if (const std::size_t i = step - kAhead / 2; i < messages.size()) store().prefetch_further(messages[i].hash);
     if (step >= kAhead) apply(messages[step - kAhead], now);
@@ -26,23 +27,38 @@ void Cache::apply(std::span<Message> messages, Time now) {
 }
 
 void Cache::apply(const Message& message, Time now) {
-  if (message.kind == MessageKind::hit) {
-    store().record_hit(message.hash, message.detail, message.level);
-    return;
-  }
-  const arena::Entry entry(message.entry);
+  if (message.kind == MessageKind::hit) return apply_report(message, now);
+  const Bytes key = arena::Entry(message.entry).key();
   if (message.kind == MessageKind::erase) {
-    erase(entry.key(), message.hash);
-  } else if (!recent_purges_.admits(entry.key(), message.detail)) {
-    store().count(arena::Counter::refused_inserts);
+    erase(key, message.hash);
+  } else if (recent_purges_.admits(key, message.detail)) {
+    apply_insert(message, now);
   } else {
-    const auto if_present = message.kind == MessageKind::insert ? Store::IfPresent::replace : Store::IfPresent::keep;
-    store().put(entry, message.hash, if_present, now);
-    // The successor copies what the arena now holds, and not the message: the arena may have kept the old entry, or its
-    // heat.
-    if (const auto held = successor_ ? store().get(entry.key(), message.hash) : std::nullopt) {
-      successor_->store.put(*held, message.hash, Store::IfPresent::replace, now);
-    }
+    store().count(arena::Counter::refused_inserts);
+  }
+}
+
+void Cache::apply_report(const Message& message, Time now) {
+  const bool is_hit = message.detail != arena::kNoOffset;
+  if (is_hit) {
+    store().record_hit(message.hash, message.detail, message.level);
+  } else {
+    store().record_miss(message.hash, message.level, now);
+  }
+  if (estimator().samples(message.hash)) estimator().record_lookup(message.hash, is_hit, message.level, now);
+}
+
+void Cache::apply_insert(const Message& message, Time now) {
+  const arena::Entry entry(message.entry);
+  const auto if_present = message.kind == MessageKind::insert ? Store::IfPresent::replace : Store::IfPresent::keep;
+  if (store().put(entry, message.hash, if_present, now)) {
+    if (message.terms.budget != 0) renewals().record_insert(message.hash, message.terms, now);
+    if (estimator().samples(message.hash)) estimator().record_insert(message.hash, now);
+  }
+  // The successor copies what the arena now holds, and not the message: the arena may have kept the old entry, or its
+  // heat.
+  if (const auto held = successor_ ? store().get(entry.key(), message.hash) : std::nullopt) {
+    successor_->store.put(*held, message.hash, Store::IfPresent::replace, now);
   }
 }
 

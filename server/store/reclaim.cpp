@@ -10,8 +10,6 @@ using arena::Counter;
 // memcpy, so index segments are worth it sooner.
 constexpr std::size_t kEntryWasteDivisor = 6;
 constexpr std::size_t kIndexWasteDivisor = 16;
-// Eviction takes from probation while that has more than 1/divisor of the segments with entries.
-constexpr std::size_t kProbationDivisor = 10;
 // Emptying a segment of hot entries frees nothing. These bound the pause that a long run of such segments causes.
 constexpr unsigned kRoundsBeforeNewest = 32;
 constexpr unsigned kRoundsBeforeHotEntries = 64;
@@ -23,12 +21,16 @@ void Store::reclaim(Time now) {
   free_spare_segments(now);
   // Shards are shrunk only here, since only a full arena needs the bytes that they waste.
   if (index_.shrink_one(now)) free_spare_segments(now);
+  if (has_dropped_ && !ghosts_.table().is_whole()) {
+    ghosts_.table().add(segments_.reserve(now));
+    free_spare_segments(now);
+  }
 }
 
 void Store::free_spare_segments(Time now) {
   for (unsigned round = 0; segments_.free_count() < kSpareSegments;) {
     if (const std::optional<SegmentId> id = worth_compacting()) {
-      empty_segment(*id, Keep::all, now);
+      empty_segment(*id, {.unasked_stale = false}, now);
     } else {
       evict_one(round++, now);
     }
@@ -42,7 +44,7 @@ std::optional<SegmentId> Store::worth_compacting() const noexcept {
   for (const SegmentState state : {SegmentState::index, SegmentState::probation, SegmentState::main}) {
     const std::size_t least = capacity / (state == SegmentState::index ? kIndexWasteDivisor : kEntryWasteDivisor);
     for (const SegmentId id : segments_.queue(state)) {
-      const std::size_t waste = segments_[id].reclaimable_bytes();
+      const std::size_t waste = segments_[id].expendable_bytes();
       if (waste < least || waste <= most || segments_.is_open(id)) continue;
       // No segment is free only if the last server died while emptying one. What is left in that one is sure to fit.
       if (!segments_.can_append(state, segments_[id].live_bytes)) continue;
@@ -59,15 +61,15 @@ void Store::evict_one(unsigned fruitless_rounds, Time now) {
   const bool can_close_probation = probation.size() > 1;
   if (probation.empty() && main.empty()) {
     // Only damage can leave nothing but shards.
-    empty_segment(segments_.queue(SegmentState::index).front(), Keep::none, now);
+    empty_segment(segments_.queue(SegmentState::index).front(), kKeepNone, now);
   } else if (fruitless_rounds >= kRoundsBeforeHotEntries) {
-    empty_segment(can_close_probation || main.empty() ? probation.front() : main.front(), Keep::none, now);
+    empty_segment(can_close_probation || main.empty() ? probation.front() : main.front(), kKeepNone, now);
   } else if (fruitless_rounds >= kRoundsBeforeNewest && can_close_probation) {
-    empty_segment(probation[probation.size() - 2], Keep::hot, now);
+    empty_segment(probation[probation.size() - 2], {QueueBalance::kSureHeat}, now);
+  } else if (main.empty() || (can_close_probation && !balance_.evicts_from_main(main_share()))) {
+    empty_segment(probation.front(), {balance_.promotion_heat(main_share())}, now);
   } else {
-    const bool over_share =
-        can_close_probation && probation.size() * kProbationDivisor > probation.size() + main.size();
-    empty_segment(over_share || main.empty() ? probation.front() : main.front(), Keep::hot, now);
+    empty_segment(main.front(), {1}, now);
   }
 }
 
@@ -79,7 +81,12 @@ bool Store::compact_one_segment(Time now) {
       const Segment& segment = segments_[id];
       const std::uint32_t waste = segments_.is_open(id) ? segment.expiry.expired_bytes() : segment.reclaimable_bytes();
       if (2 * waste <= segment.filled_bytes) continue;
-      empty_segment(id, Keep::all, now);
+      if (segment.expiry.expired_bytes() != 0 && !ghosts_.table().is_whole() &&
+          segments_.free_count() > kSpareSegments) {
+        extend(ghosts_.table(), now);
+      } else {
+        empty_segment(id, {}, now);
+      }
       return true;
     }
   }
@@ -90,7 +97,7 @@ bool Store::compact_one_segment(Time now) {
 void Store::empty_segment(SegmentId id, Keep keep, Time now) {
   segments_.close(id);
   if (segments_[id].state == SegmentState::index) {
-    index_.evacuate(id, keep != Keep::none, now);
+    index_.evacuate(id, keep.least_heat == 0, now);
   } else if (segments_[id].entries != 0) {
     move_out_entries(id, keep, now);
     if (segments_[id].entries != 0) move_out_by_index(id, keep, now);
@@ -125,18 +132,25 @@ void Store::move_out(const LocatedEntry& located, Keep keep, Time now) noexcept 
   const auto& [entry, hash, offset] = located;
   const SlotRef ref = find(hash, offset);
   if (!ref) return;
-  const SegmentState from = segments_[arena_.segment_of(offset)].state;
-  const SegmentState to = keep == Keep::hot ? SegmentState::main : from;
-  const bool survives = keep == Keep::all || (keep == Keep::hot && entry.heat() != 0);
-  if (entry.discard_at() <= now) {
-    unlink(hash, ref, entry, Counter::expirations);
-  } else if (!survives || !segments_.can_append(to, arena_.geometry().footprint(entry.size()))) {
-    unlink(hash, ref, entry, Counter::evictions);
-  } else {
-    const bool cools = keep == Keep::hot && from == SegmentState::main;
-    replace(ref, entry, append(to, entry, static_cast<arena::Heat>(entry.heat() - (cools ? 1 : 0)), now), entry);
-    count(Counter::moved);
+  const Segment& from = segments_[arena_.segment_of(offset)];
+  const bool evicts = keep.least_heat != 0;
+  const SegmentState to = evicts ? SegmentState::main : from.state;
+  const bool is_unasked_stale = from.unasked_stale_at(entry).value_or(kLastTime) <= now;
+  if (entry.discard_at() <= now || entry.heat() < keep.least_heat || (is_unasked_stale && !keep.unasked_stale) ||
+      !segments_.can_append(to, arena_.geometry().footprint(entry.size()))) {
+    return drop(located, ref, now);
   }
+  replace(ref, entry, append(to, entry, static_cast<arena::Heat>(entry.heat() - (evicts ? 1 : 0)), now));
+  count(Counter::moved);
+}
+
+void Store::drop(const LocatedEntry& located, SlotRef ref, Time now) noexcept {
+  const auto& [entry, hash, offset] = located;
+  const Ghost ghost{expiry_of(entry) <= now, is_in_main(offset), entry.heat()};
+  ghosts_.add(hash, ghost);
+  balance_.note_eviction(ghost, entries());
+  has_dropped_ = true;
+  unlink(hash, ref, entry, entry.discard_at() <= now ? Counter::expirations : Counter::evictions);
 }
 
 // Entries are found by their sizes, one after another. If damage has broken that chain, this finds the rest of the

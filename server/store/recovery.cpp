@@ -147,10 +147,8 @@ class Recovery {
   void adopt(Offset offset, const arena::Entry& entry) noexcept {
     const bool promoted = arena_.row(arena_.segment_of(offset)).state.load() == SegmentState::main;
     const std::uint32_t bytes = geometry_.footprint(entry.size());
-    Segment& segment =
-        claim(arena_.position_of(offset), bytes, promoted ? SegmentState::main : SegmentState::probation);
-    segment.entries += 1;
-    segment.expiry.add(entry.discard_at(), bytes);
+    const SegmentState state = promoted ? SegmentState::main : SegmentState::probation;
+    claim(arena_.position_of(offset), bytes, state).count_in(entry, bytes);
   }
 
   // Counts bytes as live in their segment. A segment with no live bytes stays free.
@@ -162,11 +160,9 @@ class Recovery {
       // The old fill mark is kept, since a reader may still be copying a dead entry that lies above every live one.
       const std::size_t unit = state == SegmentState::index ? sizeof(arena::Bucket) : geometry_.footprint(1);
       const std::size_t filled = std::min(round_up(row.filled_bytes.load(), unit), geometry_.segment_capacity());
-      segment = {.state = state,
-                 .filled_bytes = static_cast<std::uint32_t>(filled),
-                 .serial = std::min<std::uint64_t>(row.serial.load(), INT64_MAX),
-                 .opened_at = std::min(row.opened_at.load(), now_),
-                 .expiry = ExpiryHistogram(now_)};
+      segment = make_segment(arena_, state, std::min<std::uint64_t>(row.serial.load(), INT64_MAX),
+                             std::min(row.opened_at.load(), now_), now_);
+      segment.filled_bytes = static_cast<std::uint32_t>(filled);
     }
     const auto end = static_cast<std::uint32_t>(position - geometry_.start_of(id) + bytes);
     segment.filled_bytes = std::max(segment.filled_bytes, end);

@@ -33,10 +33,15 @@ void Segments::open(SegmentState state, Time now) noexcept {
   // Pairs with the fence in copy_entry(): a reader that sees any of the new bytes sees the new sequence too.
   std::atomic_thread_fence(std::memory_order_release);
 
-  segments_[id] = {.state = state, .serial = next_serial_++, .opened_at = now, .expiry = ExpiryHistogram(now)};
+  segments_[id] = make_segment(arena_, state, next_serial_++, now, now);
   publish_row(id);
   queue_of(state).ids.push_back(id);
   queue_of(state).open = id;
+}
+
+std::uint8_t* Segments::reserve(Time now) noexcept {
+  open(SegmentState::tables, now);
+  return arena_.at(arena_.geometry().start_of(queue(SegmentState::tables).back()));
 }
 
 void Segments::close(SegmentId id) noexcept {
@@ -61,8 +66,7 @@ void Segments::add_entry(arena::Offset offset, const arena::Entry& entry) noexce
   const std::uint32_t bytes = arena_.geometry().footprint(entry.size());
   Segment& segment = segments_[id];
   segment.live_bytes += bytes;
-  segment.entries += 1;
-  segment.expiry.add(entry.discard_at(), bytes);
+  segment.count_in(entry, bytes);
   entry_bytes_ += bytes;
   entries_ += 1;
   publish_counts(id);
@@ -76,9 +80,16 @@ void Segments::remove_entry(arena::Offset offset, const arena::Entry& entry) noe
   segment.live_bytes -= bytes;
   segment.entries -= 1;
   segment.expiry.remove(entry.discard_at(), bytes);
+  if (const std::optional<Time> stale_at = segment.unasked_stale_at(entry)) segment.unasked.remove(*stale_at, bytes);
   entry_bytes_ -= bytes;
   entries_ -= 1;
   publish_counts(id);
+}
+
+void Segments::note_hit(arena::Offset offset, const arena::Entry& entry) noexcept {
+  Segment& segment = segments_[arena_.segment_of(offset)];
+  if (const std::optional<Time> stale_at = segment.unasked_stale_at(entry))
+    segment.unasked.remove(*stale_at, arena_.geometry().footprint(entry.size()));
 }
 
 void Segments::add_shard(arena::ShardPointer pointer) noexcept {
@@ -97,6 +108,7 @@ void Segments::advance(Time now) noexcept {
   for (const SegmentState state : {SegmentState::probation, SegmentState::main}) {
     for (const SegmentId id : queue(state)) {
       segments_[id].expiry.advance(now);
+      segments_[id].unasked.advance(now);
       const std::uint32_t expired = segments_[id].expiry.expired_bytes();
       auto& shown = arena_.row(id).expired_bytes;
       if (shown.load(std::memory_order_relaxed) != expired) shown.store(expired, std::memory_order_relaxed);

@@ -20,11 +20,42 @@ struct Segment {
   std::uint64_t serial = 0;
   Time opened_at = 0;
   ExpiryHistogram expiry;
+  // In a probation segment, this is the stale window at its opening, and the histogram has the entries with no hit.
+  Seconds stale_window = 0;
+  ExpiryHistogram unasked;
 
+  // Returns when the entry turns stale, if it is one that `unasked` counts. An entry that seems to have been stale from
+  // the start was stored without the stale window, and is never stale.
+  [[nodiscard]] std::optional<Time> unasked_stale_at(const arena::Entry& entry) const noexcept {
+    if (stale_window == 0 || entry.heat() != 0 || entry.discard_at() <= opened_at + stale_window) return std::nullopt;
+    return entry.discard_at() - stale_window;
+  }
+  void count_in(const arena::Entry& entry, std::uint32_t bytes) noexcept {
+    entries += 1;
+    expiry.add(entry.discard_at(), bytes);
+    if (const std::optional<Time> stale_at = unasked_stale_at(entry)) unasked.add(*stale_at, bytes);
+  }
+
+  // Returns how many bytes compaction would free, without and with dropping stale entries that had no hit.
   [[nodiscard]] std::uint32_t reclaimable_bytes() const noexcept {
     return filled_bytes - live_bytes + std::min(expiry.expired_bytes(), live_bytes);
   }
+  [[nodiscard]] std::uint32_t expendable_bytes() const noexcept {
+    return std::max(reclaimable_bytes(), filled_bytes - live_bytes + std::min(unasked.expired_bytes(), live_bytes));
+  }
 };
+
+// Returns the record of an empty segment.
+[[nodiscard]] inline Segment make_segment(const arena::Arena& arena, SegmentState state, std::uint64_t serial,
+                                          Time opened_at, Time now) noexcept {
+  const Seconds window = std::min(arena.header().stale_window.load(std::memory_order_relaxed), kLastTime);
+  return {.state = state,
+          .serial = serial,
+          .opened_at = opened_at,
+          .expiry = ExpiryHistogram(now),
+          .stale_window = state == SegmentState::probation ? window : 0,
+          .unasked = ExpiryHistogram(now)};
+}
 
 // Manages the pool of segments: which are free, the order of the rest, and what is alive in each. The newest segment of
 // each state is open, which means that appends go to it.
@@ -40,6 +71,10 @@ class Segments {
   [[nodiscard]] bool is_open(SegmentId id) const noexcept { return queue_of(segments_[id].state).open == id; }
   [[nodiscard]] bool can_append(SegmentState state, std::size_t bytes) const noexcept {
     return !free_.empty() || bytes <= room(state);
+  }
+  // Returns how many segments entries can have, which is all but those of the index and the side tables.
+  [[nodiscard]] std::size_t entry_room() const noexcept {
+    return pool_size() - queue(SegmentState::index).size() - queue(SegmentState::tables).size();
   }
   [[nodiscard]] std::uint64_t entries() const noexcept { return entries_; }
   [[nodiscard]] std::uint64_t entry_bytes() const noexcept { return entry_bytes_; }
@@ -59,9 +94,13 @@ class Segments {
   // An entry is added after it is published and removed before it is unlinked, so a row never counts too many.
   void add_entry(arena::Offset offset, const arena::Entry& entry) noexcept;
   void remove_entry(arena::Offset offset, const arena::Entry& entry) noexcept;
+  // Call this just before the entry's heat rises.
+  void note_hit(arena::Offset offset, const arena::Entry& entry) noexcept;
   void add_shard(arena::ShardPointer pointer) noexcept;
   void remove_shard(arena::ShardPointer pointer) noexcept;
 
+  // Takes a segment for a side table, for good, and returns its bytes. Requires a free segment.
+  [[nodiscard]] std::uint8_t* reserve(Time now) noexcept;
   // Stops appends to the segment, so that it can be emptied.
   void close(SegmentId id) noexcept;
   // Makes the segment free. Requires that it is closed, and that no slot or shard pointer points into it.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "server/store/queue_balance.hpp"
 #include "server/store/recovery.hpp"
 
 namespace larder::server {
@@ -9,9 +10,10 @@ namespace larder::server {
 // It may stop for good after any store to the arena. Then readers still find every entry that it had published, and a
 // new Store carries on. See arena/lookup.hpp for what readers rely on.
 //
-// New entries go to probation segments. When room is short, the oldest of those is emptied: entries that earned a hit
-// are copied to main segments, and the rest go. Main segments are emptied in turn only once they fill nine tenths of
-// the entries' room, and each copy cools an entry by one step, so one-time names cannot push out those in use.
+// New entries go to probation segments. When room is short, the oldest of those is emptied: entries that earned hits
+// are copied to main segments, and the rest go. Main segments are emptied in turn only once they fill their share of
+// the room, so one-time names cannot push out those in use. Each copy cools an entry by one step. A dropped entry
+// leaves a ghost, which gives its key a better place if it comes back, and from which QueueBalance learns the shares.
 class Store {
  public:
   enum class IfPresent : bool { replace, keep };
@@ -26,12 +28,28 @@ class Store {
   [[nodiscard]] std::uint64_t entries() const noexcept { return segments_.entries(); }
   [[nodiscard]] const EndingCounts& endings() const noexcept { return endings_; }
 
-  void prefetch(KeyHash hash) const noexcept { index_.buckets(hash).prefetch(hash); }
+  // Returns how many bytes a full arena has for entries and their slots in the index.
+  [[nodiscard]] std::size_t capacity_bytes() const noexcept;
+  // Returns when the entry stops being fresh, supposing that it was stored with the present stale window.
+  [[nodiscard]] Time expiry_of(const arena::Entry& entry) const noexcept {
+    return entry.discard_at() - std::min(entry.discard_at(), stale_window());
+  }
+
+  void prefetch(KeyHash hash) const noexcept {
+    index_.buckets(hash).prefetch(hash);
+    ghosts_.prefetch(hash);
+  }
   void prefetch_further(KeyHash hash) const noexcept { index_.buckets(hash).prefetch_further(hash); }
 
   // Returns the entry in place, so it is valid only until the next change to the store.
   [[nodiscard]] std::optional<arena::Entry> get(Bytes key, KeyHash hash) const noexcept {
     const SlotRef ref = find(key, hash);
+    return ref ? entry_at(arena_, ref.offset()) : std::nullopt;
+  }
+
+  // Does the same for a key of which only the hash is known.
+  [[nodiscard]] std::optional<arena::Entry> get(KeyHash hash) const noexcept {
+    const SlotRef ref = find(hash);
     return ref ? entry_at(arena_, ref.offset()) : std::nullopt;
   }
 
@@ -42,6 +60,19 @@ class Store {
   bool erase(Bytes key, KeyHash hash) noexcept;
   // Applies a reader's report of a hit, if the entry is still where the reader saw it.
   void record_hit(KeyHash hash, Offset offset, arena::Heat level) noexcept;
+  // Counts a reader's miss by its cause. If an expired entry is still there, the miss raises its heat as a hit would.
+  void record_miss(KeyHash hash, arena::Heat level, Time now) noexcept;
+  // Lowers the heat of the key's entry if that is in main, and returns the heat that it has then.
+  arena::Heat cool(KeyHash hash, arena::Heat steps) noexcept;
+
+  // Gives the table one more segment, unless it is whole. This may move or evict entries.
+  template <typename Row>
+  void extend(SideTable<Row>& table, Time now) {
+    if (table.is_whole()) return;
+    make_room(now);
+    table.add(segments_.reserve(now));
+    make_room(now);
+  }
 
   // Erases the shard's keys that are in the range. Returns how many of them had not expired.
   std::uint64_t erase_range(std::uint32_t shard, const arena::KeyRange& range, Time now) noexcept;
@@ -68,7 +99,11 @@ class Store {
   static constexpr std::size_t kSpareSegments = 2;
 
   // Says which of a segment's unexpired entries are copied to another segment when it is emptied.
-  enum class Keep { all, hot, none };
+  struct Keep {
+    arena::Heat least_heat = 0;  // Above 0, this is an eviction, and the survivors go to main, one step cooler.
+    bool unasked_stale = true;
+  };
+  static constexpr Keep kKeepNone{arena::kMaxHeat + 1, false};
 
   struct LocatedEntry {
     arena::Entry entry;
@@ -79,12 +114,22 @@ class Store {
   Store(const arena::Arena& arena, Recovered recovered, Time now);
 
   [[nodiscard]] SlotRef find(Bytes key, KeyHash hash) const noexcept;
+  [[nodiscard]] SlotRef find(KeyHash hash) const noexcept;
   [[nodiscard]] SlotRef find(KeyHash hash, Offset offset) const noexcept {
     return index_.buckets(hash).find(hash, [&](Offset candidate) { return candidate == offset; });
   }
+  [[nodiscard]] Seconds stale_window() const noexcept {
+    return arena_.header().stale_window.load(std::memory_order_relaxed);
+  }
+  [[nodiscard]] bool is_in_main(Offset offset) const noexcept {
+    return segments_[arena_.segment_of(offset)].state == SegmentState::main;
+  }
+  [[nodiscard]] double main_share() const noexcept;
+  [[nodiscard]] QueueBalance::Placement place(const arena::Entry& entry, KeyHash hash, SlotRef replaced) noexcept;
   Offset append(SegmentState state, const arena::Entry& entry, arena::Heat heat, Time now) noexcept;
-  void replace(SlotRef ref, const arena::Entry& old_entry, Offset offset, const arena::Entry& entry) noexcept;
+  void replace(SlotRef ref, const arena::Entry& old_entry, Offset offset) noexcept;
   void unlink(KeyHash hash, SlotRef ref, const arena::Entry& entry, arena::Counter reason) noexcept;
+  void raise_heat(Offset offset, const arena::Entry& entry, arena::Heat level) noexcept;
   void set_heat(Offset offset, arena::Heat heat) const noexcept;
 
   // The functions that make room are defined in reclaim.cpp.
@@ -100,6 +145,7 @@ class Store {
   void empty_segment(SegmentId id, Keep keep, Time now);
   void move_out_entries(SegmentId id, Keep keep, Time now);
   void move_out(const LocatedEntry& located, Keep keep, Time now) noexcept;
+  void drop(const LocatedEntry& located, SlotRef ref, Time now) noexcept;
   void move_out_by_index(SegmentId id, Keep keep, Time now);
   void advance(Time now) noexcept;
 
@@ -108,6 +154,9 @@ class Store {
   Segments segments_;
   IndexWriter index_;
   EndingCounts endings_;
+  Ghosts ghosts_{arena_.geometry()};
+  QueueBalance balance_;
+  bool has_dropped_ = false;
   Time advanced_to_ = 0;
   std::vector<std::uint8_t> scratch_;
 };

@@ -18,6 +18,7 @@ using program::format_size;
 
 constexpr std::uint64_t kSampleEntries = 250'000;
 constexpr std::size_t kBarWidth = 30;
+constexpr std::string_view kCausePrefix = "misses_";
 
 struct Stats {
   struct Part {
@@ -30,6 +31,7 @@ struct Stats {
   std::uint64_t arena_bytes = 0;
   std::uint64_t hugepage_bytes = 0;
   std::array<std::uint64_t, arena::kCounterNames.size()> counters{};
+  std::optional<arena::HitRatios> estimates;
   std::vector<Part> parts;  // The parts add up to the arena's size.
   EntryStats entry_stats;
 
@@ -64,6 +66,7 @@ Stats gather_stats(const arena::CacheDir& directory, bool full) {
   stats.entries = usage.entries;
   stats.arena_bytes = arena.geometry().arena_bytes;
   for (unsigned i = 0; i < stats.counters.size(); ++i) stats.counters[i] = arena.header().count(arena::Counter{i});
+  stats.estimates = arena.header().estimates();
   stats.hugepage_bytes = mapping.hugepage_bytes();
   stats.entry_stats = EntryStats::collect(arena, full ? WalkLimit{} : WalkLimit{kSampleEntries});
   stats.parts = divide_bytes(usage, stats.entry_stats);
@@ -110,6 +113,10 @@ JsonObject stats_json(const Stats& stats) {
   for (const auto& [space, count] : stats.entry_stats.spaces)
     spaces.emplace_back().add_bytes("space", space).add("values", count);
   if (stats.server) object.add("server_version", version_text(server.announcement));
+  if (stats.estimates) {
+    const auto [half, present, twice] = *stats.estimates;
+    object.add("recent_hit_ratio", present).add("hit_ratio_at_half_size", half).add("hit_ratio_at_twice_size", twice);
+  }
   return object.add("bytes", bytes)
       .add("sampled", stats.entry_stats.coverage.share())
       .add("sizes", bins_json(stats.entry_stats.sizes))
@@ -137,7 +144,32 @@ void print_summary(const Stats& stats, const Context& context) {
   out.line("{:<16}{}", "entries", count_text(stats.entries));
   out.line("{:<16}{}", "hit ratio", percent_text(stats.count(hits), stats.count(hits) + stats.count(misses)));
   for (std::size_t i = 0; i < stats.counters.size(); ++i) {
+    if (arena::kCounterNames[i].starts_with(kCausePrefix)) continue;
     out.line("{:<16}{}", with_spaces(arena::kCounterNames[i]), count_text(stats.counters[i]));
+  }
+}
+
+void print_estimates(const Stats& stats, Output& out) {
+  if (!stats.estimates) return;
+  out.line("\n{}", out.paint(Style::bold, fmt::format("{:<16}{:>11} {:>7}", "Recent hit ratio", "size", "hits")));
+  constexpr std::array<std::string_view, arena::kEstimatedSizes.size()> kLabels = {"at half", "as it is", "at twice"};
+  for (std::size_t i = 0; i < kLabels.size(); ++i) {
+    const auto bytes = static_cast<std::uint64_t>(arena::kEstimatedSizes[i] * static_cast<double>(stats.arena_bytes));
+    out.line("{:<16}{:>11} {:>6.1f}%", kLabels[i], format_size(bytes), 100 * (*stats.estimates)[i]);
+  }
+}
+
+void print_misses(const Stats& stats, Output& out) {
+  using enum arena::Counter;
+  const std::uint64_t total =
+      stats.count(misses_never_seen) + stats.count(misses_expired) + stats.count(misses_evicted);
+  if (total == 0) return;
+  out.line("\n{}", out.paint(Style::bold, fmt::format("{:<16}{:>11} {:>7}", "Cause of a miss", "misses", "share")));
+  for (const arena::Counter cause : {misses_never_seen, misses_expired, misses_evicted}) {
+    const std::string_view name = arena::kCounterNames[static_cast<unsigned>(cause)].substr(kCausePrefix.size());
+    out.line("{}",
+             trim(fmt::format("{:<16}{:>11} {:>7}  {}", with_spaces(name), count_text(stats.count(cause)),
+                              percent_text(stats.count(cause), total), bar(stats.count(cause), total, kBarWidth))));
   }
 }
 
@@ -211,6 +243,8 @@ Exit run_stats(const Context& context, bool full) {
     return Exit::yes;
   }
   print_summary(stats, context);
+  print_misses(stats, context.out);
+  print_estimates(stats, context.out);
   print_parts(stats, context.out);
   print_histograms(stats.entry_stats, context.out);
   if (stats.server) print_clients(stats.server->clients, context.out);

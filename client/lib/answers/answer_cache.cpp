@@ -46,6 +46,7 @@ void AnswerCache::configure(Settings settings) {
   check_range("the length of IPv4 subnets", settings.max_ipv4_length, 0, 32);
   check_range("the length of IPv6 subnets", settings.max_ipv6_length, 0, 128);
   check_range("the number of subnets for a name", settings.max_subnets, 1, ScopeLists::kMaxSubnetsPerName);
+  check_range("the budget for renewals", settings.prefetch_budget, 0, kMaxPrefetchBudget);
   settings_ = std::move(settings);
   describe_to_server();
 }
@@ -54,11 +55,14 @@ void AnswerCache::set_tag(std::string_view tag) {
   if (tag.size() > kMaxTagBytes) check_range("the tag's length", tag.size(), 0, kMaxTagBytes);
   if (tag == settings_.tag) return;
   settings_.tag = tag;
-  if (!settings_.upstreams.empty()) describe_to_server();
+  if (!settings_.upstreams.empty() || settings_.prefetch_budget != 0) describe_to_server();
 }
 
 void AnswerCache::describe_to_server() {
   handle_.describe(settings_.policy.stale_seconds, settings_.upstreams.empty() ? "" : Profile::encode(settings_));
+  const std::uint64_t seed = upstreams_id(settings_.upstreams) + (settings_.passes_dnssec_ok ? 1 : 0);
+  const auto group = static_cast<std::uint32_t>(hash_bytes(text_bytes(settings_.tag), seed));
+  handle_.set_renewal_terms({group, settings_.prefetch_budget});
 }
 
 // Each store replaces the name's stale copy too, so it must keep the answer for as long as any reader wants.
@@ -128,7 +132,7 @@ inline void AnswerCache::finish(Lookup& lookup, const arena::LookupPrefetcher& p
     hit = serve_plain(lookup, *entry, now) || serve(lookup, *entry, 0, now, Staleness::refuse);
   }
   if (!hit && lookup.has_stale && lookup.accepts_stale) hit = search_variants(lookup, now, Staleness::accept);
-  hit ? handle_.count_hit(lookup.hash) : handle_.count_miss();
+  hit ? handle_.count_hit(lookup.hash) : handle_.count_miss(lookup.hash);
 }
 
 bool AnswerCache::search_variants(Lookup& lookup, Time now, Staleness staleness) noexcept {
@@ -228,13 +232,14 @@ bool AnswerCache::store_unfinished(const Ticket& ticket, const Encoded& unfinish
 Stored AnswerCache::insert(const Ticket& ticket, const Encoded& encoded, Time now) {
   Stored stored{encoded, false, variant_for(settings_, ticket, encoded.scope)};
   if (!encoded.supersedes()) return stored;
-  if (encoded.cacheability == Cacheability::cacheable) {
-    const bool is_scoped = stored.variant.subnet.length != 0;
-    if (!is_scoped || scope_lists_.add(encoded, stored.variant, ticket.epoch, now)) {
-      const Key key(encoded.query, stored.variant);
-      stored.queued = handle_.insert({key.bytes(), encoded.value, encoded.discard_at}, ticket.epoch);
-    }
-  }
+  const Key key(encoded.query, stored.variant);
+  // An answer for a subnet cannot be renewed, since its key does not say which subnet went upstream.
+  const bool is_renewable = settings_.prefetch_budget != 0 && stored.variant.subnet_scope == SubnetScope::no_subnet;
+  const bool is_cacheable = encoded.cacheability == Cacheability::cacheable;
+  if (is_renewable) renewals_.record_response(key.bytes(), is_cacheable ? encoded.answer().expires_at : 0);
+  const bool is_scoped = stored.variant.subnet.length != 0;
+  if (is_cacheable && (!is_scoped || scope_lists_.add(encoded, stored.variant, ticket.epoch, now)))
+    stored.queued = handle_.insert({key.bytes(), encoded.value, encoded.discard_at}, ticket.epoch, is_renewable);
   if (!stored.queued || settings_.subnets) erase_superseded(ticket, stored, now);
   return stored;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "client/lib/answers/refresh_ahead.hpp"
+#include "client/lib/answers/renewals.hpp"
 #include "client/lib/answers/scope_lists.hpp"
 #include "client/lib/dns/plain_reply.hpp"
 
@@ -25,6 +27,14 @@ class AnswerCache {
   void answer_stale(Lookup& lookup, Time now) noexcept;
   // Writes the reply to a miss from what was stored for it, so that a miss and a hit agree.
   void answer_from(Lookup& lookup, const Answer& answer, std::uint8_t scope, Time now) noexcept;
+
+  // Returns true if the caller should fetch this hit's answer again. It takes no lock and makes no system call.
+  [[nodiscard]] bool claim_refresh(const Lookup& hit, Time now) noexcept {
+    return (renewals_.early_fetch_pays() || hit.expires_at <= now) && RefreshAhead::claim(handle_, hit, now);
+  }
+  // Sets `lookup` up for fetching a popular answer that is expiring, and returns false if there is none. With a
+  // `prefetch_budget`, call it until then, at least every 50 ms while there have been lookups lately.
+  [[nodiscard]] bool next_renewal(Lookup& lookup) { return renewals_.next(lookup, current_milliseconds()); }
 
   // Take a ticket at the miss, before the query goes upstream.
   [[nodiscard]] Ticket ticket(const Query& query, const std::optional<Subnet>& subnet = std::nullopt) noexcept;
@@ -67,6 +77,7 @@ class AnswerCache {
   Settings settings_;
   cache::Handle handle_;
   ScopeLists scope_lists_{handle_, settings_};
+  Renewals renewals_{handle_, settings_};
   Encoder encoder_;
   FastRandom random_;
   std::array<arena::LookupPrefetcher, arena::kMaxPrefetchBatch> prefetchers_;

@@ -10,6 +10,8 @@
 
 namespace larder::dns {
 
+inline constexpr std::uint16_t kMaxPrefetchBudget = 1000;
+
 struct Settings {
   std::string tag;  // Handles see each other's answers only if their tags are equal.
   // Policy::stale_seconds is how far this handle serves stale answers. It stores them for longer if another handle

@@ -12,9 +12,6 @@ namespace larder::dns {
 // Returns the query to send upstream for a client's. It asks for signatures, so that one answer serves every client,
 // unless the settings pass the client's DO bit on. Nothing else of the client's own query goes along but CD.
 [[nodiscard]] Query upstream_query(const Settings& settings, Query query, const std::optional<Subnet>& subnet) noexcept;
-[[nodiscard]] inline Query upstream_query(const Query& query, const std::optional<Subnet>& subnet) noexcept {
-  return upstream_query({}, query, subnet);
-}
 
 // Two upstream queries have the same key if one response answers both. A purge changes the key, so that a later query
 // gets neither an answer that was then in flight nor a failure from before.
@@ -23,9 +20,6 @@ class MissKey {
   // `subnet` is the one that goes upstream, and `upstreams` is upstreams_id() of the servers that the query goes to.
   MissKey(const Settings& settings, const Query& query, const std::optional<Subnet>& subnet, arena::Epoch epoch,
           std::uint64_t upstreams) noexcept;
-  MissKey(const Query& query, const std::optional<Subnet>& subnet, const std::string& tag, arena::Epoch epoch,
-          std::uint64_t upstreams)
-      : MissKey({.tag = tag}, query, subnet, epoch, upstreams) {}
 
   [[nodiscard]] Bytes bytes() const noexcept { return {bytes_.data(), size_}; }
 

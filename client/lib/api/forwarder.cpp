@@ -25,9 +25,12 @@ larder_ticket pack_ticket(const dns::Ticket& ticket, const dns::Query& query, st
          larder_ticket{ticket.epoch} << 32;
 }
 
-dns::Ticket unpack_ticket(larder_ticket ticket) noexcept {
-  return {static_cast<larder::arena::Epoch>(ticket >> 32), (ticket & kTicketCheckingDisabled) != 0,
-          std::min(static_cast<dns::DnssecLevel>(ticket >> kTicketLevelShift & 3), dns::DnssecLevel::dnssec)};
+dns::Ticket unpack_ticket(larder_ticket ticket, const dns::Settings& settings) noexcept {
+  const auto asked = std::min(static_cast<dns::DnssecLevel>(ticket >> kTicketLevelShift & 3), dns::DnssecLevel::dnssec);
+  return {.epoch = static_cast<larder::arena::Epoch>(ticket >> 32),
+          .checking_disabled = (ticket & kTicketCheckingDisabled) != 0,
+          .asked = asked,
+          .without_do = settings.passes_dnssec_ok && asked != dns::DnssecLevel::dnssec};
 }
 
 // Checks the caller's lookup and parses its query. Returns LARDER_MISS if the query is one to look up.
@@ -106,8 +109,10 @@ larder_status larder_store(larder_cache* cache, larder_ticket ticket, const uint
   }
   return cache->without_exceptions([&] {
     const Time now = larder::current_time();
-    const dns::Stored stored = ticket != LARDER_NO_TICKET ? cache->answers.store(unpack_ticket(ticket), message, now)
-                                                          : cache->answers.store(message, now);
+    dns::AnswerCache& answers = cache->answers;
+    const dns::Stored stored = ticket != LARDER_NO_TICKET
+                                   ? answers.store(unpack_ticket(ticket, answers.settings()), message, now)
+                                   : answers.store(message, now);
     if (stored.encoded.cacheability == dns::Cacheability::malformed) return LARDER_MALFORMED;
     if (stored.encoded.cacheability != dns::Cacheability::cacheable) return LARDER_UNCACHEABLE;
     return stored.queued ? LARDER_OK : LARDER_DROPPED;

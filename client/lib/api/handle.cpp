@@ -52,6 +52,8 @@ larder_status larder_set_option(larder_cache* cache, larder_option option, uint3
       case LARDER_CLIENT_SUBNETS: set(settings.subnets); break;
       case LARDER_IPV4_PREFIX: set(settings.max_ipv4_length); break;
       case LARDER_IPV6_PREFIX: set(settings.max_ipv6_length); break;
+      case LARDER_UPSTREAM_DNSSEC: set(settings.passes_dnssec_ok); break;
+      case LARDER_PREFETCH_BUDGET: set(settings.prefetch_budget); break;
       default: throw larder::Error("this version of liblarder has no such option");
     }
     cache->answers.configure(std::move(settings));

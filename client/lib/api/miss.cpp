@@ -22,8 +22,7 @@ void Miss::begin_refresh() noexcept {
 void Miss::join() {
   const dns::Settings& settings = answers_.settings();
   if (state_.can_wait && !settings.upstreams.empty()) {
-    const dns::MissKey key(lookup_.query, sent_subnet(), settings.tag, state_.epoch,
-                           dns::upstreams_id(settings.upstreams));
+    const dns::MissKey key(settings, lookup_.query, sent_subnet(), state_.epoch, dns::upstreams_id(settings.upstreams));
     role() = answers_.handle().join_miss(key.bytes(), !state_.has_waited);
   }
   result_.status = role().kind == Role::waiter ? LARDER_WAIT : LARDER_MISS;
@@ -67,7 +66,9 @@ void Miss::poll() {
   join();
 }
 
-dns::Query Miss::upstream_query() const noexcept { return dns::upstream_query(lookup_.query, sent_subnet()); }
+dns::Query Miss::upstream_query() const noexcept {
+  return dns::upstream_query(answers_.settings(), lookup_.query, sent_subnet());
+}
 
 void Miss::finish(std::optional<Bytes> response) {
   if (!response) return fail({});

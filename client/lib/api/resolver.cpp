@@ -1,7 +1,6 @@
 // These are the calls for a full resolver.
 #include <netinet/in.h>
 
-#include "client/lib/answers/refresh_ahead.hpp"
 #include "client/lib/api/miss.hpp"
 #include "client/lib/dns/name.hpp"
 
@@ -92,7 +91,7 @@ void report(larder_cache& cache, const larder_request& request, dns::Lookup& loo
   if (lookup.expires_at <= now) result.flags |= LARDER_STALE;
   // A reply that has overwritten its query leaves nothing to refresh with.
   const bool can_refresh = (request.flags & LARDER_CAN_REFRESH) != 0 && !lookup.out_holds_query;
-  if (can_refresh && dns::RefreshAhead::claim(cache.answers.handle(), lookup, now)) {
+  if (can_refresh && cache.answers.claim_refresh(lookup, now)) {
     result.flags |= LARDER_REFRESH;
     open_miss(cache, request, lookup, result);
   }
@@ -174,6 +173,23 @@ size_t larder_find_batch(larder_cache* cache, const larder_request* requests, la
 
 larder_status larder_poll(larder_cache* cache, const larder_request* request, larder_result* result) {
   return larder::api::resume(cache, request, result, [](Miss& miss) { miss.poll(); });
+}
+
+larder_status larder_renew(larder_cache* cache, uint8_t* query, larder_request* request, larder_result* result) {
+  if (result == nullptr || !larder::api::clear(*result)) return LARDER_BAD_ARGUMENT;
+  if (cache == nullptr || query == nullptr || request == nullptr || request->size < sizeof *request)
+    return result->status = LARDER_BAD_ARGUMENT;
+  return result->status = cache->without_exceptions([&] {
+    larder::dns::Lookup& lookup = cache->lookups[0];
+    if (!cache->answers.next_renewal(lookup)) return LARDER_OK;
+    const std::uint32_t size = request->size;
+    std::memset(request, 0, size);
+    *request = {.size = size, .query = query, .query_size = larder::dns::write_query(lookup.query, query)};
+    Miss miss(*cache, lookup, *result);
+    miss.begin_refresh();
+    miss.save();
+    return LARDER_MISS;
+  });
 }
 
 size_t larder_write_query(larder_cache* cache, const larder_request* request, const larder_result* result,

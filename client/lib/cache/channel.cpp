@@ -23,7 +23,8 @@ Channel::Channel(arena::CacheDir directory)
 
 void Channel::UnmapPage::operator()(bool* page) const noexcept { munmap(page, sizeof(bool)); }
 
-bool Channel::send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept {
+bool Channel::send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch,
+                   bool renewable) noexcept {
   const auto units = [](std::uint32_t bytes) {
     return static_cast<std::uint16_t>(bytes / sizeof(arena::MessageHeader));
   };
@@ -34,7 +35,8 @@ bool Channel::send(arena::MessageKind kind, const arena::EntryFields& fields, ar
   if (fits) {
     if (skipped != 0) publish({arena::MessageKind::skip, 0, units(skipped), 0, 0});
     const std::uint64_t digest = arena::write_entry(fields, ring_->at(head_) + sizeof(arena::MessageHeader));
-    publish({kind, 0, units(size), epoch, arena::message_checksum(digest, kind, epoch, head_)});
+    const arena::Heat level = renewable ? arena::kRenewable : 0;
+    publish({kind, level, units(size), epoch, arena::message_checksum(digest, kind, epoch, head_)});
     last_change_ = head_;
   }
   // There is no memory fence here, so a wake-up is lost on rare occasions. The message then waits for the server's
@@ -91,7 +93,12 @@ void Channel::describe(Seconds stale_window, std::string_view profile) {
   if (is_news) wake();
 }
 
+void Channel::set_renewal_terms(const arena::RenewalTerms& terms) noexcept {
+  if (std::exchange(renewal_terms_, terms) != terms && has_ring()) write_description();
+}
+
 void Channel::write_description() noexcept {
+  ring_->control().renewals.terms.store(renewal_terms_, std::memory_order_relaxed);
   ring_->write_profile(profile_);
   ring_->control().stale_window.store(stale_window_, std::memory_order_relaxed);
 }

@@ -24,8 +24,8 @@ class Channel {
     total.store(total.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
   }
 
-  // Tells the server of a hit, without a system call. Reports take at most half of the ring, which leaves the rest for
-  // inserts.
+  // Tells the server of a hit, or with kNoOffset of a miss, without a system call. Reports take at most half of the
+  // ring, which leaves the rest for inserts.
   void report_hit(arena::KeyHash hash, arena::Offset offset, arena::Heat level) noexcept {
     if (!has_ring() || !holds_at_most(arena::kRingDataBytes / 2)) return;
     // The server's CPU read these cache lines last, so a store to one would stall. This asks for them ahead of time.
@@ -34,7 +34,15 @@ class Channel {
   }
 
   // Queues an insert or an erase. Returns false if the ring is full.
-  bool send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
+  bool send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch, bool renewable) noexcept;
+
+  // Returns null while there is no ring.
+  [[nodiscard]] arena::RenewalQueue* renewals() const noexcept {
+    return has_ring() ? &ring_->control().renewals : nullptr;
+  }
+  [[nodiscard]] std::uint64_t tally(arena::Tally tally) const noexcept {
+    return has_ring() ? ring_->control().tallies[static_cast<unsigned>(tally)].load(std::memory_order_relaxed) : 0;
+  }
 
   // Makes a ring and connects, as needed, and notices a server that has gone. Returns whether it has just connected.
   bool maintain() noexcept;
@@ -48,6 +56,7 @@ class Channel {
 
   // Puts these in the ring, where the server looks for them. See arena::RingControl.
   void describe(Seconds stale_window, std::string_view profile);
+  void set_renewal_terms(const arena::RenewalTerms& terms) noexcept;
   void wake() noexcept;
   void wait_for_progress(std::uint32_t seen_tail, std::chrono::microseconds timeout) noexcept;
 
@@ -96,6 +105,7 @@ class Channel {
   std::optional<arena::SealedMemory> miss_table_;
   Seconds stale_window_ = 0;
   std::string profile_;
+  arena::RenewalTerms renewal_terms_;
   arena::CacheDir directory_;
   std::string wake_packet_;
   std::string last_error_;

@@ -33,6 +33,7 @@ void Handle::maintain() noexcept {
     expects_announcement_until_ = maintain_at_;
   }
   attachment_.refresh();
+  if (const arena::Arena* arena = attachment_.current()) sample_bound_ = arena->geometry().sample_bound;
 }
 
 void Handle::maintain_if_due() noexcept {
@@ -55,7 +56,9 @@ const arena::Entry* Handle::find(Bytes key, arena::KeyHash hash, Time now) noexc
   return arena != nullptr && arena::find(*arena, key, hash, *buffer_) ? found_unless_discarded(now) : nullptr;
 }
 
-void Handle::count_miss() noexcept {
+void Handle::count_miss(arena::KeyHash hash) noexcept {
+  // With no arena, the hash means nothing.
+  if (attachment_.current() != nullptr) channel_.report_hit(hash, arena::kNoOffset, arena::level_from(random_.next()));
   maintain_if_due();
   channel_.count(arena::Tally::misses);
 }
@@ -69,6 +72,15 @@ arena::Epoch Handle::epoch() noexcept {
 Seconds Handle::stale_window() noexcept {
   const arena::Arena* arena = attachment_.current();
   return arena != nullptr ? arena->header().stale_window.load(std::memory_order_relaxed) : 0;
+}
+
+Bytes Handle::next_to_renew(arena::RenewalQueue::KeyBuffer& buffer) const noexcept {
+  arena::RenewalQueue* const queue = channel_.renewals();
+  return queue != nullptr ? queue->pop(buffer) : Bytes();
+}
+
+void Handle::count_repeated_renewal() const noexcept {
+  if (arena::RenewalQueue* const queue = channel_.renewals()) queue->repeats.fetch_add(1, std::memory_order_relaxed);
 }
 
 MissRole Handle::join_miss(Bytes key, bool may_wait) noexcept {
@@ -98,8 +110,8 @@ bool Handle::is_first_to_refresh(std::uint64_t hash) noexcept {
   return place.load(std::memory_order_relaxed) != mark && place.exchange(mark, std::memory_order_relaxed) != mark;
 }
 
-bool Handle::insert(const arena::EntryFields& fields, arena::Epoch epoch) noexcept {
-  return send(arena::MessageKind::insert, fields, epoch);
+bool Handle::insert(const arena::EntryFields& fields, arena::Epoch epoch, bool renewable) noexcept {
+  return send(arena::MessageKind::insert, fields, epoch, renewable);
 }
 
 bool Handle::insert_if_absent(const arena::EntryFields& fields, arena::Epoch epoch) noexcept {
@@ -108,10 +120,11 @@ bool Handle::insert_if_absent(const arena::EntryFields& fields, arena::Epoch epo
 
 bool Handle::erase(Bytes key) noexcept { return send(arena::MessageKind::erase, {key}, 0); }
 
-bool Handle::send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept {
+bool Handle::send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch,
+                  bool renewable) noexcept {
   maintain_if_due();
   if (attachment_.current() == nullptr || !fields.within_limits()) return false;
-  const bool queued = channel_.send(kind, fields, epoch);
+  const bool queued = channel_.send(kind, fields, epoch, renewable);
   if (kind != arena::MessageKind::erase) channel_.count(queued ? arena::Tally::inserts : arena::Tally::dropped_inserts);
   return queued;
 }

@@ -49,12 +49,15 @@ class Handle {
     raise_heat(hash);
   }
   void raise_heat(arena::KeyHash hash) noexcept {
-    // An entry of heat h is reported once in 2^h hits, which makes its heat the logarithm of its hits (a Morris
-    // counter).
-    const auto level = static_cast<arena::Heat>(std::countl_zero(random_.next()));
-    if (level >= buffer_->entry().heat()) channel_.report_hit(hash, buffer_->offset(), level);
+    const arena::Heat level = arena::level_from(random_.next());
+    if (arena::is_reported(level, buffer_->entry().heat(), hash.bits < sample_bound_))
+      channel_.report_hit(hash, buffer_->offset(), level);
   }
-  void count_miss() noexcept;
+  void count_miss(arena::KeyHash hash) noexcept;
+  // Returns how many lookups have been counted. It starts again in a forked child.
+  [[nodiscard]] std::uint64_t lookups() const noexcept {
+    return channel_.tally(arena::Tally::hits) + channel_.tally(arena::Tally::misses);
+  }
 
   // Returns the purge epoch. Take it at the miss and give it to insert(), so that an answer in flight cannot undo a
   // purge.
@@ -62,7 +65,7 @@ class Handle {
 
   // These queue a message for the server. They return false if it was dropped, because the ring is full, there is no
   // arena, or the entry is too large.
-  bool insert(const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
+  bool insert(const arena::EntryFields& fields, arena::Epoch epoch, bool renewable = false) noexcept;
   bool insert_if_absent(const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
   bool erase(Bytes key) noexcept;
 
@@ -80,6 +83,11 @@ class Handle {
   void describe(Seconds stale_window, std::string_view profile) { channel_.describe(stale_window, profile); }
   // Returns the longest stale window that any attached handle has asked for.
   [[nodiscard]] Seconds stale_window() noexcept;
+
+  // These three are the client's side of arena/renewal_queue.hpp. The key is empty if there is none to renew.
+  void set_renewal_terms(const arena::RenewalTerms& terms) noexcept { channel_.set_renewal_terms(terms); }
+  [[nodiscard]] Bytes next_to_renew(arena::RenewalQueue::KeyBuffer& buffer) const noexcept;
+  void count_repeated_renewal() const noexcept;
 
   // These three are OpenMisses's calls, on the server's table. With no table or no server, every caller is alone.
   [[nodiscard]] MissRole join_miss(Bytes key, bool may_wait) noexcept;
@@ -105,13 +113,15 @@ class Handle {
   [[nodiscard]] const arena::Entry* found_unless_discarded(Time now) const noexcept {
     return now < buffer_->entry().discard_at() ? &buffer_->entry() : nullptr;
   }
-  bool send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch) noexcept;
+  bool send(arena::MessageKind kind, const arena::EntryFields& fields, arena::Epoch epoch,
+            bool renewable = false) noexcept;
   bool wait_until_queued_at_most(std::uint32_t bytes, std::chrono::milliseconds timeout) noexcept;
 
   Attachment attachment_;
   Channel channel_;
   std::unique_ptr<arena::EntryBuffer> buffer_;
   FastRandom random_;
+  std::uint64_t sample_bound_ = 0;  // This is a copy from the arena's geometry, which maintain() keeps up to date.
   std::chrono::nanoseconds maintain_at_{};
   std::chrono::nanoseconds expects_announcement_until_{};
   FlushBudget flush_budget_;

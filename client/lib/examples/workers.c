@@ -1,4 +1,4 @@
-/* A forwarding resolver of many processes, for UDP on 127.0.0.1. It serves stale answers, refreshes answers that are in
+/* A forwarding resolver of many processes, for UDP on 127.0.0.1. It serves stale answers, renews answers that are in
  * use, passes client subnets on, and asks the upstream once for a name however many of its workers miss on it.
  *
  *   cc workers.c $(pkg-config --cflags --libs larder) -o workers
@@ -87,6 +87,13 @@ static void refuse(struct Task* task, uint8_t rcode) {
   send_reply(task, HEADER_SIZE);
 }
 
+static void open_task(struct Task* task, larder_status status) {
+  task->is_open = true;
+  task->started_ms = now_ms();
+  task->upstream = -1;
+  advance(task, status);
+}
+
 static void read_query(struct Task* task) {
   socklen_t client_size = sizeof task->client;
   const ssize_t size =
@@ -112,10 +119,18 @@ static void read_query(struct Task* task) {
     refuse(task, status == LARDER_MALFORMED ? FORMERR : NOTIMP);
     return;
   }
-  task->is_open = true;
-  task->started_ms = now_ms();
-  task->upstream = -1;
-  advance(task, status);
+  open_task(task, status);
+}
+
+/* Renewals use only the second half of the tasks, which leaves the first to clients. */
+static void start_renewals(void) {
+  for (struct Task* task = tasks + MAX_TASKS / 2; task != tasks + MAX_TASKS; ++task) {
+    if (task->is_open) continue;
+    task->request.size = sizeof task->request;
+    task->result.size = sizeof task->result;
+    if (larder_renew(cache, task->query, &task->request, &task->result) != LARDER_MISS) return;
+    open_task(task, LARDER_MISS);
+  }
 }
 
 /* There is no TCP here, so a truncated response ends as a failure. */
@@ -153,17 +168,18 @@ static void serve(void) {
       larder_maintain(cache);
       maintained_ms = now_ms();
     }
+    start_renewals();
     struct pollfd events[MAX_TASKS + 1];
     struct Task* owners[MAX_TASKS];
     struct Task* vacant = NULL;
     nfds_t count = 0;
-    int timeout_ms = 1000;
+    int timeout_ms = 50;
     for (struct Task* task = tasks; task != tasks + MAX_TASKS; ++task) {
       if (!task->is_open) {
         if (vacant == NULL) vacant = task;
         continue;
       }
-      if (timeout_ms > 1) timeout_ms = task->upstream < 0 ? 1 : 50;
+      if (task->upstream < 0) timeout_ms = 1;
       owners[count] = task;
       events[count++] = (struct pollfd){.fd = task->upstream, .events = POLLIN};
     }
@@ -235,6 +251,7 @@ int main(int argc, char** argv) {
   char upstreams[32];
   snprintf(upstreams, sizeof upstreams, "%s:%u", words[1], ntohs(upstream_address.sin_port));
   larder_set_upstreams(cache, upstreams);
+  larder_set_option(cache, LARDER_PREFETCH_BUDGET, 30);
   listener = socket(AF_INET, SOCK_DGRAM, 0);
   if (bind(listener, (const struct sockaddr*)&local, sizeof local) != 0) {
     perror("cannot listen");

@@ -1,5 +1,7 @@
 #include <doctest/doctest.h>
 
+#include <valarray>
+
 #include "arena/scan/usage.hpp"
 #include "arena/scan/verify.hpp"
 #include "tests/support/memory_arena.hpp"
@@ -62,6 +64,77 @@ TEST_CASE("replaced and expired bytes are reclaimed before anything is evicted")
   }
   CHECK(cache.count(Counter::evictions) == 0);
   CHECK(count_hits(cache, "lasting", 20000) == 20000);
+}
+
+TEST_CASE("stale entries that nobody asked for go before fresh ones, and only when room is short") {
+  constexpr Seconds kWindow = 86400;
+  MemoryArena cache(kSmallest);
+  cache.arena().header().stale_window.store(kWindow);
+  const auto store = [&](const std::string& prefix, int count, Seconds ttl, Time now) {
+    for (int i = 0; i < count; ++i) cache.put(prefix + std::to_string(i), kValue, now + ttl + kWindow, now);
+  };
+  store("fresh", 20000, 3600, kStart);
+  store("asked", 2000, 10, kStart);
+  store("unasked", 30000, 10, kStart);
+  REQUIRE(count_hits(cache, "asked", 2000) == 2000);
+  SUBCASE("under one server") {}
+  SUBCASE("after a restart") { cache.restart(kStart + 1); }
+  while (cache.store().compact_one_segment(kStart + 60)) {
+  }
+  CHECK(cache.store().entries() == 52000);
+
+  store("new", 30000, 3600, kStart + 60);
+  CHECK(count_hits(cache, "fresh", 20000) == 20000);
+  CHECK(count_hits(cache, "asked", 2000) == 2000);
+  CHECK(count_hits(cache, "new", 30000) == 30000);
+  CHECK(count_hits(cache, "unasked", 30000) < 15000);
+}
+
+TEST_CASE("a miss is counted by what became of its key") {
+  MemoryArena cache(kSmallest);
+  const auto causes_of = [&](const std::string& prefix) {
+    const auto counts = [&] {
+      return std::valarray{cache.count(Counter::misses_never_seen), cache.count(Counter::misses_expired),
+                           cache.count(Counter::misses_evicted)};
+    };
+    const auto before = counts();
+    for (int i = 0; i < 1000; ++i)
+      cache.store().record_miss(cache.arena().hash(text_bytes(prefix + std::to_string(i))), 0, kStart + 100);
+    return std::valarray<std::uint64_t>(counts() - before);
+  };
+  fill(cache, "first", 80000);
+  fill(cache, "evicted", 1000);
+  fill(cache, "later", 70000);
+  for (int i = 0; i < 5000; ++i) cache.put("expired" + std::to_string(i), kValue, kStart + 10);
+  // A ghost's short fingerprint makes a few of these wrong.
+  CHECK(causes_of("unknown")[0] > 980);
+  CHECK(causes_of("evicted")[2] > 900);
+  CHECK(causes_of("expired")[1] == 1000);
+  while (cache.store().compact_one_segment(kStart + 100)) {
+  }
+  REQUIRE_FALSE(cache.find("expired999"));
+  CHECK(causes_of("expired")[1] > 980);
+}
+
+TEST_CASE("a key that expired keeps its popularity") {
+  MemoryArena cache(kSmallest);
+  for (const char* key : {"hot", "cold"}) cache.put(key, kValue, kStart + 10);
+  for (int i = 0; i < 3; ++i) cache.hit("hot");
+  while (cache.store().compact_one_segment(kStart + 100)) {
+  }
+  REQUIRE(cache.store().entries() == 0);
+  for (const char* key : {"hot", "cold"}) cache.put(key, kValue, kLastTime, kStart + 100);
+  CHECK(cache.find("hot")->heat() > cache.find("cold")->heat() + 1);
+}
+
+TEST_CASE("the server's own tables lie in the arena, and a restart frees them") {
+  MemoryArena cache(kSmallest);
+  const std::uint64_t fixed = arena::measure_usage(cache.arena()).table_bytes;
+  fill(cache, "key", 100000);
+  CHECK(arena::measure_usage(cache.arena()).table_bytes == fixed + kSmallest.arena_bytes / Ghosts::kDivisor);
+  cache.restart(kStart);
+  CHECK(arena::measure_usage(cache.arena()).table_bytes == fixed);
+  CHECK_FALSE(cache.store().damage_at_start().any());
 }
 
 TEST_CASE("an idle server frees what has expired, and nothing sooner") {

@@ -51,7 +51,9 @@ typedef enum larder_option {
   LARDER_SERVE_STALE = 5,      /* Seconds past its expiry that an answer may serve this handle; 0. At most 30 days. */
   LARDER_CLIENT_SUBNETS = 6,   /* 0 or 1; 0. With 0, larder_find() ignores a query's subnet (RFC 7871). */
   LARDER_IPV4_PREFIX = 7,      /* The most bits of a client's address that go upstream; 24. */
-  LARDER_IPV6_PREFIX = 8       /* Likewise; 56. */
+  LARDER_IPV6_PREFIX = 8,      /* Likewise; 56. */
+  LARDER_UPSTREAM_DNSSEC = 9,  /* 0 or 1; 0. With 1, each client's own DO bit goes upstream, and is part of the key. */
+  LARDER_PREFETCH_BUDGET = 10  /* The percent of extra upstream queries that larder_renew() may cause; 0. To 1000. */
 } larder_option;
 
 /* `directory` may be NULL, for $LARDER_DIR or else /dev/shm/larder. It succeeds whether or not larderd runs. */
@@ -178,6 +180,15 @@ LARDER_API size_t larder_find_batch(larder_cache* cache, const larder_request* r
  * LARDER_MISS at once if the other fails, and within 0.6 s if that is slow, stopped or dead. A request waits only once.
  */
 LARDER_API larder_status larder_poll(larder_cache* cache, const larder_request* request, larder_result* result);
+
+/* Gives a popular answer that is expiring, so that it can be fetched before any client has to wait. It returns
+ * LARDER_OK if there is none. With LARDER_MISS it has written a query to `query`, which has room for
+ * LARDER_MIN_REPLY_SIZE, and has filled in the request and the result: go on as after a miss with no client.
+ *
+ * If you set LARDER_PREFETCH_BUDGET, call it every 50 ms until 30 s after the handle's last lookup, and again after
+ * each LARDER_MISS. Each answer goes to just one of the handles that have the same tag, upstreams and budget. */
+LARDER_API larder_status larder_renew(larder_cache* cache, uint8_t* query, larder_request* request,
+                                      larder_result* result);
 
 /* Writes the query that should go upstream: with RD, EDNS, DO and the right subnet, and with ID 0 for the caller to
  * replace. `query` has room for LARDER_MIN_REPLY_SIZE. Returns the size, or 0 for a bad argument. */

@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <memory>
 #include <new>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -41,6 +42,8 @@ enum class Option {
   client_subnets = LARDER_CLIENT_SUBNETS,
   ipv4_prefix = LARDER_IPV4_PREFIX,
   ipv6_prefix = LARDER_IPV6_PREFIX,
+  upstream_dnssec = LARDER_UPSTREAM_DNSSEC,
+  prefetch_budget = LARDER_PREFETCH_BUDGET,
 };
 
 /// Storing with `none` can undo a purge; see LARDER_NO_TICKET.
@@ -222,6 +225,13 @@ class Cache {
   /// Goes on after Status::wait, and never blocks.
   Status poll(Request& request) noexcept {
     return static_cast<Status>(larder_poll(handle_.get(), &request.request_, &request.result_));
+  }
+
+  /// Returns a request for a popular answer that is expiring, if there is one. Go on as after a miss with no client.
+  [[nodiscard]] std::optional<Request> renew(std::span<std::uint8_t, LARDER_MIN_REPLY_SIZE> query) noexcept {
+    Request request(std::span<std::uint8_t>(), RequestOptions{});
+    const larder_status status = larder_renew(handle_.get(), query.data(), &request.request_, &request.result_);
+    return status == LARDER_MISS ? std::optional(request) : std::nullopt;
   }
 
   /// Writes the query that should go upstream, with ID 0. It is empty unless the request is a miss or a refresh.

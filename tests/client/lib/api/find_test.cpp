@@ -74,6 +74,42 @@ TEST_CASE_FIXTURE(TwoHandles, "finishing a miss writes the client's reply, and a
   CHECK_FALSE(hit.request.is_stale());
 }
 
+TEST_CASE_FIXTURE(TwoHandles, "a handle with a budget is given a popular answer to renew, and no other handle is") {
+  CHECK_THROWS_AS(one.set_option(larder::Option::prefetch_budget, 1001), std::invalid_argument);
+  one.set_option(larder::Option::prefetch_budget, 30);
+  resolve(one, "www", 4);
+  Asked hit("www", {});
+  for (int i = 0; i < 1000; ++i) other.find(hit.request);
+
+  std::array<std::uint8_t, LARDER_MIN_REPLY_SIZE> room{};
+  std::optional<larder::Request> renewal;
+  wait_until([&] {
+    REQUIRE_FALSE(other.renew(room));
+    return (renewal = one.renew(room)).has_value();
+  });
+  REQUIRE(one.finish(*renewal, response_to(hit.query)) == Status::ok);
+  CHECK(renewal->stored());
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+  REQUIRE(other.find(hit.request) == Status::ok);
+  CHECK(hit.request.ttl() > 100s);
+}
+
+TEST_CASE_FIXTURE(TwoHandles, "with upstream_dnssec, what a client without DO fetched serves only its own kind") {
+  one.set_option(larder::Option::upstream_dnssec, 1);
+  Message room(LARDER_MIN_REPLY_SIZE);
+  resolve(one, "full");
+  const Message query = query_for("plain");
+  REQUIRE(one.store(one.answer(query, larder::Transport::udp, room).ticket(), response_to(query)) == Status::ok);
+  REQUIRE(one.flush(kTimeout) == Status::ok);
+  for (const char* name : {"full", "plain"}) {
+    larder::Request without_do(name, kTypeA, room);
+    larder::Request with_do(name, kTypeA, room, {.dnssec_ok = true});
+    CHECK(one.find(without_do) == Status::ok);
+    CHECK(one.find(with_do) == Status::miss);
+    CHECK(other.find(without_do) == Status::miss);
+  }
+}
+
 TEST_CASE_FIXTURE(TwoHandles, "a lookup by name finds what a query stored, and its miss needs no query either") {
   resolve(one, "www");
   Message room(LARDER_MIN_REPLY_SIZE);

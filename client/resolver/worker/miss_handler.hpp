@@ -1,6 +1,5 @@
 #pragma once
 
-#include "client/lib/answers/refresh_ahead.hpp"
 #include "client/resolver/worker/fair_shares.hpp"
 #include "client/resolver/worker/setup.hpp"
 #include "client/resolver/worker/stale_answers.hpp"
@@ -24,7 +23,7 @@ class MissHandler final : MissResults {
   // Call this for every hit. It starts a refresh if one is due.
   void note_hit(const dns::Lookup& hit, const Client& client, Time now) {
     const bool is_stale = hit.expires_at <= now;
-    if (!(is_stale || setup_.config.prefetch) || !dns::RefreshAhead::claim(cache_.handle(), hit, now)) return;
+    if (!(is_stale || setup_.config.prefetch) || !cache_.claim_refresh(hit, now)) return;
     if (is_stale) {
       // This stands for the client's miss, so it has the same claim to room. Otherwise a flood would keep answers
       // stale.

@@ -8,6 +8,7 @@
 #include "client/resolver/sources/merging_source.hpp"
 #include "client/resolver/sources/upstream_source.hpp"
 #include "client/resolver/sources/valkey_source.hpp"
+#include "client/resolver/worker/renewer.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -63,6 +64,7 @@ class Worker {
     if (remote_cache_) remote_cache_->update_gauge();
     for (const auto& listener : listeners_) listener->tick();
     watch_cache();
+    renewer_.tick();
     ticker_.start(kWorkerTick);
   }
 
@@ -83,6 +85,7 @@ class Worker {
   void on_signal(int signal) {
     if (signal != SIGTERM && signal != kRetireSignal) return;
     retiring_ = true;
+    renewer_.stop();
     exit_deadline_.start(signal == SIGTERM ? kTimeToStop : kTimeToRetire);
     for (const auto& listener : listeners_) listener->retire();
     context_.status.serving = false;
@@ -99,6 +102,9 @@ class Worker {
   std::optional<fleet::RemoteCache> remote_cache_;
   std::optional<ValkeySource> valkey_source_;
   MissHandler misses_;
+  Renewer renewer_{scheduler_, cache_, context_.setup.config.prefetch, [this](const dns::Lookup& due) {
+                     if (misses_.refresh(due.query, std::nullopt, due.expires_at)) context_.status.prefetches.add();
+                   }};
   Responder responder_;
   Listeners listeners_;
   Signals signals_{loop_, [this](int signal) { on_signal(signal); }};

@@ -52,12 +52,15 @@ Message::Fault Message::parse(Bytes response, std::size_t question_end) {
   expanded_bytes_ = 0;
 
   for (const Section section : {Section::answer, Section::authority, Section::additional}) {
-    for (unsigned count = read16(&response[6 + 2 * static_cast<std::size_t>(section)]); count > 0; --count) {
+    unsigned count = read16(&response[6 + 2 * static_cast<std::size_t>(section)]);
+    // A server that knows no EDNS may copy the query's count without its OPT record.
+    if (section == Section::additional && count == 1 && position_ == response.size()) break;
+    for (; count > 0; --count) {
       if (!parse_record(section)) return Fault::malformed;
       if (sets_.size() > kMaxSets) return Fault::too_large;
     }
   }
-  if (position_ != response.size()) return Fault::malformed;
+  // Any bytes after the last record are ignored, as Unbound ignores them.
   gather_sets();
   return Fault::none;
 }
@@ -72,7 +75,7 @@ bool Message::parse_record(Section section) {
   position_ += raw.size();
 
   const auto type = static_cast<Type>(read16(fixed));
-  if (type == Type::opt) return parse_opt(section, owner, fixed, raw);
+  if (type == Type::opt) return parse_opt(section, fixed, raw);
   if (read16(fixed + 2) != kClassIn) return true;
   if (type == Type{0} || (type >= Type{128} && type <= Type::any)) return false;
   const std::optional<Bytes> data = expand_data(type, raw);
@@ -84,13 +87,15 @@ bool Message::parse_record(Section section) {
   return true;
 }
 
-bool Message::parse_opt(Section section, Bytes owner, const std::uint8_t* fixed, Bytes options) {
-  if (section != Section::additional || owner.size() != 1 || edns_.present) return false;
+bool Message::parse_opt(Section section, const std::uint8_t* fixed, Bytes options) {
+  if (section != Section::additional || edns_.present) return false;
   edns_.present = true;
   edns_.rcode_high_bits = fixed[4];
   edns_.dnssec_ok = (read32(fixed + 4) & kDnssecOk) != 0;
   bool sound = true;
-  const bool whole = for_each_option(options, [&](std::uint16_t code, Bytes data) {
+  Bytes rest = options;
+  for_each_option(options, [&](std::uint16_t code, Bytes data) {
+    rest = rest.subspan(4 + data.size());
     if (code == kSubnetOption) {
       const bool repeated = edns_.subnet.has_value();
       edns_.subnet = SubnetOption::parse(data);
@@ -99,7 +104,8 @@ bool Message::parse_opt(Section section, Bytes owner, const std::uint8_t* fixed,
       edns_.errors.insert(edns_.errors.end(), data.data() - 4, data.data() + data.size());
     }
   });
-  return whole && sound;
+  // A last option that is cut short is ignored, unless it may be the one that limits the answer to a subnet.
+  return sound && (rest.size() < 2 || read16(rest.data()) != kSubnetOption);
 }
 
 Bytes Message::read_owner() {

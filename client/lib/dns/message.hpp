@@ -49,7 +49,7 @@ class Message {
   };
 
   bool parse_record(Section section);
-  bool parse_opt(Section section, Bytes owner, const std::uint8_t* fixed, Bytes options);
+  bool parse_opt(Section section, const std::uint8_t* fixed, Bytes options);
   [[nodiscard]] Bytes read_owner();
   [[nodiscard]] std::optional<Bytes> expand_data(Type type, Bytes data);
   [[nodiscard]] std::uint32_t set_for(const RecordSet& wanted);

@@ -55,7 +55,7 @@ bool parse_usual_ending(Bytes message, std::size_t position, Query& query) noexc
     }
     position += data_bytes;
   }
-  return position == message.size() ? rcode : Rcode::formerr;
+  return rcode;  // Some clients pad a query after its last record.
 }
 
 }  // namespace
@@ -149,7 +149,8 @@ bool is_bare_error(Bytes message) noexcept {
   if (message.size() < kHeaderBytes) return false;
   const std::uint16_t flags = read16(&message[2]);
   const auto rcode = static_cast<Rcode>(flags & flag::kRcode);
-  const bool is_error = rcode == Rcode::formerr || rcode == Rcode::notimp || rcode == Rcode::refused;
+  const bool is_error =
+      rcode == Rcode::formerr || rcode == Rcode::servfail || rcode == Rcode::notimp || rcode == Rcode::refused;
   return (flags & flag::kResponse) != 0 && read16(&message[4]) == 0 && (is_error || (flags & flag::kTruncated) != 0);
 }
 

@@ -48,16 +48,37 @@ TEST_CASE("what may not be kept has its reason") {
   CHECK(cache.ask({question}).answer == kMiss);
 }
 
-TEST_CASE("a response that is cut, padded or wrong inside is malformed") {
+TEST_CASE("a response whose records are whole is stored, however odd its end is") {
+  const Message sound{"www.example.com. A", {"www.example.com. 300 A 192.0.2.1"}};
+  const auto with_end = [&](const Wire& end) {
+    Wire wire = response_of(sound);
+    wire.resize(wire.size() - dns::kOptBytes);
+    for (const std::uint8_t byte : end) wire.push_back(byte);
+    return wire;
+  };
+  for (const Wire& end : {
+           Wire{},                                                     // The OPT record is counted and missing.
+           Wire{0, 0, 41, 4, 0, 0, 0, 0, 0, 0, 0, 0xc0, 0xff, 0},      // Bytes follow it.
+           Wire{0xc0, 12, 0, 41, 4, 0, 0, 0, 0, 0, 0, 0},              // Its owner is not the root.
+           Wire{0, 0, 41, 4, 0, 0, 0, 0, 0, 0, 5, 0, 10, 0, 8, 0xff},  // Its cookie is cut short.
+       }) {
+    TestCache cache;
+    CHECK(cache.store(with_end(end)) == Cacheability::cacheable);
+    CHECK(cache.ask({sound.question}).answer == sound.answer);
+  }
+  const Wire cut_subnet{0, 0, 41, 4, 0, 0, 0, 0, 0, 0, 5, 0, 8, 0, 7, 0};
+  CHECK(TestCache().store(with_end(cut_subnet)) == Cacheability::malformed);
+}
+
+TEST_CASE("a response that is cut or wrong inside is malformed") {
   TestCache cache;
   for (const Message& sound :
        {Message{"www.example.com. A", {"www.example.com. 300 A 192.0.2.1"}},
         Message{"www.example.com. MX", {"www.example.com. 300 MX 1 mail.example.com."}, {kSoa}}}) {
-    Wire wire = response_of(sound);
-    for (std::size_t size = 0; size < wire.size(); ++size)
-      CHECK(cache.store(Bytes(wire).first(size)) == Cacheability::malformed);
-    wire.push_back(0);
-    CHECK(cache.store(wire) == Cacheability::malformed);
+    const Wire wire = response_of(sound);
+    for (std::size_t size = 0; size < wire.size(); ++size) {
+      if (size != wire.size() - dns::kOptBytes) CHECK(cache.store(Bytes(wire).first(size)) == Cacheability::malformed);
+    }
   }
   const auto with_data = [](std::uint8_t type, const Wire& data) {
     Wire wire = {0, 0,    0x80, 0, 0,    1,  0, 1,    0, 0, 0, 0, 1, 'a', 0,

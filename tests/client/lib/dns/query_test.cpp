@@ -31,7 +31,8 @@ TEST_CASE("each kind of bad query gets its rcode, or no reply") {
   CHECK(changed(2, 0x28) == Rcode::notimp);
   CHECK(changed(5, 2) == Rcode::formerr);
   CHECK(changed(12, 0xc0) == Rcode::formerr);
-  CHECK(changed(11, 0) == Rcode::formerr);
+  CHECK(changed(11, 0) == Rcode::noerror);  // What follows the last counted record is ignored.
+  CHECK(changed(11, 2) == Rcode::formerr);
   CHECK(changed(sound.size() - 5, 1) == Rcode::badvers);
   CHECK(scrub(query_of({.question = "a. A", .options = {0, 10, 0, 8, 1}})) == Rcode::formerr);
   CHECK(scrub(query_of({"a. A", {"a. 1 A 192.0.2.1"}})) == Rcode::formerr);

@@ -27,7 +27,16 @@ Error openssl_error(const std::string& what, std::string_view remedy) {
   return Error{fmt::format("{}: {}; {}", what, reason, remedy)};
 }
 
-SSL* start_tls(const TlsContext& context, const program::Address& address, const std::string& name) {
+// OpenSSL spoils a connection's session if that ends without a shutdown, as most do. So no connection has the kept one.
+TlsSession copy_of(const SSL_SESSION* session) { return {SSL_SESSION_dup(session), SSL_SESSION_free}; }
+
+int keep_session(SSL* ssl, SSL_SESSION* session) {
+  if (auto* kept = static_cast<TlsSession*>(SSL_get_app_data(ssl))) *kept = copy_of(session);
+  return 0;
+}
+
+SSL* start_tls(const TlsContext& context, const program::Address& address, const std::string& name,
+               TlsSession* session) {
   std::unique_ptr<SSL, void (*)(SSL*)> ssl(SSL_new(context.get()), SSL_free);
   bool ready = ssl != nullptr;
   if (ready && name.empty()) {
@@ -37,6 +46,8 @@ SSL* start_tls(const TlsContext& context, const program::Address& address, const
   }
   if (!ready) throw openssl_error("cannot start TLS", "check the server's name");
   SSL_set_hostflags(ssl.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  SSL_set_app_data(ssl.get(), session);
+  if (session != nullptr && *session) SSL_set_session(ssl.get(), copy_of(session->get()).get());
   return ssl.release();
 }
 
@@ -59,6 +70,8 @@ TlsContext::TlsContext(const std::string& ca_file) : context_(SSL_CTX_new(TLS_cl
   if (!context_) throw openssl_error("cannot start OpenSSL", "check its configuration");
   SSL_CTX_set_min_proto_version(get(), TLS1_2_VERSION);
   SSL_CTX_set_verify(get(), SSL_VERIFY_PEER, nullptr);
+  SSL_CTX_set_session_cache_mode(get(), SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL_STORE);
+  SSL_CTX_sess_set_new_cb(get(), keep_session);
   if (ca_file.empty()) {
     if (SSL_CTX_set_default_verify_paths(get()) != 1) {
       throw openssl_error("cannot read the system's certificates", "name a file of certificates to trust");
@@ -79,8 +92,8 @@ void TlsContext::present(const std::string& pem_file) {
 }
 
 Stream::Stream(program::EventLoop& loop, const program::Address& address, const TlsContext* tls,
-               const std::string& tls_name, Callbacks callbacks)
-    : loop_(loop), callbacks_(std::move(callbacks)), buffers_(nullptr, bufferevent_free) {
+               const std::string& tls_name, Callbacks callbacks, TlsSession* session)
+    : loop_(loop), callbacks_(std::move(callbacks)), session_(session), buffers_(nullptr, bufferevent_free) {
   Fd socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) throw os_error("cannot open a socket");
   const int on = 1;
@@ -89,10 +102,10 @@ Stream::Stream(program::EventLoop& loop, const program::Address& address, const 
   if (::connect(socket.get(), peer.data(), peer.size()) != 0 && errno != EINPROGRESS) throw Error(errno_text());
 
   constexpr int kOptions = BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS;
-  buffers_.reset(tls == nullptr
-                     ? bufferevent_socket_new(loop.base(), socket.get(), kOptions)
-                     : bufferevent_openssl_socket_new(loop.base(), socket.get(), start_tls(*tls, address, tls_name),
-                                                      BUFFEREVENT_SSL_CONNECTING, kOptions));
+  buffers_.reset(tls == nullptr ? bufferevent_socket_new(loop.base(), socket.get(), kOptions)
+                                : bufferevent_openssl_socket_new(loop.base(), socket.get(),
+                                                                 start_tls(*tls, address, tls_name, session),
+                                                                 BUFFEREVENT_SSL_CONNECTING, kOptions));
   if (!buffers_) throw Error("out of memory");
   socket.release();
 
@@ -102,10 +115,20 @@ Stream::Stream(program::EventLoop& loop, const program::Address& address, const 
   };
   const auto on_event = [](bufferevent*, short events, void* self) {
     auto* stream = static_cast<Stream*>(self);
-    if ((events & (BEV_EVENT_EOF | BEV_EVENT_ERROR)) != 0) stream->loop_.guard([&] { stream->end(events); });
+    stream->loop_.guard([&] { stream->on_event(events); });
   };
   bufferevent_setcb(buffers_.get(), on_read, nullptr, on_event, this);
+  // Given no address, this only makes libevent report the end of the connect() above.
+  if (tls == nullptr && callbacks_.on_connected) bufferevent_socket_connect(buffers_.get(), nullptr, 0);
   bufferevent_enable(buffers_.get(), EV_READ | EV_WRITE);
+}
+
+Stream::~Stream() {
+  // A server that keeps sessions forgets one whose connection ends without notice.
+  SSL* const ssl = bufferevent_openssl_get_ssl(buffers_.get());
+  if (ssl == nullptr || session_ == nullptr || !is_connected_) return;
+  SSL_shutdown(ssl);
+  ERR_clear_error();
 }
 
 void Stream::write(Bytes bytes) noexcept { bufferevent_write(buffers_.get(), bytes.data(), bytes.size()); }
@@ -119,8 +142,16 @@ void Stream::read() {
   ::setsockopt(bufferevent_getfd(buffers_.get()), IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
 }
 
+void Stream::on_event(short events) {
+  if ((events & (BEV_EVENT_EOF | BEV_EVENT_ERROR)) != 0) return end(events);
+  is_connected_ = true;
+  if (callbacks_.on_connected) callbacks_.on_connected();
+}
+
 void Stream::end(short events) {
   const std::string reason = why_ended(buffers_.get(), events, errno);
+  // The session may be why the handshake failed.
+  if (!std::exchange(is_connected_, false) && session_ != nullptr) session_->reset();
   bufferevent_setcb(buffers_.get(), nullptr, nullptr, nullptr, nullptr);
   bufferevent_disable(buffers_.get(), EV_READ | EV_WRITE);
   std::exchange(callbacks_.on_end, nullptr)(reason);

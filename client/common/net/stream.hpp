@@ -10,6 +10,7 @@
 
 struct bufferevent;
 struct ssl_ctx_st;
+struct ssl_session_st;
 
 namespace larder::net {
 
@@ -29,30 +30,40 @@ class TlsContext {
   std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
 };
 
+// The latest TLS session with one server, which the next connection resumes (RFC 8310 section 9). It starts empty.
+using TlsSession = std::shared_ptr<ssl_session_st>;
+
 // One buffered, non-blocking connection on an event loop.
 class Stream {
  public:
-  // Neither callback runs before the constructor returns. `on_end` may destroy the stream, but `on_data` must not.
+  // No callback runs before the constructor returns. `on_end` may destroy the stream, but the others must not.
   struct Callbacks {
     std::function<std::size_t(Bytes)> on_data;  // This gets all unread input, and returns how many bytes it consumed.
     // This gets the reason that the connection ended. No callback follows it.
     std::function<void(const std::string&)> on_end;
+    std::function<void()> on_connected;  // This is optional. With TLS, it follows the handshake.
   };
 
   // Starts to connect. With `tls`, the peer's certificate must be valid for `tls_name`, or for `address` if the name is
-  // empty. Throws if no socket can be opened or there is no route.
+  // empty. Throws if no socket can be opened or there is no route. `session` is null, or outlives the stream.
   Stream(program::EventLoop& loop, const program::Address& address, const TlsContext* tls, const std::string& tls_name,
-         Callbacks callbacks);
+         Callbacks callbacks, TlsSession* session = nullptr);
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+  ~Stream();
 
   // Queues the bytes. With TLS, none is sent until the peer's certificate has been verified.
   void write(Bytes bytes) noexcept;
 
  private:
   void read();
+  void on_event(short events);
   void end(short events);
 
   program::EventLoop& loop_;
   Callbacks callbacks_;
+  TlsSession* session_;
+  bool is_connected_ = false;
   std::unique_ptr<bufferevent, void (*)(bufferevent*)> buffers_;
 };
 

@@ -10,8 +10,6 @@ namespace {
 constexpr std::size_t kMaxQueriesPerSocket = 64;
 constexpr Milliseconds kSocketInterval(2);
 constexpr int kSocketBurst = 256;
-constexpr std::size_t kMaxWaitingPerStream = 256;
-constexpr std::chrono::seconds kStreamIdleTime(20);
 
 // Queries over TLS are padded, so that their length does not give the name away (RFC 8467 section 4.1).
 constexpr std::size_t kPaddingBlockBytes = 128;
@@ -77,7 +75,7 @@ class ConnectionPool::UdpConnection final : public UpstreamConnection {
       if (::sendmsg(socket_.get(), &headers[i].msg_hdr, 0) < 0) error = errno;
     }
     // A full send queue is no failure: the dropped queries are retried after their timeout.
-    if (error != 0 && error != EAGAIN && error != ENOBUFS) fail(errno_text(error));
+    if (error != 0 && error != EAGAIN && error != ENOBUFS) fail(errno_text(error), loss_);
   }
 
  private:
@@ -92,14 +90,14 @@ class ConnectionPool::UdpConnection final : public UpstreamConnection {
     ReceiveBuffers& received = *pool_.receive_buffers_;
     const auto expected = static_cast<unsigned>(std::clamp<std::size_t>(waiting(), 1, ReceiveBuffers::kBatch));
     const int count = ::recvmmsg(socket_.get(), received.headers.data(), expected, 0, nullptr);
-    if (count < 0 && errno != EAGAIN) fail(errno_text());
-    const Clock::time_point now = Clock::now();
+    if (count < 0 && errno != EAGAIN) fail(errno_text(), loss_);
+    if (count > 0) loss_ = Exchange::Loss::interrupted;
     for (int i = 0; i < count; ++i) {
       std::uint8_t* message = received.buffers[i].data();
       if ((received.headers[i].msg_hdr.msg_flags & MSG_TRUNC) != 0) {
         dns::write16(message + 2, dns::read16(message + 2) | dns::flag::kTruncated);
       }
-      deliver({message, received.headers[i].msg_len}, now);
+      deliver({message, received.headers[i].msg_len});
     }
   }
 
@@ -107,19 +105,22 @@ class ConnectionPool::UdpConnection final : public UpstreamConnection {
   Fd socket_;
   program::Watch watch_;
   std::vector<std::uint8_t> unsent_;
+  Exchange::Loss loss_ = Exchange::Loss::unreachable;
 };
 
-class ConnectionPool::StreamConnection final : public UpstreamConnection {
+class ConnectionPool::StreamConnection final : public StreamPool::Connection {
  public:
-  StreamConnection(ConnectionPool& pool, const Endpoint& endpoint)
-      : encrypted_(endpoint.protocol == Endpoint::Protocol::tls),
-        stream_(pool.loop_, endpoint.address, encrypted_ ? pool.tls_ : nullptr, endpoint.tls_name,
+  StreamConnection(ConnectionPool& owner, StreamPool& pool, const Endpoint& endpoint, net::TlsSession& session)
+      : Connection(pool),
+        encrypted_(endpoint.protocol == Endpoint::Protocol::tls),
+        stream_(owner.loop_, endpoint.address, encrypted_ ? owner.tls_ : nullptr, endpoint.tls_name,
                 {.on_data = [this](Bytes bytes) { return receive(bytes); },
-                 .on_end = [this](const std::string& reason) { fail(reason); }}),
-        release_(pool.loop_, [this] { std::exchange(self_, nullptr); }) {}
+                 .on_end = [this](const std::string& reason) { on_closed(reason); },
+                 .on_connected = [this] { on_connected(); }},
+                &session) {}
 
  private:
-  void queue(const dns::Query& query) override {
+  void write(const dns::Query& query) override {
     std::array<std::uint8_t, kFrameLengthBytes + dns::kMaxQueryBytes + 4 + kPaddingBlockBytes> frame{};
     std::uint8_t* message = &frame[kFrameLengthBytes];
     std::size_t size = dns::write_query(query, message);
@@ -129,20 +130,14 @@ class ConnectionPool::StreamConnection final : public UpstreamConnection {
   }
 
   std::size_t receive(Bytes bytes) {
-    // A response may release the last reference to this connection, so it keeps itself alive until the next turn.
-    self_ = shared_from_this();
-    release_.start({});
-    const Clock::time_point now = Clock::now();
     return for_each_frame(bytes, [&](Bytes message) {
-      deliver(message, now);
+      on_message(message);
       return true;
     });
   }
 
   bool encrypted_;
   net::Stream stream_;
-  std::shared_ptr<UpstreamConnection> self_;
-  program::Timer release_;
 };
 
 ConnectionPool::ConnectionPool(program::EventLoop& loop, const net::TlsContext* tls)
@@ -153,11 +148,12 @@ ConnectionPool::~ConnectionPool() = default;
 void ConnectionPool::ask(const Upstream& upstream, bool needs_stream, Exchange& exchange, Clock::time_point now) {
   OpenConnections& open = open_[&upstream];
   if (needs_stream || upstream.endpoint.protocol != Endpoint::Protocol::udp) {
-    std::shared_ptr<UpstreamConnection>& connection = open.stream;
-    if (!connection || !connection->usable() || connection->waiting() >= kMaxWaitingPerStream) {
-      connection = std::make_shared<StreamConnection>(*this, upstream.endpoint);
+    if (!open.streams) {
+      open.streams.emplace(scheduler_, [this, &upstream, &open](StreamPool& pool) {
+        return std::make_shared<StreamConnection>(*this, pool, upstream.endpoint, open.tls_session);
+      });
     }
-    connection->ask(exchange);
+    open.streams->ask(exchange);
   } else {
     std::shared_ptr<UpstreamConnection>& connection = open.datagrams;
     if (open.may_open_socket(now) || !connection || !connection->usable() ||
@@ -181,13 +177,8 @@ void ConnectionPool::flush() {
   }
 }
 
-void ConnectionPool::close_idle(Clock::time_point now) {
-  for (auto& [upstream, open] : open_) {
-    open.datagrams.reset();
-    const UpstreamConnection* stream = open.stream.get();
-    if (stream == nullptr || stream->waiting() != 0) continue;
-    if (!stream->usable() || now - stream->last_received_at() > kStreamIdleTime) open.stream.reset();
-  }
+void ConnectionPool::close_idle(Clock::time_point) {
+  for (auto& [upstream, open] : open_) open.datagrams.reset();
 }
 
 }  // namespace larder::resolver

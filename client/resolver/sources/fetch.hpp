@@ -4,7 +4,7 @@
 
 #include "client/lib/answers/answer_cache.hpp"
 #include "client/resolver/extended_errors.hpp"
-#include "client/resolver/sources/upstream_connection.hpp"
+#include "client/resolver/sources/health_checker.hpp"
 
 namespace larder::resolver {
 
@@ -32,7 +32,8 @@ class Fetch {
   };
 
   // `query` is sent as it is, apart from its ID. Requires that all the arguments outlive the fetch.
-  Fetch(Scheduler& scheduler, QuerySender& sender, const Route& route, const dns::Query& query, Owner& owner);
+  Fetch(Scheduler& scheduler, QuerySender& sender, HealthChecker& checker, const Route& route, const dns::Query& query,
+        Owner& owner);
 
   // Sends the first query. The owner may be told of a failure before this returns.
   void start();
@@ -55,21 +56,30 @@ class Fetch {
       lost,      // The upstream could not be reached, and is not asked again.
     };
 
-    Attempt(Fetch& owner, const RouteTarget& to, AttemptOptions how, Clock::time_point now);
+    Attempt(Fetch& owner, const RouteTarget& to, AttemptOptions how, bool is_retry, Clock::time_point now);
     void on_response(Bytes response) override { fetch.on_response(*this, response); }
-    void on_lost(const std::string& reason, bool was_working) override { fetch.on_lost(*this, reason, was_working); }
+    void on_lost(const std::string& reason, Loss how) override { fetch.on_lost(*this, reason, how); }
+    void on_blocked() override { fetch.on_blocked(*this); }
+    [[nodiscard]] bool is_stream() const noexcept {
+      return options.stream || target.upstream->endpoint.protocol != Endpoint::Protocol::udp;
+    }
     [[nodiscard]] UpstreamHealth& health() const noexcept { return target.upstream->health[0]; }
 
     Fetch& fetch;
     const RouteTarget& target;
     AttemptOptions options;
     State state = State::waiting;
+    std::optional<Loss> loss;
     Clock::time_point sent_at;
   };
 
   void advance(Clock::time_point now);
   [[nodiscard]] const RouteTarget* choose(Clock::time_point now) const;
   [[nodiscard]] std::optional<unsigned> tries_if_usable(const RouteTarget& target, Clock::time_point now) const;
+  [[nodiscard]] unsigned tries_of(const RouteTarget& target) const;
+  [[nodiscard]] bool has_untried_upstream(Clock::time_point now) const;
+  [[nodiscard]] Clock::duration timeout_for(const Attempt& attempt, Clock::time_point now) const;
+  [[nodiscard]] bool may_reconnect(const Attempt& attempt) const;
   [[nodiscard]] bool worth_waiting(Clock::time_point now) const;
   bool ask(const RouteTarget& target, AttemptOptions options, Clock::time_point now);
   void ask_again(Attempt& attempt, AttemptOptions options, Clock::time_point now);
@@ -77,13 +87,16 @@ class Fetch {
 
   void on_response(Attempt& attempt, Bytes response);
   void on_error_response(Attempt& attempt, dns::Rcode rcode, Bytes response, Clock::time_point now);
-  void on_lost(Attempt& attempt, const std::string& reason, bool was_working);
+  void on_lost(Attempt& attempt, const std::string& reason, Exchange::Loss loss);
+  void on_blocked(Attempt& attempt);
   void on_timeout();
-  void mark_unreachable(Attempt& attempt, const std::string& reason, Clock::time_point now);
+  void note_losses(const Attempt& answered, Clock::time_point now) const;
+  void give_up_on(Attempt& attempt, const std::string& reason, Exchange::Loss loss);
   void probe_for_loop(const RouteTarget& target, Clock::time_point now);
 
   Scheduler& scheduler_;
   QuerySender& sender_;
+  HealthChecker& checker_;
   const Route& route_;
   const dns::Query& query_;
   Owner& owner_;

@@ -30,7 +30,7 @@ void Exchange::cancel() noexcept {
 
 void UpstreamConnection::ask(Exchange& exchange) {
   std::uint16_t id = unpredictable_id();
-  while (std::ranges::find(waiting_, id, &Waiting::id) != waiting_.end()) id = unpredictable_id();
+  while (find(id) != nullptr) id = unpredictable_id();
   waiting_.push_back({id, &exchange});
   exchange.query_.id = id;
   exchange.connection_ = shared_from_this();
@@ -38,22 +38,23 @@ void UpstreamConnection::ask(Exchange& exchange) {
   queue(exchange.query_);
 }
 
-void UpstreamConnection::deliver(Bytes message, Clock::time_point now) {
-  if (message.size() < dns::kHeaderBytes) return;
-  last_received_at_ = now;
-  const auto found = std::ranges::find(waiting_, dns::read16(message.data()), &Waiting::id);
-  if (found == waiting_.end()) return;
-  Exchange& exchange = *found->exchange;
-  if (dns::responds_to(message, exchange.query_) || dns::is_bare_error(message)) exchange.on_response(message);
+Exchange* UpstreamConnection::find(std::uint16_t id) const noexcept {
+  const auto found = std::ranges::find(waiting_, id, &Waiting::id);
+  return found == waiting_.end() ? nullptr : found->exchange;
 }
 
-void UpstreamConnection::fail(const std::string& reason) {
+void UpstreamConnection::deliver(Bytes message) const {
+  Exchange* const exchange = message.size() < dns::kHeaderBytes ? nullptr : find(dns::read16(message.data()));
+  if (exchange == nullptr) return;
+  if (dns::responds_to(message, exchange->query_) || dns::is_bare_error(message)) exchange->on_response(message);
+}
+
+void UpstreamConnection::fail(const std::string& reason, Exchange::Loss loss) {
   const auto self = shared_from_this();
   usable_ = false;
-  while (!waiting_.empty()) {
-    Exchange& exchange = *waiting_.front().exchange;
-    exchange.cancel();
-    exchange.on_lost(reason, last_received_at_ != Clock::time_point{});
+  while (Exchange* const exchange = oldest()) {
+    exchange->cancel();
+    exchange->on_lost(reason, loss);
   }
 }
 

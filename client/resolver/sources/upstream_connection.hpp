@@ -14,24 +14,36 @@ class UpstreamConnection;
 // One query to one upstream, and the wait for its response. Destroying it cancels the wait.
 class Exchange {
  public:
-  explicit Exchange(const dns::Query& query) noexcept : query_(query) {}
+  // Says how far a connection had come when it broke.
+  enum class Loss : std::uint8_t {
+    unreachable,  // It was refused, there was no route, or the TLS handshake failed.
+    unanswered,   // The upstream accepted it, and closed it without any response.
+    interrupted,  // It had carried a response.
+  };
+
+  explicit Exchange(const dns::Query& query, bool is_retry = false) noexcept : query_(query), is_retry_(is_retry) {}
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   virtual ~Exchange() { cancel(); }
 
   // Receives a response that has this exchange's address, ID and question. It may still be forged, so the wait goes on.
   virtual void on_response(Bytes response) = 0;
-  // Reports that the connection broke, which ends the wait. `was_working` is true if it had carried a response.
-  virtual void on_lost(const std::string& reason, bool was_working) = 0;
+  // Reports that the connection broke, which ends the wait.
+  virtual void on_lost(const std::string& reason, Loss loss) = 0;
+  // Reports that the query waits behind an older one on a stream, which the upstream is slow to answer. The wait goes
+  // on.
+  virtual void on_blocked() {}
 
   void cancel() noexcept;
-  [[nodiscard]] UpstreamConnection* connection() const noexcept { return connection_.get(); }
+  // A retry is never sent behind another query to an upstream that may answer in order.
+  [[nodiscard]] bool is_retry() const noexcept { return is_retry_; }
 
  protected:
   dns::Query query_;
 
  private:
   friend class UpstreamConnection;
+  bool is_retry_;
   std::shared_ptr<UpstreamConnection> connection_;
 };
 
@@ -45,19 +57,19 @@ class UpstreamConnection : public std::enable_shared_from_this<UpstreamConnectio
 
   // Gives the exchange an unpredictable ID, and queues its query. Never calls back before it returns.
   void ask(Exchange& exchange);
-  // Marks the connection as unusable for new queries if nothing has arrived on it since `since`.
-  void retire_if_silent_since(Clock::time_point since) noexcept { usable_ = usable_ && last_received_at_ > since; }
 
   [[nodiscard]] bool usable() const noexcept { return usable_; }
   [[nodiscard]] std::size_t waiting() const noexcept { return waiting_.size(); }
   [[nodiscard]] std::size_t query_count() const noexcept { return query_count_; }
-  [[nodiscard]] Clock::time_point last_received_at() const noexcept { return last_received_at_; }
 
  protected:
   UpstreamConnection() = default;
   virtual void queue(const dns::Query& query) = 0;
-  void deliver(Bytes message, Clock::time_point now);
-  void fail(const std::string& reason);
+  // These two return null if no such exchange waits.
+  [[nodiscard]] Exchange* find(std::uint16_t id) const noexcept;
+  [[nodiscard]] Exchange* oldest() const noexcept { return waiting_.empty() ? nullptr : waiting_.front().exchange; }
+  void deliver(Bytes message) const;
+  void fail(const std::string& reason, Exchange::Loss loss);
 
  private:
   friend class Exchange;
@@ -68,7 +80,6 @@ class UpstreamConnection : public std::enable_shared_from_this<UpstreamConnectio
 
   std::vector<Waiting> waiting_;
   std::size_t query_count_ = 0;
-  Clock::time_point last_received_at_;
   bool usable_ = true;
 };
 

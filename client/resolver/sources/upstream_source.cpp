@@ -21,7 +21,7 @@ struct UpstreamSource::Resolution final : Miss::SourceState, Fetch::Owner {
       : source(owner),
         miss(asked),
         results(to),
-        fetch(owner.scheduler_, owner.sender_, miss.route, miss.query, *this) {}
+        fetch(owner.scheduler_, owner.sender_, owner.checker_, miss.route, miss.query, *this) {}
   ~Resolution() override { end_subnet_query(); }
 
   void cancel() noexcept override {

@@ -2,7 +2,7 @@
 
 #include "client/lib/answers/upstream_query.hpp"
 #include "client/resolver/sources/answer_source.hpp"
-#include "client/resolver/sources/upstream_connection.hpp"
+#include "client/resolver/sources/health_checker.hpp"
 
 namespace larder::resolver {
 
@@ -24,6 +24,7 @@ class UpstreamSource final : public AnswerSource {
   Scheduler& scheduler_;
   QuerySender& sender_;
   dns::AnswerCache& cache_;
+  HealthChecker checker_{scheduler_, sender_};
   dns::SubnetQueryLimit subnet_queries_;
   dns::Encoder trial_encoder_;  // It checks a response that must not be stored unless it has a subnet.
 };

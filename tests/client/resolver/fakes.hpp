@@ -25,6 +25,11 @@ class FakeScheduler final : public Scheduler {
     return std::make_unique<FakeTimer>(*this, std::move(callback));
   }
 
+  void after(Microseconds delay, std::function<void()> callback) {
+    delayed_.push_back(make_timer(std::move(callback)));
+    delayed_.back()->start(delay);
+  }
+
   void advance(Clock::duration time) {
     const Clock::time_point end = now_ + time;
     for (;;) {
@@ -34,6 +39,8 @@ class FakeScheduler final : public Scheduler {
       (*next)->callback();
     }
     now_ = end;
+    std::erase_if(delayed_,
+                  [](auto& timer) { return static_cast<FakeTimer&>(*timer).due == Clock::time_point::max(); });
   }
 
  private:
@@ -52,6 +59,7 @@ class FakeScheduler final : public Scheduler {
 
   Clock::time_point now_ = kTestStart;
   std::vector<FakeTimer*> timers_;
+  std::vector<std::unique_ptr<Timer>> delayed_;
 };
 
 inline dns::Query query_for(const std::string& name, dns::Type type = dns::Type::a) {
@@ -86,27 +94,37 @@ class FakeSender final : public QuerySender {
  public:
   struct Connection final : UpstreamConnection {
     using UpstreamConnection::deliver;
-    using UpstreamConnection::fail;
+    void fail(const std::string& reason, Exchange::Loss loss = Exchange::Loss::unreachable) {
+      UpstreamConnection::fail(reason, loss);
+    }
+    void block() { oldest()->on_blocked(); }
     void queue(const dns::Query& queued) override { query = queued; }
     void respond(dns::Rcode rcode = dns::Rcode::noerror, unsigned flags = 0) {
-      deliver(response_to(query, rcode, flags), sent_at);
+      deliver(response_to(query, rcode, flags));
     }
 
     const Upstream* upstream = nullptr;
     bool stream = false;
+    bool is_retry = false;
     Clock::time_point sent_at;
     dns::Query query;
   };
 
   void ask(const Upstream& upstream, bool needs_stream, Exchange& exchange, Clock::time_point now) override {
-    Connection& connection = *sent.emplace_back(std::make_shared<Connection>());
-    connection.upstream = &upstream;
-    connection.stream = needs_stream;
-    connection.sent_at = now;
-    connection.ask(exchange);
+    const auto connection = std::make_shared<Connection>();
+    connection->upstream = &upstream;
+    connection->stream = needs_stream;
+    connection->is_retry = exchange.is_retry();
+    connection->sent_at = now;
+    connection->ask(exchange);
+    const bool is_probe = connection->query.type == dns::Type::ns && !connection->query.has_edns;
+    (is_probe ? probes : sent).push_back(connection);
+    if (on_sent) on_sent(connection);
   }
 
   std::vector<std::shared_ptr<Connection>> sent;
+  std::vector<std::shared_ptr<Connection>> probes;  // These are the health probes, which `sent` leaves out.
+  std::function<void(std::shared_ptr<Connection>)> on_sent;
 };
 
 }  // namespace larder::resolver

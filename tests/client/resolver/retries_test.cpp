@@ -26,7 +26,8 @@ struct FetchTest : Fetch::Owner {
   std::vector<std::shared_ptr<FakeSender::Connection>>& sent = sender.sent;
   Routes routes;
   dns::Query query = query_for("www.example.com");
-  Fetch fetch{clock, sender, routes.all()[0], query, *this};
+  HealthChecker checker{clock, sender};
+  Fetch fetch{clock, sender, checker, routes.all()[0], query, *this};
   bool accepts = true;
   bool repeated = false;
   std::string outcome;
@@ -47,7 +48,6 @@ TEST_CASE_FIXTURE(FetchTest,
   CHECK(outcome.empty());
   clock.advance(1ms);
   CHECK(outcome == "no upstream answered");
-  CHECK_FALSE(routes.upstreams()[0]->health->is_down());
 }
 
 TEST_CASE("a zone with no upstream fails at once") {
@@ -104,15 +104,77 @@ TEST_CASE_FIXTURE(FetchTest,
   sent.at(0)->respond(dns::Rcode::noerror, dns::flag::kTruncated);
   CHECK(sent.at(1)->stream);
   sent[1]->fail("Connection refused");
+  sent.at(2)->fail("Connection refused");
   CHECK(outcome == "cannot reach the upstream");
   CHECK_FALSE(sent[1]->upstream->health->is_down());
 }
 
-TEST_CASE_FIXTURE(FetchTest, "FORMERR without an OPT record is asked again without EDNS") {
+TEST_CASE("FORMERR and NOTIMP are asked again without EDNS, once, whether or not they have an OPT record") {
+  for (const dns::Rcode rcode : {dns::Rcode::formerr, dns::Rcode::notimp}) {
+    for (const bool has_opt : {false, true}) {
+      FetchTest test;
+      test.fetch.start();
+      test.sent.at(0)->query.has_edns = has_opt;
+      test.sent[0]->respond(rcode);
+      CHECK_FALSE(test.sent.at(1)->query.has_edns);
+      test.sent[1]->respond(rcode);
+      CHECK(test.outcome == "the upstream failed");
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(FetchTest, "a SERVFAIL that has no question ends the wait") {
   fetch.start();
-  sent.at(0)->query.has_edns = false;
-  sent[0]->respond(dns::Rcode::formerr);
-  CHECK_FALSE(sent.at(1)->query.has_edns);
+  Wire header = response_to(sent.at(0)->query, dns::Rcode::servfail);
+  std::fill(header.begin() + 4, header.end(), 0);
+  sent[0]->deliver(Bytes(header).first(dns::kHeaderBytes));
+  CHECK(outcome == "the upstream failed");
+}
+
+struct StreamFetchTest : FetchTest {
+  StreamFetchTest() : FetchTest({"tcp://192.0.2.1"}) { fetch.start(); }
+  [[nodiscard]] bool is_down() const { return routes.upstreams()[0]->health->is_down(); }
+};
+
+TEST_CASE_FIXTURE(StreamFetchTest, "a connection that closes unanswered gets one more try, and its upstream stays up") {
+  sent.at(0)->fail("closed", Exchange::Loss::unanswered);
+  CHECK(sent.at(1)->is_retry);
+  sent[1]->fail("closed", Exchange::Loss::unanswered);
+  CHECK(outcome == "cannot reach the upstream");
+  CHECK_FALSE(is_down());
+  clock.advance(4s);
+  CHECK(is_down());  // It answered no probe either.
+}
+
+TEST_CASE_FIXTURE(StreamFetchTest, "the second connection that cannot be made marks the upstream down") {
+  sent.at(0)->fail("Connection refused");
+  CHECK_FALSE(is_down());
+  sent.at(1)->fail("Connection refused");
+  CHECK(is_down());
+}
+
+TEST_CASE_FIXTURE(StreamFetchTest, "a query whose connections keep closing is sent four times") {
+  for (std::size_t i = 0; i < 4; ++i) sent.at(i)->fail("closed", Exchange::Loss::interrupted);
+  CHECK(outcome == "cannot reach the upstream");
+}
+
+TEST_CASE_FIXTURE(StreamFetchTest, "a name that hangs on a stream is sent twice") {
+  clock.advance(4s);
+  CHECK(sent.size() == 2);
+}
+
+TEST_CASE_FIXTURE(StreamFetchTest, "a blocked query is asked again at once, and the response to either counts") {
+  sent.at(0)->block();
+  sent.at(1)->block();
+  CHECK(sent.size() == 2);
+  CHECK(sent[1]->is_retry);
+  SUBCASE("the first") { sent[0]->respond(); }
+  SUBCASE("the second") {
+    sent[0]->fail("closed", Exchange::Loss::unanswered);
+    CHECK(sent.size() == 2);
+    sent[1]->respond();
+  }
+  CHECK(outcome == "answer");
 }
 
 TEST_CASE_FIXTURE(FetchTest, "a refused subnet is reported as such, and not as a failure") {

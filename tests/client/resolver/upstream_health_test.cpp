@@ -5,36 +5,23 @@
 namespace larder::resolver {
 namespace {
 
-TEST_CASE("the third timeout in a row marks an upstream down, and one response brings it back") {
+TEST_CASE("timeouts rank an upstream as slower until its next response, and never mark it down") {
   UpstreamHealth health{};
-  CHECK_FALSE(health.record_timeout(kTestStart, kTestStart + 1s));
-  CHECK_FALSE(health.record_timeout(kTestStart, kTestStart + 1s));
+  for (int i = 0; i < 10; ++i) health.record_timeout(kTestStart, kTestStart + 1s);
   CHECK_FALSE(health.is_down());
-  CHECK(health.record_timeout(kTestStart, kTestStart + 1s));
-  CHECK(health.is_down());
-
-  CHECK(health.record_response(kTestStart + 2s, kTestStart + 2s + 5ms));
-  CHECK_FALSE(health.is_down());
+  CHECK(health.latency() == 1s);
+  health.record_probe_response(kTestStart + 1s, kTestStart + 1s + 5ms);
+  CHECK(health.latency() == 1s);
+  health.record_response(kTestStart + 2s, kTestStart + 2s + 5ms);
   CHECK(health.latency() == 5ms);
 }
 
-TEST_CASE("timeouts do not mark an upstream down while it answers other queries") {
+TEST_CASE("the timeout follows the responses, and one slow name raises it to a second at most") {
   UpstreamHealth health{};
-  health.record_response(kTestStart, kTestStart + 10ms);
-  for (int i = 0; i < 10; ++i) health.record_timeout(kTestStart, kTestStart + 1s);
-  CHECK_FALSE(health.is_down());
-}
-
-TEST_CASE("the pauses between trials of an upstream that is down double from 1 to 16 seconds") {
-  UpstreamHealth health{};
-  Clock::time_point now = kTestStart;
-  health.record_unreachable(now);
-  for (const auto pause : {1s, 2s, 4s, 8s, 16s, 16s}) {
-    now += pause;
-    CHECK_FALSE(health.claim_trial(now - 1ms));
-    CHECK(health.claim_trial(now));
-    CHECK_FALSE(health.claim_trial(now));
-  }
+  for (int i = 0; i < 20; ++i) health.record_response(kTestStart, kTestStart + 100ms);
+  CHECK(health.timeout() == 150ms);
+  health.record_response(kTestStart, kTestStart + 2s);
+  CHECK(health.timeout() == 1s);
 }
 
 TEST_CASE("an upstream that flaps is logged as down at most once in ten seconds") {

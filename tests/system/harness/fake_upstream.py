@@ -34,6 +34,11 @@ class Request:
     def rdtype(self):
         return dns.rdatatype.to_text(self.query.question[0].rdtype)
 
+    @property
+    def is_probe(self):
+        """larder-resolver checks an upstream's health with an NS query that has no EDNS."""
+        return self.wire[10:12] == b"\0\0" and self.wire.endswith(b"\0\0\2\0\1")
+
     def respond(self, *answer, **options):
         return respond(self.query, *answer, **options)
 
@@ -50,6 +55,7 @@ class FakeUpstream:
     """Serves UDP and TCP on one port.
 
     handler(request) returns a message, bytes, a list of those, or None for silence. It may be replaced at any time.
+    Health probes go to `probe_handler` instead, and are listed in `probes` and not in `requests`.
     """
 
     def __init__(self, handler=None, host="127.0.0.1", port=None):
@@ -58,12 +64,16 @@ class FakeUpstream:
         self.port = port or free_port()
         self.address = endpoint(host, self.port)
         self.requests = []
+        self.probe_handler = Request.respond
+        self.probes = []
         self._failures = []
         self._closed = False
         udp = socket.socket(socket_family(host), socket.SOCK_DGRAM)
         udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 << 20)
-        udp.bind((host, self.port))
-        listener = socket.create_server((host, self.port), family=socket_family(host))
+        # This call is what reads an interface after a "%".
+        local = socket.getaddrinfo(host, self.port, flags=socket.AI_NUMERICHOST)[0][4]
+        udp.bind(local)
+        listener = socket.create_server(local, family=socket_family(host))
         self._served = []
         self._serve(self._read_datagrams, udp)
         self._serve(self._accept, listener)
@@ -109,9 +119,9 @@ class FakeUpstream:
             self._handle(Request(wire, True, source, lambda reply: connection.sendall(frame(reply))))
 
     def _handle(self, request):
-        self.requests.append(request)
+        (self.probes if request.is_probe else self.requests).append(request)
         try:
-            replies = self.handler(request)
+            replies = (self.probe_handler if request.is_probe else self.handler)(request)
             for reply in replies if isinstance(replies, list) else [replies]:
                 if reply is not None:
                     request.send(reply)

@@ -10,9 +10,9 @@ import dns.flags
 import dns.message
 import pytest
 
-from harness import free_port, make_query, rdata, wait_until
-from resolver.support import (EXTENDED_ERROR, WWW, Client, address, errors, rcode, refusal, silence, start,
-                              unused_address)
+from harness import free_port, make_query, rdata, require, wait_until
+from resolver.support import (EXTENDED_ERROR, WWW, Client, address, errors, own_network, rcode, refusal, silence,
+                              start, unused_address)
 
 
 def names(count, zone="example.com."):
@@ -106,10 +106,21 @@ def test_a_lost_query_is_sent_again_and_a_late_response_still_counts(lab):
     assert rdata(lab.resolver(upstream).ask(WWW)) == ["192.0.2.1"]
 
 
-def test_a_silent_upstream_gives_servfail_after_three_tries(lab):
+def test_silence_gives_servfail_after_three_tries_and_only_unanswered_probes_mark_an_upstream_down(lab):
     upstream = lab.upstream(silence)
-    reply = lab.resolver(upstream).ask(WWW, use_edns=0)
-    assert (rcode(reply), errors(reply), upstream.count()) == ("SERVFAIL", [22], 3)
+    resolver = start(lab, upstream)
+    with Client(resolver) as client:
+        for name in names(3):
+            client.send(name, use_edns=0)
+        replies = [client.receive() for _ in range(3)]
+    assert [(rcode(reply), errors(reply)) for reply in replies] == [("SERVFAIL", [22])] * 3
+    assert upstream.count() == 9 and upstream.probes and "is down" not in resolver.log
+
+    upstream.probe_handler = silence
+    resolver.ask(WWW)
+    resolver.wait_for_log(f"upstream {upstream.address} is down: no response")
+    upstream.probe_handler = lambda request: request.respond(rcode="REFUSED")
+    wait_until(lambda: resolver.metric("upstream_up", upstream=upstream.address) == 1, "a probe to find it up")
 
 
 def test_a_referral_is_no_answer_while_another_upstream_may_have_one(lab):
@@ -127,14 +138,38 @@ def test_a_referral_is_no_answer_while_another_upstream_may_have_one(lab):
     assert lab.resolver(lame).ask(WWW).authority[0][0].to_text() == "a.root.example."
 
 
-def test_an_upstream_without_edns_is_asked_without(lab):
+@pytest.mark.parametrize("reject", [
+    lambda wire: wire[:2] + b"\x81\x01" + bytes(8), lambda wire: wire[:2] + b"\x81\x01" + wire[4:],
+], ids=["bare", "turned-round"])
+def test_an_upstream_without_edns_is_asked_without(lab, reject):
     def old_server(request):
-        return address(1)(request) if request.query.edns < 0 else request.wire[:2] + b"\x81\x01" + bytes(8)
+        return address(1)(request) if request.query.edns < 0 else reject(request.wire)
     lab.larderd()
     upstream = lab.upstream(old_server)
     resolver = lab.resolver(upstream)
     assert [rdata(resolver.ask(WWW, want_dnssec=True)) for _ in range(2)] == [["192.0.2.1"]] * 2
     assert upstream.count() == 2
+
+
+@pytest.mark.parametrize("tcp", [False, True])
+def test_bytes_after_a_whole_query_or_response_are_ignored(lab, tcp):
+    upstream = lab.upstream(lambda request: address(1)(request).to_wire() + b"\xff" * 24)
+    resolver = lab.resolver(("tcp://" if tcp else "") + upstream.address)
+    reply = resolver.ask_raw(make_query(WWW).to_wire() + bytes(24), tcp=tcp)
+    assert rdata(dns.message.from_wire(reply)) == ["192.0.2.1"]
+
+
+def test_one_link_local_address_on_two_interfaces_is_two_upstreams_even_if_they_appear_late(lab):
+    with own_network():
+        resolver = start(lab, "fe80::1%wan0", settings='[forward]\ncorp = "fe80::1%vpn0"\nlan = "tcp://fe80::1%vpn0"')
+        assert errors(resolver.ask("early.corp", use_edns=0)) == [23]
+        lab.run(require("ip"), "link", "add", "wan0", "type", "veth", "peer", "name", "vpn0")
+        for last, interface in enumerate(["wan0", "vpn0"], 1):
+            lab.run(require("ip"), "link", "set", interface, "up")
+            lab.run(require("ip"), "address", "add", "fe80::1/64", "dev", interface, "nodad")
+            lab.upstream(address(last), host=f"fe80::1%{interface}", port=53)
+        replies = [rdata(resolver.ask(name)) for name in (WWW, "www.corp", "www.lan")]
+        assert replies == [["192.0.2.1"], ["192.0.2.2"], ["192.0.2.2"]]
 
 
 def test_a_tcp_upstream_is_asked_over_one_connection(lab):
@@ -167,8 +202,8 @@ def test_an_upstream_that_is_down_is_left_alone_until_it_returns(lab):
     assert resolver.metric("upstream_queries_total", upstream=gone) < 8
     assert resolver.log.count(f"upstream {gone} is down") == 1
     lab.upstream(port=port)
-    wait_until(lambda: resolver.ask(WWW) and resolver.metric("upstream_up", upstream=gone) == 1)
-    assert f"upstream {gone} answers again" in resolver.log
+    wait_until(lambda: resolver.metric("upstream_up", upstream=gone) == 1)
+    resolver.wait_for_log(f"upstream {gone} answers again")
 
 
 def test_the_longest_zone_wins(lab):

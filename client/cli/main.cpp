@@ -169,8 +169,8 @@ Examples:
     CLI::App& app =
         add_command({"load", "Store the answers in a dump, a zone file or a capture",
                      R"(It knows by content: larder's own dumps, DNS responses that each follow a 2-byte length,
-zone files, Unbound's dump_cache, pcap and pcapng, and any of them gzipped. It returns
-once all is stored, and says what it skipped and why.
+zone files, Unbound's dump_cache, BIND's dumpdb, pcap and pcapng, and any of them
+gzipped. It returns once all is stored, and says what it skipped and why.
 
 Examples:
   larder load cache.txt.gz

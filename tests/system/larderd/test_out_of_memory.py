@@ -14,7 +14,7 @@ import pytest
 from cli.support import one_line_error, questions
 from harness import BUILD, SANITIZED, binary, free_port, rdata, wait_until
 from larderd.support import mounted, soak_only
-from resolver.support import WWW, Client, rcode, refusal, start
+from resolver.support import WWW, Client, rcode, start
 
 MIB = 1 << 20
 capped = pytest.mark.skipif(SANITIZED, reason="ASan cannot run under a cap on memory, and has its own operator new")
@@ -153,12 +153,13 @@ def test_a_reload_that_does_not_fit_keeps_the_old_settings_and_a_later_one_works
 @pytest.mark.parametrize("key, text, complaint", [
     ("block_lists", "a.example\n" + "b " * MIB, "list:2: the line is longer than the limit of 1 MiB"),
     ("hosts", "#\n" * MIB + "b" * (MIB + 1), f"list:{MIB + 1}: the line is longer than the limit of 1 MiB"),
-    ("hosts", "".join(f"::{number:x} a\n" for number in range(9000)), "list:8193: 'a' has more than 8192 addresses"),
+    ("hosts", "".join(f"::{number:x} a\n" for number in range(9000)), "more addresses than a reply can hold"),
 ], ids=["list-line", "hosts-line", "addresses"])
-def test_the_resolver_refuses_a_file_past_a_limit(lab, key, text, complaint):
+def test_the_resolver_warns_of_a_file_past_a_limit(lab, key, text, complaint):
     (lab.path / "list").write_text(text)
     (lab.path / "settings").write_text(f'upstream = "127.0.0.1:{free_port()}"\n{key} = "list"')
-    assert complaint in refusal(lab, "--config", lab.path / "settings", "--check-config")
+    checked = lab.run(lab.binary("larder-resolver"), "--config", lab.path / "settings", "--check-config")
+    assert complaint in checked.stderr
 
 
 @pytest.fixture(scope="module")

@@ -147,7 +147,7 @@ def test_a_block_list_blocks_its_names_and_those_below_and_no_others(lab):
     blocked = ["a.example", "B.example", "x.y.a.example", "x.c.example", "d.example", "file.zip"]
     spared = ["example", "xa.example", "a.example.com", "localhost", "site.example", "e.example"]
     assert [rcode(resolver.ask(name)) for name in blocked + spared] == ["NXDOMAIN"] * 6 + ["NOERROR"] * 6
-    assert "ads:9: skipped this line and 2 more" in resolver.log
+    assert "ads:9: skipped this line;" in resolver.log and "Also skipped line 10;" in resolver.log
     assert (resolver.metric("block_list_names"), resolver.metric("blocked_total")) == (5, 6)
 
 

@@ -31,27 +31,41 @@ class EntryBuffer {
 
   // Copies the entry at `offset`, and returns false if it is larger than `room`. It uses aligned atomic loads, since a
   // racing memcpy is undefined even if its result is discarded.
-  [[nodiscard]] bool fill(const Arena& arena, Offset offset, std::size_t room) noexcept {
+  //
+  // Any `likely_size` gives the same result. With the right one, the CPU need not wait for the entry's header to learn
+  // where the copying ends.
+  [[nodiscard]] bool fill(const Arena& arena, Offset offset, std::size_t room, std::uint16_t likely_size = 0) noexcept {
     const std::size_t position = arena.position_of(offset);
     offset_ = offset;
     const std::size_t skew = position % 8;
     const auto* from = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - skew));
-    // Each segment ends with unused bytes, so it is safe to copy up to one stride past the entry.
-    copy_stride(from, 0);
+    // Each segment ends with unused bytes, so it is safe to copy up to one stride past `room`.
+    std::size_t word = 0;
+    do {
+      word = copy_stride(from, word);
+    } while (word * 8 < skew + std::min<std::size_t>(likely_size, room));
     entry_ = Entry(reinterpret_cast<const std::uint8_t*>(words_.data()) + skew);
     const std::size_t size = entry_.size();
     if (size > std::min(room, kMaxEntryBytes)) return false;
-    for (std::size_t word = kStrideWords; word * 8 < skew + size; word += kStrideWords) copy_stride(from, word);
+    while (word * 8 < skew + size) word = copy_stride(from, word);
     return true;
   }
 
  private:
   static constexpr std::array<std::uint8_t, kLongHeaderBytes> kEmptyEntry{};
   static constexpr std::size_t kStrideWords = kSegmentTailBytes / 8;
+  static_assert(kMaxEntryBytes >= UINT16_MAX, "any likely size must fit");
 
-  void copy_stride(const std::atomic<std::uint64_t>* from, std::size_t first) noexcept {
-#pragma GCC unroll 8
-    for (std::size_t i = 0; i < kStrideWords; ++i) words_[first + i] = from[first + i].load(std::memory_order_relaxed);
+  // Returns the word after the stride. It stores two words at a time, since stores are what limits the copy's speed.
+  std::size_t copy_stride(const std::atomic<std::uint64_t>* from, std::size_t first) noexcept {
+    using Pair [[gnu::vector_size(16)]] = std::uint64_t;
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < kStrideWords; i += 2) {
+      const Pair pair{from[first + i].load(std::memory_order_relaxed),
+                      from[first + i + 1].load(std::memory_order_relaxed)};
+      std::memcpy(&words_[first + i], &pair, sizeof pair);
+    }
+    return first + kStrideWords;
   }
 
   Offset offset_ = kNoOffset;
@@ -85,7 +99,8 @@ inline void prefetch_entry_at(const Arena& arena, Offset offset, std::size_t lin
 }
 
 // Copies the entry that `slot` names. The result holds only if the slot's shard has not moved meanwhile.
-[[nodiscard]] inline Copy copy_entry(const Arena& arena, const Slot& slot, EntryBuffer& out) noexcept {
+[[nodiscard]] inline Copy copy_entry(const Arena& arena, const Slot& slot, EntryBuffer& out,
+                                     std::uint16_t likely_size = 0) noexcept {
   const Offset offset = slot.load(std::memory_order_acquire);
   if (offset == kNoOffset) return Copy::empty;
   const std::size_t room = arena.geometry().room_at(arena.position_of(offset));
@@ -96,7 +111,7 @@ inline void prefetch_entry_at(const Arena& arena, Offset offset, std::size_t lin
   // The segment may have been reused before `before` was read. If so, the slot has changed.
   if (slot.load(std::memory_order_acquire) != offset) return Copy::moved;
 
-  const bool fits = out.fill(arena, offset, room);
+  const bool fits = out.fill(arena, offset, room, likely_size);
   // Pairs with the server's fence after it raises a sequence: having seen a newer byte, we see a newer sequence.
   std::atomic_thread_fence(std::memory_order_acquire);
   if (sequence.load(std::memory_order_relaxed) != before) return Copy::moved;

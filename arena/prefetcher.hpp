@@ -14,9 +14,10 @@
 
 namespace larder::arena {
 
-// These limit how many cache lines of one entry are prefetched. In a batch, each unused line delays another lookup.
-inline constexpr std::size_t kMaxLinesInBatch = 8;
-inline constexpr std::size_t kMaxLinesAlone = 12;
+// These limit how many cache lines of one entry are prefetched. In a batch, each unused line delays another lookup, so
+// a batch starts with the two lines that the copy of even the shortest entry touches.
+inline constexpr std::size_t kFirstLinesInBatch = 2;
+inline constexpr std::size_t kMaxPrefetchedLines = 12;
 
 // Follows one key from its first bucket to its entry. The caller may leave out any step, and may pass another arena to
 // the next step, as happens after a resize.
@@ -50,35 +51,35 @@ class LookupPrefetcher {
   }
   [[nodiscard]] bool has_entry() const noexcept { return entry_ != kNoOffset; }
 
-  // Prefetches the lines of a long entry that read_bucket() left out. The CPU cannot predict an entry's size, so this
-  // does not branch on it: for a short entry it prefetches the last line repeatedly.
-  void prefetch_rest_of_entry(const Arena& arena) const noexcept {
+  // Prefetches what fetch() reads beyond the first lines: the segment's sequence, and the rest of a long entry.
+  void prefetch_rest_of_entry(const Arena& arena) noexcept {
     const std::size_t position = arena.position_of(entry_);
     if (arena.geometry().room_at(position) == 0) return;
-    const std::size_t copied_bytes = round_up(unchecked_entry_size(arena, position), kCacheLineBytes);
-#pragma GCC unroll 8
-    for (std::size_t line = kUsualEntryLines; line < kMaxLinesInBatch; ++line) {
-      prefetch_lines(arena.at(position), std::min(line * kCacheLineBytes, copied_bytes), 1);
+    prefetch_lines(&arena.sequence(arena.geometry().segment_at(position)), 0, 1);
+    likely_size_ = static_cast<std::uint16_t>(
+        std::min(unchecked_entry_size(arena, position), kMaxPrefetchedLines * kCacheLineBytes));
+    // The CPU cannot predict an entry's size, so the commonest sizes take no branch. They may repeat a line instead.
+    const std::size_t end = position + round_up(likely_size_, kCacheLineBytes);
+    prefetch_lines(arena.at(0), end, 1);
+    for (std::size_t line = position + kFirstLinesInBatch * kCacheLineBytes; line < end; line += kCacheLineBytes) {
+      prefetch_lines(arena.at(0), line, 1);
     }
   }
 
   // Copies the entry in the slot that read_bucket() chose. False does not mean a miss, so call find() then.
   [[nodiscard]] bool fetch(const Arena& arena, Bytes key, EntryBuffer& out) const noexcept {
     const Bucket* bucket = bucket_at(arena, bucket_);
-    return has_entry() && bucket != nullptr && copy_entry(arena, bucket->slots[slot_], out) == Copy::whole &&
+    return has_entry() && bucket != nullptr &&
+           copy_entry(arena, bucket->slots[slot_], out, likely_size_) == Copy::whole &&
            same_in_chunks(out.entry().key(), key) && still_at(arena, arena.shard_of(hash_), pointer_);
   }
 
  private:
   [[nodiscard]] static std::size_t unchecked_entry_size(const Arena& arena, std::size_t position) noexcept {
-    const auto* words = reinterpret_cast<const std::atomic<std::uint64_t>*>(arena.at(position - position % 8));
-    // The two words are joined in registers, since a load that spans two recent stores would stall.
-    const auto unaligned_word = [words, shift = position % 8 * 8](std::size_t i) {
-      const std::uint64_t low = words[i].load(std::memory_order_relaxed);
-      const std::uint64_t high = words[i + 1].load(std::memory_order_relaxed);
-      return low >> shift | high << 1 << (63 - shift);
-    };
-    return EntryHeader(unaligned_word(0), static_cast<std::uint16_t>(unaligned_word(1))).entry_bytes();
+    const auto* bytes = reinterpret_cast<const std::atomic<std::uint8_t>*>(arena.at(position));
+    const auto byte = [bytes](std::size_t i) { return std::uint32_t{bytes[i].load(std::memory_order_relaxed)}; };
+    const auto extension = static_cast<std::uint16_t>(byte(kShortHeaderBytes) | byte(kShortHeaderBytes + 1) << 8);
+    return EntryHeader(byte(0) | byte(1) << 8 | byte(2) << 16, extension).entry_bytes();
   }
 
   void prefetch_bucket(const Arena& arena, unsigned probe) noexcept {
@@ -91,6 +92,7 @@ class LookupPrefetcher {
   ShardPointer pointer_;
   std::size_t bucket_ = SIZE_MAX;
   Offset entry_ = kNoOffset;
+  std::uint16_t likely_size_ = 0;
   std::uint8_t slot_ = 0;
   std::uint8_t probe_ = 0;
 };
@@ -101,7 +103,7 @@ inline constexpr std::size_t kMaxPrefetchBatch = 32;
 // are close together in the program, so each step is a tight loop over the whole batch.
 inline void prefetch_batch(const Arena& arena, std::span<LookupPrefetcher> prefetchers) noexcept {
   for (LookupPrefetcher& prefetcher : prefetchers) prefetcher.start(arena);
-  for (LookupPrefetcher& prefetcher : prefetchers) prefetcher.read_bucket(arena, kUsualEntryLines);
+  for (LookupPrefetcher& prefetcher : prefetchers) prefetcher.read_bucket(arena, kFirstLinesInBatch);
   for (LookupPrefetcher& prefetcher : prefetchers) {
     prefetcher.has_entry() ? prefetcher.prefetch_rest_of_entry(arena) : prefetcher.read_bucket(arena, kUsualEntryLines);
   }
@@ -120,7 +122,7 @@ void prefetch_single(const Arena& arena, LookupPrefetcher& prefetcher, Expect ex
   prefetcher.start(arena);
   prefetcher.prefetch_second_bucket(arena);
   meanwhile();
-  expect == Expect::short_entry ? read_buckets(kUsualEntryLines) : read_buckets(kMaxLinesAlone);
+  expect == Expect::short_entry ? read_buckets(kUsualEntryLines) : read_buckets(kMaxPrefetchedLines);
 }
 
 }  // namespace larder::arena

@@ -41,6 +41,23 @@ TEST_CASE_FIXTURE(PrefetchedKey, "a prefetcher fetches what its slot names now, 
   CHECK_FALSE(fetch_from(cache.arena()));
 }
 
+TEST_CASE("a prefetcher fetches the whole entry, whatever size it saw") {
+  test::MemoryArena cache(Geometry::for_size(16 * kMiB));
+  const auto buffer = std::make_unique<EntryBuffer>();
+  char letter = 'A';
+  for (const std::size_t seen : {0, 100, 700, 70'000}) {
+    for (const std::size_t size : {0, 100, 700, 70'000}) {
+      REQUIRE(cache.put("key", std::string(seen, '-')));
+      LookupPrefetcher prefetcher(cache.arena().hash(text_bytes("key")));
+      prefetch_batch(cache.arena(), {&prefetcher, 1});
+      const std::string value(size, ++letter);
+      REQUIRE(cache.put("key", value));
+      REQUIRE(prefetcher.fetch(cache.arena(), text_bytes("key"), *buffer));
+      CHECK(same_bytes(buffer->entry().value(), text_bytes(value)));
+    }
+  }
+}
+
 TEST_CASE_FIXTURE(PrefetchedKey, "a prefetcher fetches nothing from a bucket that its shard has left behind") {
   move_its_shard(cache);
   REQUIRE(cache.put("key", "new"));

@@ -6,6 +6,7 @@
 #include "client/lib/dns/name.hpp"
 #include "client/lib/dns/reply.hpp"
 #include "fuzz/fuzz.hpp"
+#include "support/reply_writers.hpp"
 
 namespace larder::dns {
 namespace {
@@ -29,6 +30,10 @@ void check_replies(const KeyParts& key, const Answer& answer, Time now, std::uin
   const std::size_t size = write_reply(query, answer, now, options, small);
   insist(size == 0 || (size <= small.size() && responds_to({small.data(), size}, query)), "a reply is to the question");
   insist(write_stored_response(key, answer, now, message_room()) <= kMaxMessageBytes, "a dump fits in a message");
+  if (answer.plain_count != 0 || !answer.fresh_at(now)) return;
+  insist(test::compare_writers(query, answer, now, {.rotation = options.rotation}, small.size()) !=
+             test::UsualReply::wrong,
+         "both writers give the same reply");
 }
 
 void check_scope_list(Bytes value, Time discard_at, const Subnet& source) {

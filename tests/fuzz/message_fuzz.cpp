@@ -5,6 +5,7 @@
 #include "client/lib/dns/name.hpp"
 #include "client/lib/dns/reply.hpp"
 #include "fuzz/fuzz.hpp"
+#include "support/reply_writers.hpp"
 
 namespace larder::dns {
 namespace {
@@ -57,6 +58,10 @@ void check_reply(const Encoded& encoded, unsigned client, std::uint32_t rotation
   const Bytes reply(out.data(), write_reply(query, encoded.answer(), kNow, options, out));
   insist(responds_to(reply, query), "every entry gives a reply");
   insist(tcp || reply.size() <= query.udp_bytes, "a reply fits its client");
+  if (const Answer answer = encoded.answer(); answer.plain_count == 0 && answer.fresh_at(kNow)) {
+    insist(test::compare_writers(query, answer, kNow, options, kDefaultUdpBytes) != test::UsualReply::wrong,
+           "both writers give the same reply");
+  }
   if ((read16(&reply[2]) & flag::kTruncated) != 0) return;
 
   const Encoded& again = encoder.encode(reply, DnssecLevel::dnssec, {}, kNow);

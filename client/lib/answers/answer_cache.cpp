@@ -2,6 +2,7 @@
 
 #include "arena/support/base/error.hpp"
 #include "client/lib/answers/profile.hpp"
+#include "client/lib/dns/usual_reply.hpp"
 
 namespace larder::dns {
 namespace {
@@ -13,6 +14,22 @@ DnssecLevel dnssec_level_of(const Query& query) noexcept {
 arena::Expect expected_entry(Type type) noexcept {
   const bool is_long = type == Type::txt || type == Type::dnskey;
   return is_long ? arena::Expect::long_entry : arena::Expect::short_entry;
+}
+
+// Returns whether the entry holds an answer that is fresh and has all that the query asks for.
+bool read_fresh_answer(const arena::Entry& entry, const Query& query, Time now, Answer& answer) noexcept {
+  return answer.read(entry.value(), entry.discard_at()) && answer.dnssec_level >= dnssec_level_of(query) &&
+         answer.fresh_at(now);
+}
+
+// Returns what `write(out)` does. A writer may find that an answer is malformed only after it has written part of the
+// reply. That must not destroy the caller's query, so the reply is then built in `scratch` and copied.
+template <typename Write>
+std::size_t write_sparing_query(const Lookup& lookup, MutableBytes scratch, const Write& write) noexcept {
+  const std::size_t size =
+      write(lookup.out_holds_query ? scratch.first(std::min(lookup.out.size(), scratch.size())) : lookup.out);
+  if (lookup.out_holds_query) copy_bytes(lookup.out.data(), scratch.first(size));
+  return size;
 }
 
 // Returns whether a reply was written, which makes the lookup a hit.
@@ -129,7 +146,7 @@ inline void AnswerCache::finish(Lookup& lookup, const arena::LookupPrefetcher& p
   if (settings_.subnets) {
     hit = search_variants(lookup, now, Staleness::refuse);
   } else if (const arena::Entry* entry = handle_.find(lookup.key.bytes(), prefetcher, now)) {
-    hit = serve_plain(lookup, *entry, now) || serve(lookup, *entry, 0, now, Staleness::refuse);
+    hit = serve_quickly(lookup, *entry, now) || serve(lookup, *entry, 0, now, Staleness::refuse);
   }
   if (!hit && lookup.has_stale && lookup.accepts_stale) hit = search_variants(lookup, now, Staleness::accept);
   hit ? handle_.count_hit(lookup.hash) : handle_.count_miss(lookup.hash);
@@ -142,21 +159,31 @@ bool AnswerCache::search_variants(Lookup& lookup, Time now, Staleness staleness)
     lookup.hash = handle_.hash(lookup.key.bytes());
     const arena::Entry* entry = handle_.find(lookup.key.bytes(), lookup.hash, now);
     if (entry == nullptr) return false;
-    // A plain reply has no subnet option, so it suits only a client that sent none.
-    if (!lookup.query.subnet && serve_plain(lookup, *entry, now)) return true;
+    // The quick writers add no subnet option, so they suit only a client that sent none.
+    if (!lookup.query.subnet && serve_quickly(lookup, *entry, now)) return true;
     return serve(lookup, *entry, variant.scope(), now, staleness);
   });
 }
 
-// Writes the reply for a plain answer (see Answer::plain_count) that is fresh and fits in the reply. Otherwise it
-// returns false, and the caller uses serve().
-inline bool AnswerCache::serve_plain(Lookup& lookup, const arena::Entry& entry, Time now) noexcept {
-  if (!Answer::is_plain(entry.value())) return false;
-  const std::optional<Answer> answer = Answer::parse(entry.value(), entry.discard_at());
-  if (!answer || answer->dnssec_level < dnssec_level_of(lookup.query) || !answer->fresh_at(now)) return false;
+// Writes the reply for an answer that is fresh, fits, and needs no EDNS option. If it returns false, use serve().
+inline bool AnswerCache::serve_quickly(Lookup& lookup, const arena::Entry& entry, Time now) noexcept {
+  return Answer::is_plain(entry.value()) ? serve_plain(lookup, entry, now) : serve_usual(lookup, entry, now);
+}
+
+[[gnu::flatten]] bool AnswerCache::serve_plain(Lookup& lookup, const arena::Entry& entry, Time now) noexcept {
+  Answer answer;
+  if (!read_fresh_answer(entry, lookup.query, now, answer) || answer.plain_count == 0) return false;
   const ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
-  return record_reply(lookup, *answer, entry.heat(),
-                      write_plain_reply(lookup.query, *answer, now, options, lookup.out));
+  return record_reply(lookup, answer, entry.heat(), write_plain_reply(lookup.query, answer, now, options, lookup.out));
+}
+
+[[gnu::flatten]] bool AnswerCache::serve_usual(Lookup& lookup, const arena::Entry& entry, Time now) noexcept {
+  static_assert(arena::EntryBuffer::kSlackBytes >= kUsualSlackBytes);
+  Answer answer;
+  if (!read_fresh_answer(entry, lookup.query, now, answer) || answer.plain_count != 0) return false;
+  const ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
+  const auto write = [&](MutableBytes out) { return write_usual_reply(lookup.query, answer, now, options, out); };
+  return record_reply(lookup, answer, entry.heat(), write_sparing_query(lookup, scratch_reply_, write));
 }
 
 bool AnswerCache::serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t scope, Time now,
@@ -178,14 +205,8 @@ bool AnswerCache::write_general_reply(Lookup& lookup, const Answer& answer, std:
   ReplyOptions options{lookup.transport, settings_.max_udp_bytes, random_.next()};
   options.stale = stale;
   if (settings_.subnets) options.scope = reply_scope(lookup.query, std::max(scope, lookup.least_scope));
-  // write_reply() finds that an answer is malformed only after it has written part of the reply. That must not destroy
-  // the caller's query, so the reply is then built elsewhere and copied.
-  const MutableBytes out = lookup.out_holds_query
-                               ? MutableBytes(scratch_reply_.data(), std::min(lookup.out.size(), kMaxMessageBytes))
-                               : lookup.out;
-  const std::size_t size = write_reply(lookup.query, answer, now, options, out);
-  if (lookup.out_holds_query) copy_bytes(lookup.out.data(), out.first(size));
-  return record_reply(lookup, answer, lookup.heat, size);
+  const auto write = [&](MutableBytes out) { return write_reply(lookup.query, answer, now, options, out); };
+  return record_reply(lookup, answer, lookup.heat, write_sparing_query(lookup, scratch_reply_, write));
 }
 
 Ticket AnswerCache::ticket(const Query& query, const std::optional<Subnet>& subnet) noexcept {

@@ -65,7 +65,9 @@ class AnswerCache {
   [[nodiscard]] arena::LookupPrefetcher begin(Lookup& lookup) noexcept;
   void finish(Lookup& lookup, const arena::LookupPrefetcher& prefetcher, Time now) noexcept;
   [[gnu::noinline]] bool search_variants(Lookup& lookup, Time now, Staleness staleness) noexcept;
-  bool serve_plain(Lookup& lookup, const arena::Entry& entry, Time now) noexcept;
+  bool serve_quickly(Lookup& lookup, const arena::Entry& entry, Time now) noexcept;
+  [[gnu::noinline]] bool serve_plain(Lookup& lookup, const arena::Entry& entry, Time now) noexcept;
+  [[gnu::noinline]] bool serve_usual(Lookup& lookup, const arena::Entry& entry, Time now) noexcept;
   [[gnu::noinline]] bool serve(Lookup& lookup, const arena::Entry& entry, std::uint8_t scope, Time now,
                                Staleness staleness) noexcept;
   bool write_general_reply(Lookup& lookup, const Answer& answer, std::uint8_t scope, Time now, bool stale) noexcept;

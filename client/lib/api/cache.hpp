@@ -45,9 +45,10 @@ template <typename Enum>
 // Parses a client's message into `lookup`, and points it at the room for the reply. Returns LARDER_MISS if it is a
 // query to look up.
 [[gnu::always_inline]] inline larder_status read_query(Bytes query, MutableBytes room, dns::Lookup& lookup) noexcept {
-  const std::optional<dns::Rcode> rcode = dns::parse_query(query, lookup.query);
-  if (!rcode || rcode == dns::Rcode::formerr) return LARDER_MALFORMED;
-  if (rcode != dns::Rcode::noerror) return LARDER_UNCACHEABLE;
+  if (!dns::parse_usual_query(query, lookup.query)) [[unlikely]] {
+    const dns::Rcode rcode = dns::finish_unusual_query(query, lookup.query).value_or(dns::Rcode::formerr);
+    if (rcode != dns::Rcode::noerror) return rcode == dns::Rcode::formerr ? LARDER_MALFORMED : LARDER_UNCACHEABLE;
+  }
   lookup.out = room.first(std::min(room.size(), dns::kMaxMessageBytes));
   lookup.out_holds_query = std::less<>()(query.data(), room.data() + lookup.out.size()) &&
                            std::less<>()(room.data(), query.data() + query.size());

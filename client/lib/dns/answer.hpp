@@ -33,6 +33,9 @@ struct Answer {
   // Returns nothing if the leading fields are malformed. The records are checked later, as a reply is written.
   [[nodiscard]] static std::optional<Answer> parse(Bytes value, Time discard_at) noexcept;
 
+  // Does the same in place, which lets GCC keep the fields in registers. Requires that they have their default values.
+  [[nodiscard]] bool read(Bytes value, Time discard_at) noexcept;
+
   [[nodiscard]] static bool is_plain(Bytes value) noexcept {
     return !value.empty() && (value[0] & format::kHasSets) == 0;
   }
@@ -43,30 +46,37 @@ struct Answer {
   std::uint8_t* write_fields(std::uint8_t* to) const noexcept;
 
   [[nodiscard]] Time stored_at() const noexcept { return expires_at - ttl; }
+  [[nodiscard]] Seconds age_at(Time now) const noexcept { return now - std::min(now, stored_at()); }
   [[nodiscard]] bool fresh_at(Time now) const noexcept { return now < expires_at; }
 };
 
-inline std::optional<Answer> Answer::parse(Bytes value, Time discard_at) noexcept {
+inline bool Answer::read(Bytes value, Time discard_at) noexcept {
   format::Cursor cursor(value);
   const std::uint8_t shape = cursor.byte();
-  std::optional<Answer> answer(std::in_place);
-  answer->dnssec_level = static_cast<DnssecLevel>(shape >> format::kDnssecLevelShift & 3);
-  answer->ttl = cursor.seconds();
-  if ((shape & format::kHasStaleSeconds) != 0) answer->stale_seconds = cursor.seconds();
-  answer->expires_at = discard_at - answer->stale_seconds;
+  dnssec_level = static_cast<DnssecLevel>(shape >> format::kDnssecLevelShift & 3);
+  if (dnssec_level > DnssecLevel::dnssec) return false;
+  ttl = cursor.seconds();
+  if ((shape & format::kHasStaleSeconds) != 0) stale_seconds = cursor.seconds();
+  if (stale_seconds > discard_at) return false;
+  expires_at = discard_at - stale_seconds;
 
   if ((shape & format::kHasSets) == 0) {
-    answer->plain_count = shape & format::kPlainCountMask;
-    if (answer->plain_count == 0) cursor.fail();
+    plain_count = shape & format::kPlainCountMask;
+    if (plain_count == 0) return false;
   } else {
-    answer->authentic = (shape & format::kAuthentic) != 0;
-    answer->authority_optional = (shape & format::kAuthorityOptional) != 0;
-    if ((shape & format::kHasRcode) != 0) answer->rcode = static_cast<Rcode>(cursor.number() & 0xfff);
-    if ((shape & format::kHasErrors) != 0) answer->errors = cursor.bytes(cursor.number());
-    if (!for_each_option(answer->errors, [](std::uint16_t, Bytes) {})) cursor.fail();
+    authentic = (shape & format::kAuthentic) != 0;
+    authority_optional = (shape & format::kAuthorityOptional) != 0;
+    if ((shape & format::kHasRcode) != 0) rcode = static_cast<Rcode>(cursor.number() & 0xfff);
+    if ((shape & format::kHasErrors) != 0) errors = cursor.bytes(cursor.number());
+    if (!for_each_option(errors, [](std::uint16_t, Bytes) {})) return false;
   }
-  answer->records = cursor.rest();
-  if (!cursor.ok() || answer->dnssec_level > DnssecLevel::dnssec || answer->stale_seconds > discard_at) answer.reset();
+  records = cursor.rest();
+  return cursor.ok();
+}
+
+inline std::optional<Answer> Answer::parse(Bytes value, Time discard_at) noexcept {
+  std::optional<Answer> answer(std::in_place);
+  if (!answer->read(value, discard_at)) answer.reset();
   return answer;
 }
 

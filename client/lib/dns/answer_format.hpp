@@ -58,6 +58,12 @@ inline std::uint8_t* write_seconds(std::uint8_t* to, Seconds seconds) noexcept {
   return write_number(to, seconds % 60 == 0 ? seconds / 60 * 2 + 1 : std::size_t{seconds} * 2);
 }
 
+// Does the reverse, given the number. An answer with more than kLongestSeconds is malformed.
+inline constexpr Seconds kLongestSeconds = 1U << 23;
+[[nodiscard]] constexpr std::uint64_t seconds_of(std::uint32_t number) noexcept {
+  return number / 2 * std::uint64_t{number % 2 != 0 ? 60U : 1U};
+}
+
 // Reads within bounds. After an overrun it gives zeroes and empty spans, and ok() is false.
 class Cursor {
  public:
@@ -71,7 +77,8 @@ class Cursor {
   }
 
   std::uint8_t byte() noexcept {
-    if (at_ != end_) return *at_++;
+    if (at_ != end_) [[likely]]
+      return *at_++;
     fail();
     return 0;
   }
@@ -85,6 +92,7 @@ class Cursor {
     if (at_ != end_ && *at_ < 0x80) [[likely]]
       return *at_++;
     std::uint32_t number = 0;
+#pragma GCC unroll 2
     for (unsigned shift = 0; shift < 28; shift += 7) {
       const std::uint8_t next = byte();
       number |= (next & 0x7fU) << shift;
@@ -94,11 +102,11 @@ class Cursor {
     return 0;
   }
   Seconds seconds() noexcept {
-    constexpr Seconds kLongest = 1U << 23;
-    const std::uint32_t number = this->number();
-    const std::uint64_t seconds = number / 2 * std::uint64_t{number % 2 != 0 ? 60U : 1U};
-    if (seconds > kLongest) fail();
-    return ok_ ? static_cast<Seconds>(seconds) : 0;
+    const std::uint64_t seconds = seconds_of(number());
+    if (seconds <= kLongestSeconds) [[likely]]
+      return static_cast<Seconds>(seconds);
+    fail();
+    return 0;
   }
 
  private:

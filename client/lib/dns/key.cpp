@@ -22,13 +22,15 @@ bool has_subnet(SubnetScope subnet_scope) noexcept {
 // Copies 16 bytes at a time, so it may read and write up to 15 bytes more than `size`.
 void copy_in_lower_case(std::uint8_t* to, const std::uint8_t* from, std::size_t size) noexcept {
   using Vector [[gnu::vector_size(16)]] = std::uint8_t;
-  std::size_t done = 0;
-  do {
+  using Signed [[gnu::vector_size(16)]] = std::int8_t;
+  const auto copy = [&](std::size_t done) {
     const auto bytes = load_unaligned<Vector>(from + done);
-    const auto is_upper = reinterpret_cast<Vector>(bytes - 'A' < 26);
+    // This moves Z to the top of the signed range, so that one comparison finds the upper-case letters.
+    const auto is_upper = reinterpret_cast<Vector>(reinterpret_cast<Signed>(bytes + (127 - 'Z')) > 127 - 26);
     store_unaligned(to + done, bytes | (is_upper & 0x20));
-    done += sizeof(Vector);
-  } while (done < size);
+  };
+  copy(0);
+  for (std::size_t done = sizeof(Vector); done < size; done += sizeof(Vector)) [[unlikely]] copy(done);
 }
 
 std::uint8_t* write_type(std::uint8_t* to, Type type) noexcept {
@@ -75,9 +77,10 @@ std::string labels_from_root(Bytes name) {
 
 void Key::assign(const Query& query, const Variant& variant) noexcept {
   std::uint8_t* to = bytes_.data();
-  for (std::size_t label = query.label_count; label-- > 0;) {
-    const std::size_t size = query.label_starts[label + 1] - query.label_starts[label];
-    copy_in_lower_case(to, &query.question[query.label_starts[label]], size);
+  for (std::size_t label = query.label_count; label != 0; --label) {
+    const std::uint8_t* const from = &query.question[query.label_starts[label - 1]];
+    const std::size_t size = *from + std::size_t{1};
+    copy_in_lower_case(to, from, size);
     to += size;
   }
   size_ = write_variant(write_type(to, query.type), variant) - bytes_.data();

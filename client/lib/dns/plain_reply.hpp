@@ -90,6 +90,15 @@ class PlainRecords {
 
 inline constexpr std::uint16_t kEchoedFlags = flag::kOpcode | flag::kRecursionDesired | flag::kCheckingDisabled;
 
+[[nodiscard]] inline std::uint16_t reply_flags(const Query& query, const Answer& answer) noexcept {
+  auto rcode = static_cast<unsigned>(answer.rcode);
+  if (rcode > flag::kRcode && !query.has_edns) rcode = static_cast<unsigned>(Rcode::servfail);
+  const unsigned echoed = query.flags & kEchoedFlags;
+  const unsigned authentic = answer.authentic && query.understands_ad() ? flag::kAuthenticData : 0;
+  return static_cast<std::uint16_t>(flag::kResponse | flag::kRecursionAvailable | echoed | authentic |
+                                    (rcode & flag::kRcode));
+}
+
 // Returns the reply's size. If the reply does not fit or the answer is malformed, it returns 0 and writes nothing.
 // Requires a plain answer that is fresh, and kClassicUdpBytes of room.
 [[nodiscard]] inline std::size_t write_plain_reply(const Query& query, const Answer& answer, Time now,

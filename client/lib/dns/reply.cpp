@@ -193,15 +193,6 @@ class ReplyEdns {
   bool stale_;
 };
 
-std::uint16_t reply_flags(const Query& query, const Answer& answer) noexcept {
-  auto rcode = static_cast<unsigned>(answer.rcode);
-  if (rcode > flag::kRcode && !query.has_edns) rcode = static_cast<unsigned>(Rcode::servfail);
-  const unsigned echoed = query.flags & kEchoedFlags;
-  const unsigned authentic = answer.authentic && query.understands_ad() ? flag::kAuthenticData : 0;
-  return static_cast<std::uint16_t>(flag::kResponse | flag::kRecursionAvailable | echoed | authentic |
-                                    (rcode & flag::kRcode));
-}
-
 }  // namespace
 
 std::size_t write_reply(const Query& query, const Answer& answer, Time now, const ReplyOptions& options,
@@ -209,7 +200,7 @@ std::size_t write_reply(const Query& query, const Answer& answer, Time now, cons
   if (out.size() < kClassicUdpBytes) return 0;
   const std::size_t room = reply_room(query, options.transport, options.max_udp_bytes, out);
   const ReplyEdns edns(query, answer, options, options.stale && !answer.fresh_at(now));
-  const Seconds age = now - std::min(now, answer.stored_at());
+  const Seconds age = answer.age_at(now);
   const ReplyContext context{query, answer, options, age, out.data(), out.data() + room - edns.required_bytes()};
 
   std::uint8_t* const records = copy_in_chunks(&out[kHeaderBytes], {query.question.data(), query.question_bytes()});

@@ -2,6 +2,7 @@ find_package(ZLIB REQUIRED)
 
 larder_test(dns_test
   SOURCES encoder_test.cpp query_test.cpp real_data_test.cpp reply_test.cpp stale_test.cpp subnet_test.cpp
+          usual_reply_test.cpp
   USES larder_test_support ZLIB::ZLIB)
 
 larder_test(hit_purity_test SOURCES hit_purity_test.cpp USES larder_test_support larder::static)

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "tests/client/lib/dns/test_cache.hpp"
+#include "tests/support/reply_writers.hpp"
 
 namespace larder::test {
 namespace {
@@ -85,6 +86,30 @@ TEST_CASE("real responses come back with the same records") {
   }
   std::printf("%zu real responses were cacheable\n", cacheable);
   CHECK(cacheable >= 500);
+}
+
+TEST_CASE("nearly all real responses take a short way to a reply, which gives the same bytes as the long way") {
+  const std::string file = read_data_file("responses.bin");
+  if (file.empty()) return;
+  dns::Encoder encoder;
+  std::map<UsualReply, int> outcomes;
+  for (Bytes rest = text_bytes(file); !rest.empty(); rest = rest.subspan(2 + dns::read16(rest.data()))) {
+    const Bytes response = rest.subspan(2, dns::read16(rest.data()));
+    const dns::Encoded& encoded = encoder.encode(response, dns::DnssecLevel::dnssec, {}, kBootTime);
+    if (encoded.cacheability != dns::Cacheability::cacheable || encoded.answer().plain_count != 0) continue;
+    dns::Query query = encoded.query;
+    query.has_edns = true;
+    query.udp_bytes = dns::kDefaultUdpBytes;
+    for (const bool dnssec_ok : {false, true}) {
+      query.dnssec_ok = dnssec_ok;
+      const dns::ReplyOptions options{.rotation = std::uint32_t{query.id} << 16};
+      ++outcomes[compare_writers(query, encoded.answer(), kBootTime, options, dns::kDefaultUdpBytes)];
+    }
+  }
+  std::printf("%d real replies took the short way, and %d did not\n", outcomes[UsualReply::same],
+              outcomes[UsualReply::declined]);
+  CHECK(outcomes[UsualReply::wrong] == 0);
+  CHECK(outcomes[UsualReply::same] > 9 * outcomes[UsualReply::declined]);
 }
 
 TEST_CASE("each record set of the root zone and of a zone of all types comes back the same") {

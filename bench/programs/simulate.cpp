@@ -3,6 +3,7 @@
 #include "arena/support/daemon/units.hpp"
 #include "bench/programs/choices.hpp"
 #include "bench/programs/figures.hpp"
+#include "bench/simulation/patterns.hpp"
 #include "bench/simulation/simulation.hpp"
 #include "client/lib/dns/name.hpp"
 
@@ -17,12 +18,48 @@ struct SimulationFlags {
   unsigned turnovers = 12;
   bool only_recursive = false;
   EntryNumber entry = 0;
+  std::string pattern;
 };
+
+void add_pattern_commands(CLI::App& app, SimulationFlags& flags) {
+  CLI::App& pattern = *app.add_subcommand("pattern", "Compare hit ratios with those of textbook caches");
+  pattern.add_option("name", flags.pattern)->required()->check(CLI::IsMember(pattern_names()));
+  pattern.add_option("--size", flags.size);
+  pattern.callback([&] {
+    const Comparison compared = compare_policies(flags.pattern, program::parse_size(flags.size));
+    const auto [at_half, larder, at_twice] = compared.larder;
+    Figures()
+        .add("entries", compared.entries)
+        .add("larder", larder)
+        .add("lru", compared.lru)
+        .add("s3_fifo", compared.s3_fifo)
+        .add("unbounded", compared.unbounded)
+        .add("at_half", at_half)
+        .add("at_twice", at_twice)
+        .add("estimated_at_half", compared.estimated.front())
+        .add("estimated_at_twice", compared.estimated.back())
+        .print();
+  });
+
+  CLI::App& learning = *app.add_subcommand("learn", "Ask a full arena for a new set, and flood one with new names");
+  learning.add_option("--size", flags.size);
+  learning.callback([&] {
+    const std::size_t bytes = program::parse_size(flags.size);
+    const std::vector<double> passes = learn_new_set(bytes, 0.15, 11);
+    Figures()
+        .add("from_fourth_pass", *std::min_element(passes.begin() + 3, passes.end()))
+        .add("left_after_once", survive_flood(bytes, 1, 0))
+        .add("left_after_twice", survive_flood(bytes, 2, 0))
+        .print();
+  });
+}
 
 }  // namespace
 
 void add_simulation_commands(CLI::App& app) {
   static SimulationFlags flags;  // The callbacks run after this function has returned.
+  add_pattern_commands(app, flags);
+
   CLI::App& fill = *app.add_subcommand("fill", "Fill an arena until its first eviction");
   fill.add_option("--size", flags.size);
   add_shape(fill, flags.shape);

@@ -1,11 +1,13 @@
 """Each module here is one section of the benchmark."""
 
-from bench.sections import (blocking, cli, density, fleet, growth, hit_ratio, layouts, lookups, merging, plugins,
-                            purge, realistic, resolvers, stale, steady, stores, waits)
+from bench.sections import (blocking, cli, density, eviction, fleet, growth, hit_ratio, layouts, lookups, merging,
+                            plugins, purge, realistic, resolvers, shapes, stale, steady, stores, waits)
 
 SECTIONS = [
     density.SECTION,
+    eviction.SECTION,
     lookups.SECTION,
+    shapes.SECTION,
     layouts.SECTION,
     stores.SECTION,
     steady.SECTION,

@@ -40,7 +40,8 @@ TEST_CASE("entries that were hot once give way to those that are hot now") {
   MemoryArena cache(kSmallest);
   for (int i = 0; i < 400000; ++i) {
     cache.put("key" + std::to_string(i), kValue);
-    REQUIRE(cache.hit("key" + std::to_string(i)));
+    // One hit would only be a retry, which must not displace anything.
+    for (int hit = 0; hit < 2; ++hit) REQUIRE(cache.hit("key" + std::to_string(i)));
   }
   CHECK(count_hits(cache, "key", 100000) == 0);
   CHECK(arena::verify(cache.arena()).faults == 0);

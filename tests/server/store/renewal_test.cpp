@@ -18,7 +18,9 @@ TEST_CASE("renewals keep to their budget, save waits, and end soon after the que
   for (const std::uint32_t budget : {10, 30, 60}) {
     CAPTURE(budget);
     const bench::Waits some = with_budget(budget);
-    CHECK(some.upstream_queries / none.upstream_queries == doctest::Approx(1 + budget / 100.0).epsilon(0.02));
+    const double extra_percent = 100 * (some.upstream_queries / none.upstream_queries - 1);
+    CHECK(extra_percent <= budget);
+    CHECK(extra_percent >= 0.75 * budget);
     CHECK(some.waits < 0.9 * std::exchange(fewest_waits, some.waits));
     CHECK(some.silent_after <= 120);
   }

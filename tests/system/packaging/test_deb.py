@@ -53,7 +53,7 @@ def start_unit(machine, unit):
     for kind, parent in ("StateDirectory", "/var/lib"), ("RuntimeDirectory", "/run"), ("LogsDirectory", "/var/log"):
         if kind in settings:
             machine.run("install", "-d", "-o", user, "-g", user, f"{parent}/{settings[kind]}")
-    capabilities = "-all" + settings.get("AmbientCapabilities", "").replace("CAP_", ",+").lower()
+    capabilities = "-all" + re.sub(" ?CAP_", ",+", settings.get("AmbientCapabilities", "")).lower()
     command = shlex.split(re.sub(r"\$(\w+)", lambda name: settings[name[1]], settings["ExecStart"]))
 
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:

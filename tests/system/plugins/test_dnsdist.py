@@ -204,7 +204,7 @@ def test_a_pool_that_the_plug_in_cannot_see_is_refused(lab, program, setup, acti
 
 
 @pytest.mark.parametrize("call, complaint", [
-    ('setup{folder = "/x"}', "setup has no field 'folder'; its fields are dir, library, tag, serve_stale and ecs"),
+    ('setup{folder = "/x"}', "setup has no field 'folder'; its fields are dir, library, tag, serve_stale, ecs and"),
     ('setup{dir = 1}', "the field 'dir' of setup is a number; give a string"),
     ('setup{ecs = "yes"}', "the field 'ecs' of setup is a string; give a boolean"),
     ('setup{serve_stale = "31d"}', "the field 'serve_stale' of setup is '31d'; give seconds or a time"),

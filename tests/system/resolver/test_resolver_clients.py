@@ -42,7 +42,7 @@ def server(module_lab):
 
 @pytest.mark.parametrize("tcp", [False, True])
 @pytest.mark.parametrize("wire", [
-    QUERY[:12], QUERY[:20], QUERY[:-1], QUERY + b"junk", with_counts(QUERY[:12], 0), with_counts(QUERY + QUERY[12:], 2),
+    QUERY[:12], QUERY[:20], QUERY[:-1], with_counts(QUERY[:12], 0), with_counts(QUERY + QUERY[12:], 2),
     QUERY[:12] + b"\xc0\x0c\0\1\0\1", QUERY[:12] + b"\x40" + b"a" * 64 + b"\0\0\1\0\1",
     QUERY[:12] + (b"\x3f" + b"a" * 63) * 4 + b"\0\0\1\0\1", with_counts(QUERY, answers=1),
     with_counts(QUERY + OPT + OPT, additional=2), with_counts(QUERY + OPT[:-1] + b"\3abc", additional=1),
@@ -50,6 +50,11 @@ def server(module_lab):
 def test_a_malformed_query_gets_formerr(server, wire, tcp):
     reply = server.ask_raw(wire, tcp=tcp)
     assert (reply[:2], reply[2] & 0x80, reply[3] & 0x0f) == (b"\0\7", 0x80, 1)
+
+
+@pytest.mark.parametrize("tcp", [False, True])
+def test_bytes_after_a_query_are_ignored(server, tcp):
+    assert dns.message.from_wire(server.ask_raw(QUERY + b"junk", tcp=tcp)).answer
 
 
 def test_responses_and_scraps_get_no_reply(server):

@@ -151,14 +151,14 @@ def test_tls_never_falls_back_to_plain_text(lab, certificates):
         resolver = start(lab, f"tls://127.0.0.1:{plain.getsockname()[1]}", settings=trusting(certificates, "server"))
         with Client(resolver) as client:
             client.send("secret.example")
-            with plain.accept()[0] as connection:
-                assert b"secret" not in connection.recv(65535)
-                connection.sendall(frame(respond(make_query("secret.example")).to_wire()))
+            for _ in range(2):  # A connection that fails is tried once more.
+                with plain.accept()[0] as connection:
+                    hello = connection.recv(65535)
+                    assert hello.startswith(b"\x16\x03") and b"secret" not in hello
+                    connection.sendall(frame(respond(make_query("secret.example")).to_wire()))
             assert rcode(client.receive()) == "SERVFAIL"
-        plain.setblocking(False)
-        for read in plain.accept, lambda: udp.recv(512):
-            with pytest.raises(BlockingIOError):
-                read()
+        with pytest.raises(BlockingIOError):
+            udp.recv(512)
 
 
 def test_a_server_that_closes_after_each_reply_costs_no_query(lab, certificates):

@@ -22,7 +22,7 @@ struct Comparison {
   arena::HitRatios larder{};     // These are from arenas of kEstimatedSizes times the size.
   arena::HitRatios estimated{};  // These are the means of what the middle one of those estimated.
 };
-[[nodiscard]] Comparison compare_policies(std::string_view pattern, std::size_t arena_bytes);
+[[nodiscard]] Comparison compare_policies(std::string_view name, std::size_t arena_bytes);
 
 // Fills the arena with names that have had one hit, and then asks for a new set of this share of its room, in turn.
 // Returns the hit ratio of each pass.

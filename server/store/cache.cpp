@@ -38,7 +38,7 @@ void Cache::apply(const Message& message, Time now) {
   }
 }
 
-void Cache::apply_report(const Message& message, Time now) {
+void Cache::apply_report(const Message& message, Time now) const {
   const bool is_hit = message.detail != arena::kNoOffset;
   if (is_hit) {
     store().record_hit(message.hash, message.detail, message.level);

@@ -57,7 +57,7 @@ class Cache {
 
  private:
   void apply(const Message& message, Time now);
-  void apply_report(const Message& message, Time now);
+  void apply_report(const Message& message, Time now) const;
   void apply_insert(const Message& message, Time now);
   void erase(Bytes key, KeyHash hash);
 

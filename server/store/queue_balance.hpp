@@ -35,30 +35,38 @@ class QueueBalance {
 
   // Learns from a key that is stored again, and places it. Its miss counts as a hit, and entering main uses two up.
   [[nodiscard]] Placement readmit(const Ghost& ghost, std::uint64_t entries, double main_share) noexcept {
-    if (!ghost.had_expired) learn(ghost, 1 / static_cast<double>(entries + 1));
     const auto heat = static_cast<arena::Heat>(ghost.heat + 1);
-    if (heat < promotion_heat(main_share)) return {false, heat};
-    return {true, static_cast<arena::Heat>(heat - std::min(heat, kSureHeat))};
+    const Placement in_main{true, static_cast<arena::Heat>(heat - std::min(heat, kSureHeat))};
+    if (ghost.had_expired) return heat < promotion_heat(main_share) ? Placement{false, heat} : in_main;
+    learn(ghost, 1 / static_cast<double>(entries + 1));
+    // As in S3-FIFO, a key that had its chance in main starts again. Otherwise a loop would turn all of main over.
+    return ghost.was_in_main ? Placement{false, 0} : in_main;
   }
+
+  // Returns the heat that is left to an entry which outlives an eviction.
+  [[nodiscard]] static arena::Heat cooled(arena::Heat heat) noexcept { return heat / 2; }
 
   // An entry with this heat is always promoted.
   static constexpr arena::Heat kSureHeat = 2;
 
  private:
   static constexpr double kLeastProbation = 0.05;
-  static constexpr double kMostProbation = 0.9;
+  static constexpr double kMostProbation = 0.98;
   static constexpr double kMostCredit = 0.1;
   static constexpr double kMargin = 0.4;
   static constexpr double kLeastKindShare = 0.02;
+  // Main gains faster, so it wins when keys come back to both queues equally often, as they do in a loop.
+  static constexpr double kProbationPace = 4;
+  static constexpr double kMainPace = 6;
 
   // A return counts for more the rarer its kind of eviction is, so that kinds are compared by their rates of return.
   void learn(const Ghost& ghost, double step) noexcept {
     const auto weight = [&](double kind_share) { return step / std::max(kind_share, kLeastKindShare); };
     if (ghost.was_in_main) {
-      probation_share_ -= weight(from_main_);
+      probation_share_ -= kMainPace * weight(from_main_);
       one_hit_credit_ -= weight(from_main_);
     } else {
-      probation_share_ += weight(1 - from_main_);
+      probation_share_ += kProbationPace * weight(1 - from_main_);
       if (ghost.heat != 0) one_hit_credit_ += weight(after_one_hit_);
     }
     probation_share_ = std::clamp(probation_share_, kLeastProbation, kMostProbation);

@@ -140,7 +140,7 @@ void Store::move_out(const LocatedEntry& located, Keep keep, Time now) noexcept 
       !segments_.can_append(to, arena_.geometry().footprint(entry.size()))) {
     return drop(located, ref, now);
   }
-  replace(ref, entry, append(to, entry, static_cast<arena::Heat>(entry.heat() - (evicts ? 1 : 0)), now));
+  replace(ref, entry, append(to, entry, evicts ? QueueBalance::cooled(entry.heat()) : entry.heat(), now));
   count(Counter::moved);
 }
 

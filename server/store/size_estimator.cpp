@@ -134,7 +134,7 @@ void SizeEstimator::make_room(std::size_t model, Time now) noexcept {
     Copy* const oldest = from_main ? held.oldest_in_main : held.oldest_in_probation;
     Copy& copy = held.expendable != nullptr ? *held.expendable : *oldest;
     if (held.expendable == nullptr && copy.heat >= (from_main ? 1 : state.balance.promotion_heat(held.main_share))) {
-      copy = {copy.expires_at, ++state.appends, Place::main, static_cast<arena::Heat>(copy.heat - 1)};
+      copy = {copy.expires_at, ++state.appends, Place::main, QueueBalance::cooled(copy.heat)};
       continue;
     }
     const Ghost ghost{copy.expires_at <= now, copy.place == Place::main, copy.heat};

@@ -37,7 +37,8 @@ void check_location(Words words) {
     char* end = nullptr;
     const double value = std::strtod(text.c_str(), &end);
     const bool is_number = *end == '\0' || same_word(end, "m");
-    if (!is_number || !(value >= least && value <= most)) throw Error(excerpt(word) + " is out of range in a location");
+    const bool is_in_range = value >= least && value <= most;
+    if (!is_number || !is_in_range) throw Error(excerpt(word) + " is out of range in a location");
   };
   for (const double degrees : {90, 180}) {
     for (bool is_first = true; !words.empty(); is_first = false) {

@@ -36,8 +36,10 @@ std::vector<std::string> split_value_list(std::string_view value) {
       items.emplace_back();
       continue;
     }
-    if (value[i] == '\\' && (++i == value.size() || (value[i] != ',' && value[i] != '\\'))) {
-      throw Error(excerpt(value) + " has a backslash before neither a comma nor a backslash");
+    if (value[i] == '\\') {
+      ++i;
+      if (i == value.size() || (value[i] != ',' && value[i] != '\\'))
+        throw Error(excerpt(value) + " has a backslash before neither a comma nor a backslash");
     }
     items.back() += value[i];
   }

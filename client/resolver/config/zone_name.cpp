@@ -29,7 +29,8 @@ char first_odd_character(std::string_view zone) noexcept {
     const char letter = zone[i];
     const bool is_alphanumeric = (letter >= 'a' && letter <= 'z') || (letter >= '0' && letter <= '9');
     const bool is_mark = std::string_view("-_.\\").find(letter) != std::string_view::npos;
-    if (!is_alphanumeric && !is_mark && !(letter == '/' && is_reverse)) return letter;
+    const bool is_classless = letter == '/' && is_reverse;
+    if (!is_alphanumeric && !is_mark && !is_classless) return letter;
   }
   return 0;
 }

@@ -75,7 +75,7 @@ template <typename Content, typename Parse>
     }
     auto content = std::make_shared<Content>();
     FileReport report =
-        read_local_file(path, max_bytes, [&](std::string text) { return parse(file, std::move(text), *content); });
+        read_local_file(path, max_bytes, [&](std::string&& text) { return parse(file, std::move(text), *content); });
     if (report.message != file.report.message) log_report(report, file.content != nullptr);
     if (report.is_usable) file.content = std::move(content);
     file.report = std::move(report);

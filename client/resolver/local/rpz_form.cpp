@@ -13,7 +13,7 @@ constexpr SkipReason kOtherDirective = "$INCLUDE and $GENERATE are not followed;
 constexpr SkipReason kOutsideZone = "its name is outside the zone; remove the final dot";
 
 bool is_keyword(std::string_view word, std::string_view lower) {
-  return std::ranges::equal(word, lower, [](char a, char b) { return dns::lower(a) == b; });
+  return std::ranges::equal(word, lower, [](std::uint8_t a, std::uint8_t b) { return dns::lower(a) == b; });
 }
 
 // Returns the words from the type on, or none if `words` are not an optional TTL and class, a known type, and data.

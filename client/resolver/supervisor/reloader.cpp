@@ -11,6 +11,7 @@ constexpr Milliseconds kFilePollInterval(500);
 
 std::map<Files, FileChanges> watch_files(const Config& config) {
   std::vector<std::string> resolv_confs;
+  resolv_confs.reserve(config.resolv_confs.size());
   for (const auto& [path, file] : config.resolv_confs) resolv_confs.push_back(path);
   std::vector<std::string> lists = config.block_lists;
   lists.insert(lists.end(), config.allow_lists.begin(), config.allow_lists.end());

@@ -1,11 +1,11 @@
 #include "client/resolver/listeners/eviction_order.hpp"
+#include "arena/support/base/random.hpp"
 
 #include <doctest/doctest.h>
 
 #include <algorithm>
 #include <array>
 #include <memory>
-#include <random>
 
 namespace larder::resolver {
 namespace {
@@ -22,20 +22,20 @@ TEST_CASE("the connection to close is the one that a search by the four rules fi
   EvictionOrder order;
   std::map<std::uint64_t, Connection> open;
   std::array<std::uint64_t, kClients> client_last_active{};
-  std::mt19937 random(1);
+  FastRandom random(1);
 
   for (std::uint64_t step = 1; step <= 3000; ++step) {
-    std::uint8_t client = random() % kClients;
-    if (open.size() <= 1 + random() % 30) {
+    std::uint8_t client = random.next() % kClients;
+    if (open.size() <= 1 + random.next() % 30) {
       const std::array<std::uint8_t, 4> ip{10, 0, 0, client};
       open[step] = {client, false, step, std::make_unique<EvictionOrder::Place>(order, step, ip, may_ask(client))};
-    } else if (const auto some = std::next(open.begin(), random() % open.size()); random() % 3 == 0) {
+    } else if (const auto some = std::next(open.begin(), random.next() % open.size()); random.next() % 3 == 0) {
       client = some->second.client;
       open.erase(some);
     } else {
       client = some->second.client;
       some->second.last_active = step;
-      some->second.place->touch(some->second.is_waiting = random() % 2 == 0);
+      some->second.place->touch(some->second.is_waiting = random.next() % 2 == 0);
     }
     client_last_active[client] = step;
 

@@ -94,9 +94,7 @@ class FakeSender final : public QuerySender {
  public:
   struct Connection final : UpstreamConnection {
     using UpstreamConnection::deliver;
-    void fail(const std::string& reason, Exchange::Loss loss = Exchange::Loss::unreachable) {
-      UpstreamConnection::fail(reason, loss);
-    }
+    void lose(const std::string& reason, Exchange::Loss loss = Exchange::Loss::unreachable) { fail(reason, loss); }
     void block() { oldest()->on_blocked(); }
     void queue(const dns::Query& queued) override { query = queued; }
     void respond(dns::Rcode rcode = dns::Rcode::noerror, unsigned flags = 0) {

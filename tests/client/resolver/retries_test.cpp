@@ -92,7 +92,7 @@ TEST_CASE_FIXTURE(TwoUpstreamsTest,
 }
 
 TEST_CASE_FIXTURE(TwoUpstreamsTest, "an unreachable upstream is marked down, and the next is asked at once") {
-  sent.at(0)->fail("Connection refused");
+  sent.at(0)->lose("Connection refused");
   CHECK(sent[0]->upstream->health->is_down());
   sent.at(1)->respond();
   CHECK(outcome == "answer");
@@ -103,8 +103,8 @@ TEST_CASE_FIXTURE(FetchTest,
   fetch.start();
   sent.at(0)->respond(dns::Rcode::noerror, dns::flag::kTruncated);
   CHECK(sent.at(1)->stream);
-  sent[1]->fail("Connection refused");
-  sent.at(2)->fail("Connection refused");
+  sent[1]->lose("Connection refused");
+  sent.at(2)->lose("Connection refused");
   CHECK(outcome == "cannot reach the upstream");
   CHECK_FALSE(sent[1]->upstream->health->is_down());
 }
@@ -137,9 +137,9 @@ struct StreamFetchTest : FetchTest {
 };
 
 TEST_CASE_FIXTURE(StreamFetchTest, "a connection that closes unanswered gets one more try, and its upstream stays up") {
-  sent.at(0)->fail("closed", Exchange::Loss::unanswered);
+  sent.at(0)->lose("closed", Exchange::Loss::unanswered);
   CHECK(sent.at(1)->is_retry);
-  sent[1]->fail("closed", Exchange::Loss::unanswered);
+  sent[1]->lose("closed", Exchange::Loss::unanswered);
   CHECK(outcome == "cannot reach the upstream");
   CHECK_FALSE(is_down());
   clock.advance(4s);
@@ -147,14 +147,14 @@ TEST_CASE_FIXTURE(StreamFetchTest, "a connection that closes unanswered gets one
 }
 
 TEST_CASE_FIXTURE(StreamFetchTest, "the second connection that cannot be made marks the upstream down") {
-  sent.at(0)->fail("Connection refused");
+  sent.at(0)->lose("Connection refused");
   CHECK_FALSE(is_down());
-  sent.at(1)->fail("Connection refused");
+  sent.at(1)->lose("Connection refused");
   CHECK(is_down());
 }
 
 TEST_CASE_FIXTURE(StreamFetchTest, "a query whose connections keep closing is sent four times") {
-  for (std::size_t i = 0; i < 4; ++i) sent.at(i)->fail("closed", Exchange::Loss::interrupted);
+  for (std::size_t i = 0; i < 4; ++i) sent.at(i)->lose("closed", Exchange::Loss::interrupted);
   CHECK(outcome == "cannot reach the upstream");
 }
 
@@ -170,7 +170,7 @@ TEST_CASE_FIXTURE(StreamFetchTest, "a blocked query is asked again at once, and 
   CHECK(sent[1]->is_retry);
   SUBCASE("the first") { sent[0]->respond(); }
   SUBCASE("the second") {
-    sent[0]->fail("closed", Exchange::Loss::unanswered);
+    sent[0]->lose("closed", Exchange::Loss::unanswered);
     CHECK(sent.size() == 2);
     sent[1]->respond();
   }

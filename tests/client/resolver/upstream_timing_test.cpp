@@ -1,6 +1,6 @@
 // Runs many fetches against simulated upstreams that are slow, lossy or dead.
-#include <random>
 
+#include "arena/support/base/random.hpp"
 #include "client/resolver/sources/failure_cache.hpp"
 #include "client/resolver/sources/fetch.hpp"
 #include "tests/client/resolver/fakes.hpp"
@@ -56,8 +56,8 @@ struct SimulatedUpstreams : Fetch::Owner {
 
   // Loses a fifth of the datagrams, and returns the sorted times of 500 answers.
   std::vector<Milliseconds> resolve_with_loss() {
-    std::mt19937 random(1);
-    delay_of = [&](const auto& sent) { return sent.stream || random() % 5 != 0 ? Delay(20ms) : std::nullopt; };
+    FastRandom random(1);
+    delay_of = [&](const auto& sent) { return sent.stream || random.next() % 5 != 0 ? Delay(20ms) : std::nullopt; };
     std::vector<Milliseconds> times(500);
     for (Milliseconds& time : times) time = resolve().value();
     std::ranges::sort(times);

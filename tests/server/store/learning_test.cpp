@@ -14,6 +14,7 @@ TEST_CASE("a cache full of names that had one hit takes in a new set") {
 
 TEST_CASE("a flood whose names are each asked twice leaves the hot set alone") {
   CHECK(survive_flood(arena::kMinArenaBytes, 2, 0) >= 0.95);
+  CHECK(survive_flood(arena::kMinArenaBytes, 2, 0.2) >= 0.95);
 }
 
 // Asks at random for this many times as many names as fit. Returns the estimates for the last part of that.

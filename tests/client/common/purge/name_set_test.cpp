@@ -2,7 +2,6 @@
 
 #include <doctest/doctest.h>
 
-
 #include "arena/support/base/random.hpp"
 #include "client/cachedb/format/unbound_entry.hpp"
 #include "client/lib/dns/key.hpp"
@@ -23,7 +22,8 @@ TEST_CASE("a set covers an entry just if one of its targets has the entry's name
   const auto random_name = [&] {
     constexpr std::array kLabels = {"a", "B", "ab", "b", "A", "a-rather-long-label-of-over-16"};
     std::string text;
-    for (auto count = random.next() % 4 + 1; count > 0; --count) text.append(kLabels[random.next() % kLabels.size()]) += '.';
+    for (auto count = random.next() % 4 + 1; count > 0; --count)
+      text.append(kLabels[random.next() % kLabels.size()]) += '.';
     return dns::parse_name(text);
   };
   const dns::UnboundKey unbound_key = *dns::UnboundKey::parse(std::string(64, 'A'), 0);

@@ -128,7 +128,8 @@ TEST_CASE("the short way leaves rare answers to the long way") {
            Message{". NS", {". 300 NS a.root.net."}},
            Message{.question = "a.example.com. A", .authority = {kSoa}, .rcode = 3, .options = {0, 15, 0, 2, 0, 17}},
            // The last owner is label 200, whose reference is wide.
-           Message{first + " A", {first + " 300 CNAME " + second, second + " 300 CNAME c.", "c. 300 A 192.0.2.1"}},
+           Message{first + " A",
+                   {(first + " 300 CNAME ").append(second), second + " 300 CNAME c.", "c. 300 A 192.0.2.1"}},
        }) {
     CAPTURE(response.question);
     CHECK(StoredResponse(response).compare() == UsualReply::declined);

@@ -17,7 +17,8 @@ ENTRIES, NAMES = 250_000, 172_500
 
 def measure(lab: Lab) -> Result:
     peers = lab.pick(RESOLVERS, [Larder(), Unbound()])
-    traffic = lab.pick(Traffic(NAMES, rate=1000, round_seconds=10, warm_up_rounds=2, rounds=3),
+    # dnsmasq cannot answer much faster than this once its cache is full.
+    traffic = lab.pick(Traffic(NAMES, rate=400, round_seconds=15, warm_up_rounds=2, rounds=3),
                        Traffic(NAMES, rate=1000, round_seconds=5, warm_up_rounds=1, rounds=1))
     bare = {peer.name: memory_without_cache(lab, peer) for peer in peers}
     lab.say("  finding each peer's setting")

@@ -7,9 +7,9 @@ from bench.peers import Bind, Expiry, Knot, Larder, PowerDns, Unbound
 from bench.report import Goal, Report, Section, table
 from bench.waits import Traffic, against_best, cells, count_waits, start
 
+OTHER_BUDGETS = [Larder(f"larder, `prefetch_budget = {budget}`", f"prefetch_budget = {budget}") for budget in (0, 60)]
 # dnsdist and dnsmasq have no prefetch.
-PEERS = [Larder(), Larder("larder, `prefetch_budget = 0`", "prefetch_budget = 0"),
-         Knot(), Unbound(), PowerDns(), Bind()]
+PEERS = [Larder(), *OTHER_BUDGETS, Knot(), Unbound(), PowerDns(), Bind()]
 # With these sizes, nothing is evicted.
 ARENA_BYTES, PEER_BYTES = 16 * MIB, 256 * MIB
 UPSTREAMS = {"direct": False, "cached": True}

@@ -10,7 +10,7 @@ constexpr std::chrono::milliseconds kSweepTime = 600ms;
 // A renewal comes a second early, so a shorter life would gain too little.
 constexpr Seconds kShortestLife = 3;
 // Demand is judged from this many recent lifetimes.
-constexpr double kRememberedLifetimes = 5;
+constexpr double kRememberedLifetimes = 12;
 // Readers report few hits on a hot entry. Cooling it at birth makes sure that a life with hits has reports.
 constexpr arena::Heat kCoolingAtBirth = 2;
 

@@ -51,7 +51,8 @@ class RenewalSchedule {
     arena::Heat heat_at_birth;
     std::uint8_t charged_percent;  // This much of the present life's fetch has counted as extra. It is 0 after a miss.
 
-    [[nodiscard]] double demand() const noexcept { return lookups / (lifetimes + 1); }
+    // Most keys are rare, so a short history counts as if it had begun with two lifetimes without a lookup.
+    [[nodiscard]] double demand() const noexcept { return lookups / (lifetimes + 2); }
     [[nodiscard]] double worth(Time now) const noexcept;
     void observe(double more_lookups, double more_lifetimes) noexcept;
   };

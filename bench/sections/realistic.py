@@ -10,8 +10,9 @@ from bench.report import Goal, Report, Section, table
 from bench.resolver import ComparedResolver
 
 SHAPE = "realistic-long"
-# An arena takes all its memory at once, so any slack counts as the entries'. This leaves just enough to evict none.
-FULLNESS = 0.98
+# An arena takes all its memory at once, so any slack counts as the entries'. This leaves just enough to evict none,
+# with the bytes that stale answers and the records for renewals take.
+FULLNESS = 0.945
 
 
 def measure(lab: Lab) -> Result:

@@ -57,8 +57,8 @@ std::string render_metrics(const Cache& cache, const Clients& clients, const Sna
                                    {"free", usage.free_bytes}}) {
     page.sample(static_cast<double>(bytes), {{"use", use}});
   }
+  page.family("larder_estimated_hit_ratio", "gauge", "The recent hit ratio at a multiple of the arena's size.");
   if (const std::optional<arena::HitRatios> ratios = arena.header().estimates()) {
-    page.family("larder_estimated_hit_ratio", "gauge", "The recent hit ratio at a multiple of the arena's size.");
     for (std::size_t i = 0; i < ratios->size(); ++i)
       page.sample((*ratios)[i], {{"size", fmt::format("{}", arena::kEstimatedSizes[i])}});
   }

@@ -13,8 +13,10 @@ struct Flag {
 };
 
 constexpr auto kFlags = std::to_array<Flag>({
-    {"--listen", "ADDR:PORT", true, "Where to serve UDP and TCP; repeat for more [127.0.0.1:53]"},
-    {"--upstream", "ADDR[:PORT]", true, "Where misses go, or tls://ADDR[:PORT]#NAME; repeat for more"},
+    {"--listen", "ADDR:PORT", true, "Where to serve UDP and TCP, or tls://ADDR or https://ADDR; repeat [127.0.0.1:53]"},
+    {"--tls-cert-file", "FILE", false, "The certificate for those two, with its intermediates"},
+    {"--tls-key-file", "FILE", false, "Its key [the same file]"},
+    {"--upstream", "ADDR[:PORT]", true, "Where misses go, or tls://ADDR#NAME or https://ADDR/PATH#NAME; repeat"},
     {"--workers", "N", false, "How many worker processes [one for each CPU, up to 8]"},
     {"--ecs", nullptr, false, "Send client subnets upstream, and cache answers by their scope"},
     {"--serve-stale", "SECONDS", false, "Keep expired answers this long, for when upstreams fail [0]"},
@@ -27,6 +29,8 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"--valkey-cert-file", "FILE", false, "A certificate and key to show to Valkey"},
     {"--valkey-timeout-ms", "N", false, "How long a miss waits for Valkey [50]"},
     {"--allow", "CIDR", true, "Who may ask, besides loopback and private ranges; repeat for more"},
+    {"--deny", "CIDR", true, "Who gets no reply; repeat for more"},
+    {"--rate-limit", "N", false, "The most queries a second from one client [no limit]"},
     {"--user", "NAME", false, "Become this user once the ports are bound"},
     {"--metrics", "ADDR:PORT", false, "Serve /metrics, /healthz and /readyz"},
 });
@@ -66,9 +70,11 @@ int run_resolver(int argc, const char* const* argv) {
   ConfigSource source;
   std::string directory;
   bool only_check = false;
+  bool takes_over = false;
   add_flags(app, source.flags);
   app.add_option("--config", source.file, "A TOML file of settings; flags win over it")->type_name("FILE");
   app.add_flag("--check-config", only_check, "Check the settings and the files that they name, then exit");
+  app.add_flag("--takeover", takes_over, "Replace a resolver on the same addresses and cache, and lose no query");
   program::add_common_flags(app, directory);
   app.footer(kExamples);
   if (const std::optional<int> exit_code = program::parse_flags(app, argc, argv)) return *exit_code;
@@ -78,7 +84,7 @@ int run_resolver(int argc, const char* const* argv) {
     check_config(source);
     program::log("the settings are valid");
   } else {
-    supervise(source);
+    supervise(source, takes_over);
   }
   return 0;
 }

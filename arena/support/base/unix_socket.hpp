@@ -1,9 +1,12 @@
-// Packets on a Unix socket, each with at most one file descriptor. Neither call blocks or raises SIGPIPE.
+// Packets on a Unix socket, each with at most one file descriptor. No call raises SIGPIPE, and only one blocks.
 #pragma once
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
+#include <cerrno>
+#include <chrono>
 
 #include "arena/support/base/bytes.hpp"
 #include "arena/support/base/fd.hpp"
@@ -18,6 +21,15 @@ namespace larder {
   store_unaligned(control.data() + CMSG_LEN(0), attached_fd);
   const msghdr message{nullptr, 0, &part, 1, control.data(), attached_fd >= 0 ? control.size() : 0, 0};
   return sendmsg(socket, &message, MSG_DONTWAIT | MSG_NOSIGNAL) >= 0;
+}
+
+// Does the same, but waits for up to `limit` if the receiver's queue is full.
+[[nodiscard]] inline bool send_packet_within(std::chrono::milliseconds limit, int socket, Bytes packet,
+                                             int attached_fd = -1) noexcept {
+  for (pollfd writable{socket, POLLOUT, 0}; !send_packet(socket, packet, attached_fd);) {
+    if (errno != EAGAIN || poll(&writable, 1, static_cast<int>(limit.count())) != 1) return false;
+  }
+  return true;
 }
 
 // Returns what recv() would. If descriptors came with the packet, `attached` gets the first and the rest are closed.

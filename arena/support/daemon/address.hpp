@@ -24,6 +24,9 @@ class Address {
   // error that quotes malformed text.
   [[nodiscard]] static Address parse(std::string_view text, std::optional<std::uint16_t> default_port = std::nullopt);
 
+  // Requires an IP address of 4 or 16 bytes. An IPv4 address that is mapped into IPv6 gives the IPv4 address.
+  [[nodiscard]] static Address of(Bytes ip, std::uint16_t port) noexcept;
+
   [[nodiscard]] sockaddr* data() noexcept { return &storage_.any; }
   [[nodiscard]] const sockaddr* data() const noexcept { return &storage_.any; }
   [[nodiscard]] socklen_t size() const noexcept { return is_v6() ? sizeof storage_.v6 : sizeof storage_.v4; }

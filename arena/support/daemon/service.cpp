@@ -8,12 +8,14 @@
 #include <cstdlib>
 #include <exception>
 
-#include "arena/support/base/fd.hpp"
+#include "arena/support/base/unix_socket.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/memory_guard.hpp"
 
 namespace larder::program {
 namespace {
+
+constexpr std::chrono::seconds kTimeToNotify(30);
 
 int program_failure_code = 1;
 
@@ -59,16 +61,17 @@ int run_program(const std::string& name, int failure_code, const std::function<i
   return failure_code;
 }
 
-void notify_service_manager(std::string_view state) noexcept {
+void notify_service_manager(std::string_view state, int fd) noexcept {
   const char* variable = std::getenv("NOTIFY_SOCKET");
   const std::string_view path = variable != nullptr ? variable : "";
   sockaddr_un address{AF_UNIX, {}};
   if (path.empty() || path.size() >= sizeof address.sun_path) return;
   path.copy(address.sun_path, path.size());
   if (path.starts_with('@')) address.sun_path[0] = '\0';
-  const Fd fd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  sendto(fd.get(), state.data(), state.size(), MSG_NOSIGNAL, reinterpret_cast<const sockaddr*>(&address),
-         static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size()));
+  const Fd manager(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size());
+  if (connect(manager.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0) return;
+  std::ignore = send_packet_within(kTimeToNotify, manager.get(), text_bytes(state), fd);
 }
 
 std::size_t raise_descriptor_limit() noexcept {

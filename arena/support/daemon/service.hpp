@@ -18,8 +18,9 @@ int run_program(const std::string& name, int failure_code, const std::function<i
 // allowed.
 [[noreturn]] void exit_out_of_memory() noexcept;
 
-// Sends a state such as "READY=1" or "STOPPING=1" to systemd, if it is listening.
-void notify_service_manager(std::string_view state) noexcept;
+// Sends a state such as "READY=1" or "STOPPING=1" to systemd, if it is listening. It attaches `fd` unless that is
+// negative.
+void notify_service_manager(std::string_view state, int fd = -1) noexcept;
 
 // Raises the soft limit on descriptors to the hard one, and returns it.
 std::size_t raise_descriptor_limit() noexcept;

@@ -6,26 +6,13 @@
 #include <event2/event.h>
 #include <fmt/core.h>
 #include <netinet/tcp.h>
-#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include "arena/support/base/error.hpp"
+#include "client/common/net/openssl_error.hpp"
 
 namespace larder::net {
 namespace {
-
-std::string openssl_text(unsigned long code) {
-  if (ERR_GET_LIB(code) == ERR_LIB_SYS) return errno_text(ERR_GET_REASON(code));
-  const char* text = ERR_reason_error_string(code);
-  return text != nullptr ? text : "unknown error";
-}
-
-Error openssl_error(const std::string& what, std::string_view remedy) {
-  const std::string reason = openssl_text(ERR_get_error());
-  ERR_clear_error();
-  return Error{fmt::format("{}: {}; {}", what, reason, remedy)};
-}
 
 // OpenSSL spoils a connection's session if that ends without a shutdown, as most do. So no connection has the kept one.
 TlsSession copy_of(const SSL_SESSION* session) { return {SSL_SESSION_dup(session), SSL_SESSION_free}; }
@@ -35,14 +22,18 @@ int keep_session(SSL* ssl, SSL_SESSION* session) {
   return 0;
 }
 
-SSL* start_tls(const TlsContext& context, const program::Address& address, const std::string& name,
-               TlsSession* session) {
+SSL* start_tls(const TlsContext& context, const Endpoint& endpoint, TlsSession* session) {
+  const program::Address& address = endpoint.address;
+  const std::string& name = endpoint.tls_name;
   std::unique_ptr<SSL, void (*)(SSL*)> ssl(SSL_new(context.get()), SSL_free);
   bool ready = ssl != nullptr;
   if (ready && name.empty()) {
     ready = X509_VERIFY_PARAM_set1_ip(SSL_get0_param(ssl.get()), address.ip().data(), address.ip().size()) == 1;
   } else if (ready) {
     ready = SSL_set1_host(ssl.get(), name.c_str()) == 1 && SSL_set_tlsext_host_name(ssl.get(), name.c_str()) == 1;
+  }
+  if (ready && endpoint.protocol == Endpoint::Protocol::https) {
+    ready = SSL_set_alpn_protos(ssl.get(), text_bytes(kHttp2Alpn).data(), kHttp2Alpn.size()) == 0;
   }
   if (!ready) throw openssl_error("cannot start TLS", "check the server's name");
   SSL_set_hostflags(ssl.get(), X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
@@ -91,9 +82,11 @@ void TlsContext::present(const std::string& pem_file) {
   }
 }
 
-Stream::Stream(program::EventLoop& loop, const program::Address& address, const TlsContext* tls,
-               const std::string& tls_name, Callbacks callbacks, TlsSession* session)
+Stream::Stream(program::EventLoop& loop, const Endpoint& endpoint, const TlsContext* tls, Callbacks callbacks,
+               TlsSession* session)
     : loop_(loop), callbacks_(std::move(callbacks)), session_(session), buffers_(nullptr, bufferevent_free) {
+  const program::Address& address = endpoint.address;
+  if (!endpoint.is_encrypted()) tls = nullptr;
   Fd socket(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
   if (!socket) throw os_error("cannot open a socket");
   const int on = 1;
@@ -102,10 +95,10 @@ Stream::Stream(program::EventLoop& loop, const program::Address& address, const 
   if (::connect(socket.get(), peer.data(), peer.size()) != 0 && errno != EINPROGRESS) throw Error(errno_text());
 
   constexpr int kOptions = BEV_OPT_CLOSE_ON_FREE | BEV_OPT_DEFER_CALLBACKS;
-  buffers_.reset(tls == nullptr ? bufferevent_socket_new(loop.base(), socket.get(), kOptions)
-                                : bufferevent_openssl_socket_new(loop.base(), socket.get(),
-                                                                 start_tls(*tls, address, tls_name, session),
-                                                                 BUFFEREVENT_SSL_CONNECTING, kOptions));
+  buffers_.reset(tls == nullptr
+                     ? bufferevent_socket_new(loop.base(), socket.get(), kOptions)
+                     : bufferevent_openssl_socket_new(loop.base(), socket.get(), start_tls(*tls, endpoint, session),
+                                                      BUFFEREVENT_SSL_CONNECTING, kOptions));
   if (!buffers_) throw Error("out of memory");
   socket.release();
 
@@ -132,6 +125,13 @@ Stream::~Stream() {
 }
 
 void Stream::write(Bytes bytes) noexcept { bufferevent_write(buffers_.get(), bytes.data(), bytes.size()); }
+
+bool Stream::speaks_http2() const noexcept {
+  const unsigned char* name = nullptr;
+  unsigned size = 0;
+  SSL_get0_alpn_selected(bufferevent_openssl_get_ssl(buffers_.get()), &name, &size);
+  return as_text({name, size}) == kHttp2Alpn.substr(1);
+}
 
 void Stream::read() {
   evbuffer* input = bufferevent_get_input(buffers_.get());

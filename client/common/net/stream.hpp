@@ -5,8 +5,8 @@
 #include <memory>
 #include <string>
 
-#include "arena/support/daemon/address.hpp"
 #include "arena/support/daemon/event_loop.hpp"
+#include "client/common/net/endpoint.hpp"
 
 struct bufferevent;
 struct ssl_ctx_st;
@@ -44,16 +44,18 @@ class Stream {
     std::function<void()> on_connected;  // This is optional. With TLS, it follows the handshake.
   };
 
-  // Starts to connect. With `tls`, the peer's certificate must be valid for `tls_name`, or for `address` if the name is
-  // empty. Throws if no socket can be opened or there is no route. `session` is null, or outlives the stream.
-  Stream(program::EventLoop& loop, const program::Address& address, const TlsContext* tls, const std::string& tls_name,
-         Callbacks callbacks, TlsSession* session = nullptr);
+  // Starts to connect. An encrypted endpoint requires `tls`. Throws if no socket can be opened or there is no route.
+  // `session` is null, or outlives the stream.
+  Stream(program::EventLoop& loop, const Endpoint& endpoint, const TlsContext* tls, Callbacks callbacks,
+         TlsSession* session = nullptr);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream();
 
   // Queues the bytes. With TLS, none is sent until the peer's certificate has been verified.
   void write(Bytes bytes) noexcept;
+  // Returns whether the server has agreed to HTTP/2. Requires that the TLS handshake is over.
+  [[nodiscard]] bool speaks_http2() const noexcept;
 
  private:
   void read();

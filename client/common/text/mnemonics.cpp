@@ -15,11 +15,9 @@ std::string type_name(dns::Type type) {
 }
 
 std::string rcode_name(dns::Rcode rcode) {
-  constexpr unsigned kYxdomain = 6;
-  constexpr unsigned kBadvers = 16;
-  const auto number = static_cast<unsigned>(rcode);
-  if (number <= kYxdomain) return rcode_text(rcode);
-  return number == kBadvers ? "BADVERS" : "RCODE" + std::to_string(number);
+  if (rcode <= dns::Rcode::yxdomain) return rcode_text(rcode);
+  if (rcode == dns::Rcode::badvers) return "BADVERS";
+  return rcode == dns::Rcode::badcookie ? "BADCOOKIE" : "RCODE" + std::to_string(static_cast<unsigned>(rcode));
 }
 
 std::string rcode_text(dns::Rcode rcode) {

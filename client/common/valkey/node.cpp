@@ -65,7 +65,9 @@ void Node::connect() {
     return bytes.size();
   };
   try {
-    stream_.emplace(loop_, address_, config_.tls ? &*config_.tls : nullptr, config_.first().tls_name,
+    net::Endpoint endpoint = config_.first();
+    endpoint.address = address_;
+    stream_.emplace(loop_, endpoint, config_.tls ? &*config_.tls : nullptr,
                     net::Stream::Callbacks{on_data, [this](const std::string& reason) { disconnect(reason); }});
   } catch (const Error& error) {
     return disconnect(error.what());

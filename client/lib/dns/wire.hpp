@@ -76,6 +76,7 @@ enum class Rcode : std::uint16_t {
   refused = 5,
   yxdomain = 6,
   badvers = 16,
+  badcookie = 23,
 };
 
 // These are the bits of the header's second 16-bit word.

@@ -19,7 +19,6 @@
 namespace larder::resolver {
 namespace {
 
-constexpr std::uint16_t kDnsPort = 53;
 constexpr unsigned kMaxWorkers = 256;
 constexpr unsigned kMaxDefaultWorkers = 8;
 
@@ -68,8 +67,12 @@ void add_upstream(Config& config, std::string_view zone, const Value& value) {
 }
 
 void add_listener(Config& config, const Value& value) {
-  const Address address = Address::parse(value.text, kDnsPort);
-  if (std::ranges::count(config.startup.listen, address) == 0) config.startup.listen.push_back(address);
+  const Endpoint endpoint = Endpoint::parse(value.text, Endpoint::Service::listener);
+  std::vector<Endpoint>& listen = config.startup.listen;
+  const auto same = std::ranges::find(listen, endpoint.address, &Endpoint::address);
+  if (same == listen.end()) return listen.push_back(endpoint);
+  if (*same != endpoint)
+    throw Error(fmt::format("{} and {} share a port; give each its own", same->text(), endpoint.text()));
 }
 
 void set_tag(Config& config, const Value& value) {
@@ -121,6 +124,15 @@ constexpr auto kSettings = std::to_array<Setting>({
         auto& v) { c.valkey.timeout = std::chrono::milliseconds(v.count(valkey::Settings::kMaxTimeout.count())); }},
     {"allow", kMany, [](auto& c, auto& v) { c.allow.add(v.text); }},
     {"allow_private", kOne, [](auto& c, auto& v) { c.allow_private = v.boolean(); }},
+    {"deny", kMany, [](auto& c, auto& v) { c.deny.add(v.text); }},
+    {"proxy_from", kMany, [](auto& c, auto& v) { c.proxy_from.add(v.text); }},
+    {"rate_limit", kOne, [](auto& c, auto& v) { c.rate_limit.per_second = v.count(10'000'000, 0); }},
+    {"rate_limit_ipv4_prefix", kOne, [](auto& c, auto& v) { c.rate_limit.ipv4_prefix = v.count(32); }},
+    {"rate_limit_ipv6_prefix", kOne, [](auto& c, auto& v) { c.rate_limit.ipv6_prefix = v.count(128); }},
+    {"cookies", kOne, [](auto& c, auto& v) { c.cookies = v.boolean(); }},
+    {"cookie_secret_file", kOne, [](auto& c, auto& v) { c.cookie_secret_file = v.path(); }},
+    {"tls_cert_file", kOne, [](auto& c, auto& v) { c.tls_cert_file = v.path(); }},
+    {"tls_key_file", kOne, [](auto& c, auto& v) { c.tls_key_file = v.path(); }},
     {"tcp_connections", kOne, [](auto& c, auto& v) { c.tcp_connections = v.count(100'000); }},
     {"tcp_idle", kOne, [](auto& c, auto& v) { c.tcp_idle = v.seconds(1, 3600); }},
     {"hosts", kMany, [](auto& c, auto& v) { c.hosts.push_back(v.path()); }},
@@ -220,6 +232,10 @@ void check_consistency(const Config& config) {
   for (const auto& [zone, upstreams] : config.forward) {
     for (const UpstreamEntry& entry : upstreams.entries) check_not_own_upstream(config, entry);
   }
+  const auto encrypted = std::ranges::find_if(config.startup.listen, &Endpoint::is_encrypted);
+  if (encrypted != config.startup.listen.end() && config.tls_cert_file.empty()) {
+    throw Error(fmt::format("{} needs a certificate; set tls_cert_file and tls_key_file", encrypted->text()));
+  }
   if (const dns::Policy& policy = config.cache.policy; policy.min_ttl > policy.max_ttl) {
     throw Error(fmt::format("min_ttl is {}, above max_ttl of {}; lower the one or raise the other", policy.min_ttl,
                             policy.max_ttl));
@@ -232,13 +248,17 @@ Config load_config(const ConfigSource& source) {
   Config config;
   if (!source.file.empty()) apply_file(source, config);
   for (const Assignment& flag : source.flags) apply(flag, "", config);
-  if (config.startup.listen.empty()) config.startup.listen.push_back(Address::parse("127.0.0.1", kDnsPort));
+  if (config.startup.listen.empty()) add_listener(config, {"127.0.0.1"});
+  if (config.tls_key_file.empty()) config.tls_key_file = config.tls_cert_file;
   if (config.startup.workers == 0) config.startup.workers = default_workers();
   const auto always_allowed = config.allow_private ? dns::non_public_networks() : dns::loopback_networks();
   for (const dns::Subnet& network : always_allowed) config.allow.add(network);
   check_consistency(config);
   if (config.stale_wait != Config{}.stale_wait && config.cache.policy.stale_seconds == 0) {
     program::log("stale_wait_ms is set, but this resolver keeps no expired answers; set serve_stale too");
+  }
+  if (!config.cookies && !config.cookie_secret_file.empty()) {
+    program::log("cookie_secret_file is set, but this resolver gives no cookies; set cookies = true too");
   }
   return config;
 }

@@ -19,7 +19,7 @@ using net::Endpoint;
 
 // The settings that a reload cannot change, because applying them may need root.
 struct StartupConfig {
-  std::vector<Address> listen;
+  std::vector<Endpoint> listen;  // The protocol `udp` stands for both UDP and TCP.
   unsigned workers = 0;
   std::string user;
   std::optional<Address> metrics;
@@ -35,6 +35,13 @@ struct UpstreamList {
   std::vector<Endpoint> endpoints;     // This is empty while none of the entries gives a server.
   bool in_order = false;               // If so, the first that works is asked, and otherwise the fastest.
   std::vector<UpstreamEntry> entries;  // fill_upstream_lists() works out the other two members from these.
+};
+
+// Addresses that share a prefix of these lengths count as one client.
+struct RateLimit {
+  unsigned per_second = 0;  // With 0, there is no limit.
+  unsigned ipv4_prefix = 32;
+  unsigned ipv6_prefix = 64;
 };
 
 // All of the resolver's settings, after they have been checked. docs/configuration.md describes them.
@@ -54,8 +61,15 @@ struct Config {
 
   Networks allow;  // These may ask. load_config() adds loopback, and with `allow_private` the private ranges.
   bool allow_private = true;
+  Networks deny;        // These get no reply, even if they may ask.
+  Networks proxy_from;  // Whatever comes from these starts with a PROXY header.
+  RateLimit rate_limit;
+  bool cookies = false;
+  std::string cookie_secret_file;
   unsigned tcp_connections = 1000;
   Seconds tcp_idle = 10;
+  std::string tls_cert_file;
+  std::string tls_key_file;
 
   std::vector<std::string> hosts;
   std::vector<std::string> block_lists;

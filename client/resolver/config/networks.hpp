@@ -25,6 +25,7 @@ class Networks {
   // Adds "192.0.2.0/24", "2001:db8::/32" or a single address. Throws an error that quotes any other text.
   void add(std::string_view text);
 
+  [[nodiscard]] bool empty() const noexcept { return v4_.empty() && v6_.empty(); }
   [[nodiscard]] bool contains(const Address& address) const noexcept {
     const Bits bits = bits_of(address.ip());
     for (const Range& range : address.is_v6() ? v6_ : v4_) {

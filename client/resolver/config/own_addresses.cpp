@@ -19,8 +19,10 @@ bool is_on_this_host(const Address& address) {
          ::getsockname(probe.get(), source.data(), &size) == 0 && same_bytes(source.ip(), address.ip());
 }
 
-bool reaches_listener(const Address& server, const std::vector<Address>& listen, bool (*is_local)(const Address&)) {
-  return std::ranges::any_of(listen, [&](const Address& own) {
+bool reaches_listener(const Address& server, const std::vector<net::Endpoint>& listen,
+                      bool (*is_local)(const Address&)) {
+  return std::ranges::any_of(listen, [&](const net::Endpoint& listener) {
+    const Address& own = listener.address;
     const bool covers = is_wildcard(own) && own.family() == server.family() && own.port() == server.port();
     return own == server || (covers && is_local(server));
   });

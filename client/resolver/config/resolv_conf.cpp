@@ -23,7 +23,7 @@ net::Endpoint parse_name_server(std::string_view word) {
 }
 
 // Throws if the line is a nameserver line that cannot be used.
-void read_resolv_conf_line(Words words, const std::vector<Address>& listen, ResolvConf& file) {
+void read_resolv_conf_line(Words words, const std::vector<net::Endpoint>& listen, ResolvConf& file) {
   const std::string keyword = lower_case(words[0]);
   if (keyword == "options" && std::ranges::count(words, "rotate") != 0) file.rotates = true;
   if (keyword != "nameserver") return;
@@ -37,7 +37,8 @@ void read_resolv_conf_line(Words words, const std::vector<Address>& listen, Reso
 
 }  // namespace
 
-ResolvConf ResolvConf::read(const std::string& path, const std::vector<Address>& listen, const ResolvConf& previous) {
+ResolvConf ResolvConf::read(const std::string& path, const std::vector<net::Endpoint>& listen,
+                            const ResolvConf& previous) {
   constexpr std::size_t kMaxWarnings = 5;
   ResolvConf file;
   std::string fault = fmt::format("'{}' has no usable nameserver line", path);

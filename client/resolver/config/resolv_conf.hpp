@@ -11,7 +11,7 @@ namespace larder::resolver {
 struct ResolvConf {
   // Reads the file, and skips the lines that cannot be used, as glibc does. Those include a server that is this
   // resolver, which serves on `listen`. If no server is left, the result has those of `previous`.
-  [[nodiscard]] static ResolvConf read(const std::string& path, const std::vector<program::Address>& listen,
+  [[nodiscard]] static ResolvConf read(const std::string& path, const std::vector<net::Endpoint>& listen,
                                        const ResolvConf& previous);
 
   std::vector<net::Endpoint> servers;

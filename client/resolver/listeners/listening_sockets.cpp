@@ -8,7 +8,6 @@
 
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"
-#include "client/resolver/listeners/tcp_listener.hpp"
 #include "client/resolver/listeners/udp_listener.hpp"
 
 namespace larder::resolver {
@@ -16,7 +15,15 @@ namespace {
 
 constexpr int kUdpBufferBytes = 4 * kMiB;
 
-enum class Sharing : bool { alone, among_workers };
+const std::string kHandoverSendingName = "handover-sending";
+const std::string kHandoverReceivingName = "handover-receiving";
+
+// systemd allows no colon in a name.
+std::string socket_name(std::string_view kind, const Address& address) {
+  std::string name = fmt::format("{}-{}", kind, address.text());
+  std::ranges::replace(name, ':', '_');
+  return name;
+}
 
 bool set_option(const Fd& socket, int level, int name, int value = 1) {
   return ::setsockopt(socket.get(), level, name, &value, sizeof value) == 0;
@@ -54,11 +61,13 @@ Fd open_tcp(const Address& address) {
   return socket;
 }
 
-Fd open_udp(const Address& address, Sharing sharing) {
-  Fd socket = new_socket(address, SOCK_DGRAM);
-  if (sharing == Sharing::among_workers) set_option(socket, SOL_SOCKET, SO_REUSEPORT);
+void configure_udp(const Fd& socket, const Address& address) {
   for (const auto& [forced, capped] : {std::pair(SO_RCVBUFFORCE, SO_RCVBUF), std::pair(SO_SNDBUFFORCE, SO_SNDBUF)}) {
-    if (!set_option(socket, SOL_SOCKET, forced, kUdpBufferBytes))
+    // Without the privilege, asking again could shrink an inherited socket's buffer.
+    int size = 0;
+    socklen_t length = sizeof size;
+    ::getsockopt(socket.get(), SOL_SOCKET, capped, &size, &length);
+    if (size < kUdpBufferBytes && !set_option(socket, SOL_SOCKET, forced, kUdpBufferBytes))
       set_option(socket, SOL_SOCKET, capped, kUdpBufferBytes);
   }
   // A forged "packet too big" must not make us fragment replies (RFC 9715 section 3.1).
@@ -69,9 +78,27 @@ Fd open_udp(const Address& address, Sharing sharing) {
     set_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_OMIT);
     if (is_wildcard(address)) set_option(socket, IPPROTO_IP, IP_PKTINFO);
   }
-  bind_with_retries(socket, address);
-  return socket;
 }
+
+// Adds sockets until each worker has its own. Inherited ones may not allow that, and are then shared.
+void complete_udp_group(std::vector<Fd>& sockets, const Address& address, std::size_t workers) {
+  const bool is_inherited = !sockets.empty();
+  for (const Fd& socket : sockets) configure_udp(socket, address);
+  // With SO_REUSEPORT we could join another process on the port unawares. This bind lacks it, and would fail.
+  if (!is_inherited) bind_with_retries(new_socket(address, SOCK_DGRAM), address);
+  while (sockets.size() < workers) {
+    Fd socket = new_socket(address, SOCK_DGRAM);
+    set_option(socket, SOL_SOCKET, SO_REUSEPORT);
+    configure_udp(socket, address);
+    if (::bind(socket.get(), address.data(), address.size()) != 0) {
+      if (is_inherited) return;
+      throw cannot_listen(address, errno);
+    }
+    sockets.push_back(std::move(socket));
+  }
+}
+
+Fd first_of(std::vector<Fd> sockets) { return sockets.empty() ? Fd() : std::move(sockets.front()); }
 
 // Tries the address without taking a port.
 bool can_bind_now(Address address) {
@@ -99,36 +126,70 @@ bool check_listen_address(const Address& address) {
   }
 }
 
-std::vector<Address> usable_listen_addresses(const StartupConfig& config) {
-  std::vector<Address> addresses;
-  std::ranges::copy_if(config.listen, std::back_inserter(addresses), check_listen_address);
-  if (addresses.empty()) throw Error("none of the addresses to listen on can be used; add one such as 127.0.0.1:53");
-  return addresses;
+std::vector<Endpoint> usable_listen_addresses(const StartupConfig& config) {
+  std::vector<Endpoint> usable;
+  std::ranges::copy_if(config.listen, std::back_inserter(usable), check_listen_address, &Endpoint::address);
+  if (usable.empty()) throw Error("none of the addresses to listen on can be used; add one such as 127.0.0.1:53");
+  return usable;
 }
 
-ListeningSockets::ListeningSockets(const StartupConfig& config)
-    : addresses_(usable_listen_addresses(config)), udp_(config.workers), handovers_(config.workers) {
-  for (const Address& address : addresses_) {
-    // With SO_REUSEPORT we could join another process on the port unawares. These two binds lack it, and would fail.
-    tcp_.push_back(open_tcp(address));
-    open_udp(address, Sharing::alone).reset();
-    for (std::vector<Fd>& sockets : udp_) sockets.push_back(open_udp(address, Sharing::among_workers));
+ListeningSockets::ListeningSockets(const StartupConfig& config, InheritedSockets inherited)
+    : endpoints_(usable_listen_addresses(config)),
+      workers_(config.workers),
+      handover_(inherited.take_named(kHandoverSendingName), inherited.take_named(kHandoverReceivingName)) {
+  const bool has_metrics = config.metrics && check_listen_address(*config.metrics);
+  if (has_metrics) metrics_ = first_of(inherited.take_bound(*config.metrics, SOCK_STREAM));
+  for (const Endpoint& endpoint : endpoints_) {
+    tcp_.push_back({first_of(inherited.take_bound(endpoint.address, SOCK_STREAM)),
+                    endpoint.is_encrypted() ? endpoint.protocol : Endpoint::Protocol::tcp});
+    if (!endpoint.is_encrypted())
+      udp_.push_back({endpoint.address, inherited.take_bound(endpoint.address, SOCK_DGRAM)});
   }
+  inherited.close_rest();
+
+  for (std::size_t i = 0; i < tcp_.size(); ++i) {
+    if (!tcp_[i].socket) tcp_[i].socket = open_tcp(endpoints_[i].address);
+  }
+  for (UdpGroup& group : udp_) complete_udp_group(group.sockets, group.address, workers_);
+  if (has_metrics && !metrics_) metrics_ = program::listen_tcp(*config.metrics);
+}
+
+std::vector<NamedSocket> ListeningSockets::named() const {
+  std::vector<NamedSocket> all{{kHandoverSendingName, handover_.sending_end()},
+                               {kHandoverReceivingName, handover_.receiving_end()}};
+  for (std::size_t i = 0; i < tcp_.size(); ++i)
+    all.push_back({socket_name("tcp", endpoints_[i].address), tcp_[i].socket.get()});
+  for (const UdpGroup& group : udp_) {
+    for (const Fd& socket : group.sockets) all.push_back({socket_name("udp", group.address), socket.get()});
+  }
+  if (metrics_) all.push_back({"metrics", metrics_.get()});
+  return all;
+}
+
+// An earlier resolver may have had more workers or fewer. Still, every socket has a reader and every worker a socket.
+std::vector<int> ListeningSockets::sockets_of(const UdpGroup& group, std::size_t slot) const {
+  std::vector<int> own;
+  for (std::size_t i = slot % group.sockets.size(); i < group.sockets.size(); i += workers_)
+    own.push_back(group.sockets[i].get());
+  return own;
 }
 
 std::vector<int> ListeningSockets::descriptors(std::size_t slot) const {
-  std::vector<int> all{handovers_[slot].sending_end(), handovers_[slot].receiving_end()};
-  for (const Fd& socket : tcp_) all.push_back(socket.get());
-  for (const Fd& socket : udp_[slot]) all.push_back(socket.get());
+  std::vector<int> all{handover_.sending_end(), handover_.receiving_end()};
+  for (const AcceptingSocket& each : tcp_) all.push_back(each.socket.get());
+  for (const UdpGroup& group : udp_) std::ranges::copy(sockets_of(group, slot), std::back_inserter(all));
   return all;
 }
 
 Listeners ListeningSockets::make_listeners(std::size_t slot, program::EventLoop& loop, Responder& responder,
-                                           const Config& config, WorkerStatus& status) const {
+                                           const Setup& setup, WorkerStatus& status) const {
   Listeners listeners;
-  listeners.push_back(std::make_unique<TcpListener>(loop, tcp_, handovers_[slot], config, responder, status));
-  for (std::size_t i = 0; i < udp_[slot].size(); ++i) {
-    listeners.push_back(std::make_unique<UdpListener>(loop, udp_[slot][i].get(), addresses_[i], responder));
+  listeners.push_back(std::make_unique<TcpListener>(loop, tcp_, handover_, setup, responder, status));
+  for (const UdpGroup& group : udp_) {
+    for (const int socket : sockets_of(group, slot)) {
+      listeners.push_back(
+          std::make_unique<UdpListener>(loop, socket, group.address, setup.config.proxy_from, responder, status));
+    }
   }
   return listeners;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "client/resolver/listeners/tcp_handover.hpp"
+#include "client/resolver/listeners/inherited_sockets.hpp"
+#include "client/resolver/listeners/tcp_listener.hpp"
 #include "client/resolver/worker/worker.hpp"
 
 namespace larder::resolver {
@@ -9,28 +10,42 @@ namespace larder::resolver {
 // has no IPv6 at all, or lacks the interface that the address names.
 bool check_listen_address(const Address& address);
 // Returns the addresses that can be bound, and logs what is amiss with any. Throws if there is none.
-std::vector<Address> usable_listen_addresses(const StartupConfig& config);
+std::vector<Endpoint> usable_listen_addresses(const StartupConfig& config);
 
 // The sockets that clients reach, and the one place that knows which kinds of listener there are. The supervisor holds
 // the sockets, so that what is queued in one outlives the worker that reads it.
 class ListeningSockets {
  public:
-  // Binds every usable address, including those that the host will get later. Throws an error with the remedy if one is
-  // taken, even by a process that would share it.
-  explicit ListeningSockets(const StartupConfig& config);
+  // Takes the inherited sockets that fit, and binds every other usable address, including those that the host will get
+  // later. Throws an error with the remedy if one is taken, even by a process that would share it.
+  ListeningSockets(const StartupConfig& config, InheritedSockets inherited);
 
-  [[nodiscard]] const std::vector<Address>& addresses() const noexcept { return addresses_; }
+  [[nodiscard]] const std::vector<Endpoint>& endpoints() const noexcept { return endpoints_; }
+  // This is empty if there are no metrics to serve.
+  [[nodiscard]] const Fd& metrics() const noexcept { return metrics_; }
+  // Returns all that the next resolver should inherit.
+  [[nodiscard]] std::vector<NamedSocket> named() const;
+
   // Returns the descriptors that the worker in this slot must keep open after fork().
   [[nodiscard]] std::vector<int> descriptors(std::size_t slot) const;
   [[nodiscard]] Listeners make_listeners(std::size_t slot, program::EventLoop& loop, Responder& responder,
-                                         const Config& config, WorkerStatus& status) const;
+                                         const Setup& setup, WorkerStatus& status) const;
 
  private:
-  std::vector<Address> addresses_;
-  // All workers share one TCP socket for each address. Each worker slot has its own UDP sockets and its own handover.
-  std::vector<Fd> tcp_;
-  std::vector<std::vector<Fd>> udp_;
-  std::vector<TcpHandover> handovers_;
+  // The kernel spreads the datagrams for one address over these sockets.
+  struct UdpGroup {
+    Address address;
+    std::vector<Fd> sockets;
+  };
+
+  [[nodiscard]] std::vector<int> sockets_of(const UdpGroup& group, std::size_t slot) const;
+
+  std::vector<Endpoint> endpoints_;
+  std::size_t workers_;
+  std::vector<AcceptingSocket> tcp_;  // There is one for each endpoint, which all workers share.
+  std::vector<UdpGroup> udp_;
+  TcpHandover handover_;
+  Fd metrics_;
 };
 
 }  // namespace larder::resolver

@@ -4,8 +4,15 @@
 #include "arena/support/base/unix_socket.hpp"
 
 namespace larder::resolver {
+namespace {
 
-TcpHandover::TcpHandover() {
+// This holds a PROXY header and all but the last byte of a frame.
+constexpr std::size_t kMaxUnreadBytes = 68 * kKiB;
+
+}  // namespace
+
+TcpHandover::TcpHandover(Fd sending, Fd receiving) : sending_(std::move(sending)), receiving_(std::move(receiving)) {
+  if (sending_ && receiving_) return;
   std::array<int, 2> ends{};
   if (::socketpair(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     throw os_error("cannot open a socket pair");
@@ -19,11 +26,11 @@ bool TcpHandover::send(int connection, Bytes unread) const noexcept {
 }
 
 std::optional<TcpHandover::Passed> TcpHandover::receive() const {
-  const ssize_t size = ::recv(receiving_.get(), nullptr, 0, MSG_PEEK | MSG_TRUNC);
-  if (size < 0) return std::nullopt;
-  Passed passed{.unread = std::vector<std::uint8_t>(size)};
-  if (receive_packet(receiving_.get(), passed.unread, passed.connection) != size || !passed.connection)
-    return std::nullopt;
+  Passed passed{.unread = std::vector<std::uint8_t>(kMaxUnreadBytes)};
+  const ssize_t size = receive_packet(receiving_.get(), passed.unread, passed.connection);
+  if (size < 0 || !passed.connection) return std::nullopt;
+  passed.unread.resize(size);
+  passed.unread.shrink_to_fit();
   return passed;
 }
 

@@ -8,7 +8,7 @@
 
 namespace larder::resolver {
 
-// Passes open TCP connections from a retiring worker to its replacement, so that a reload closes none.
+// Passes open TCP connections from a retiring worker to any other, so that a reload or a takeover closes none.
 // Only the descriptor and the unread bytes are passed, so a connection with other state, such as TLS, cannot be.
 class TcpHandover {
  public:
@@ -18,9 +18,10 @@ class TcpHandover {
     std::vector<std::uint8_t> unread;
   };
 
-  TcpHandover();
+  // Uses the two ends of an earlier resolver's handover, or makes new ones unless it gets both.
+  TcpHandover(Fd sending, Fd receiving);
 
-  // Returns false if the queue to the other worker is full.
+  // Returns false if the queue is full.
   [[nodiscard]] bool send(int connection, Bytes unread) const noexcept;
   [[nodiscard]] std::optional<Passed> receive() const;
 

@@ -1,6 +1,7 @@
 #include "client/resolver/listeners/udp_listener.hpp"
 
 #include "client/resolver/framing.hpp"
+#include "client/resolver/listeners/proxy_header.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -8,8 +9,10 @@ namespace {
 // After this many batches, the event loop gets to run its timers and serve its other sockets.
 constexpr unsigned kMaxBatchesPerTurn = 16;
 
-// On a wildcard socket, a client's return path is the control message that names the address that it asked.
-static_assert(sizeof(Client::return_path) >= CMSG_SPACE(sizeof(in6_pktinfo)));
+// On a wildcard socket, a client's return path starts with the control message that names the address that it asked.
+// If there are proxies, the datagram's sender follows at this offset, since that may not be the client.
+constexpr std::size_t kSenderAt = CMSG_SPACE(sizeof(in6_pktinfo));
+static_assert(sizeof(Client::return_path) >= kSenderAt + Address::kCapacity);
 
 std::size_t control_bytes_for(const Address& address) {
   if (!is_wildcard(address)) return 0;
@@ -32,10 +35,13 @@ void clear_interface_index(Client& client) {
 
 }  // namespace
 
-UdpListener::UdpListener(program::EventLoop& loop, int socket, const Address& address, Responder& responder)
+UdpListener::UdpListener(program::EventLoop& loop, int socket, const Address& address, const Networks& proxies,
+                         Responder& responder, WorkerStatus& status)
     : socket_(socket),
       control_bytes_(control_bytes_for(address)),
+      proxies_(proxies.empty() ? nullptr : &proxies),
       responder_(responder),
+      status_(status),
       watch_(loop, socket, program::Watch::For::reading, [this] { serve(); }) {
   // The kernel writes back the same lengths of address and control message, so the headers are set up just once.
   for (unsigned i = 0; i < kBatch; ++i) {
@@ -69,6 +75,7 @@ unsigned UdpListener::serve_batch() {
   for (int i = 0; i < count; ++i) {
     requests[i].message = {buffers_[i].in.data(), received_[i].msg_len};
     if (control_bytes_ != 0) clear_interface_index(requests[i].client);
+    if (proxies_ != nullptr) take_proxy_header(requests[i]);
   }
   responder_.respond(requests);
   for (Request& request : requests) {
@@ -76,6 +83,20 @@ unsigned UdpListener::serve_batch() {
   }
   send_staged();
   return count;
+}
+
+void UdpListener::take_proxy_header(Request& request) {
+  Address& address = request.client.address;
+  std::memcpy(&request.client.return_path[kSenderAt], address.data(), address.size());
+  if (!proxies_->contains(address)) return;
+  const ProxyHeader header = ProxyHeader::parse(request.message);
+  if (header.status == ProxyHeader::Status::whole) {
+    request.message = request.message.subspan(header.bytes);
+    address = header.client.value_or(address);
+  } else {
+    request.message = {};
+    reject_without_header(address, status_);
+  }
 }
 
 void UdpListener::deliver(const Client& client, Bytes reply) {
@@ -98,7 +119,7 @@ void UdpListener::flush() {
 
 void UdpListener::stage(Client& client, Bytes reply) noexcept {
   msghdr& header = staged_[staged_count_].msg_hdr;
-  header.msg_name = client.address.data();
+  header.msg_name = proxies_ != nullptr ? static_cast<void*>(&client.return_path[kSenderAt]) : client.address.data();
   if (control_bytes_ != 0) header.msg_control = client.return_path.data();
   staged_vectors_[staged_count_++] = {const_cast<std::uint8_t*>(reply.data()), reply.size()};
 }

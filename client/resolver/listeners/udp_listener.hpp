@@ -8,7 +8,8 @@ namespace larder::resolver {
 class UdpListener final : public Listener {
  public:
   // The supervisor owns the socket, so queries that are queued in it survive this worker.
-  UdpListener(program::EventLoop& loop, int socket, const Address& address, Responder& responder);
+  UdpListener(program::EventLoop& loop, int socket, const Address& address, const Networks& proxies,
+              Responder& responder, WorkerStatus& status);
 
   void deliver(const Client& client, Bytes reply) override;
   void flush() override;
@@ -24,13 +25,16 @@ class UdpListener final : public Listener {
 
   void serve();
   unsigned serve_batch();
+  void take_proxy_header(Request& request);
   // Adds a reply to the batch that send_staged() sends. Requires that both arguments stay in place until then.
   void stage(Client& client, Bytes reply) noexcept;
   void send_staged() noexcept;
 
   int socket_;
   std::size_t control_bytes_;  // This is 0 unless the socket has a wildcard address.
+  const Networks* proxies_;    // This is null if there are none.
   Responder& responder_;
+  WorkerStatus& status_;
   program::Watch watch_;
 
   std::array<Request, kBatch> requests_;

@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "client/resolver/framing.hpp"
+#include "client/resolver/sources/stream_connections.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -10,20 +11,6 @@ namespace {
 constexpr std::size_t kMaxQueriesPerSocket = 64;
 constexpr Milliseconds kSocketInterval(2);
 constexpr int kSocketBurst = 256;
-
-// Queries over TLS are padded, so that their length does not give the name away (RFC 8467 section 4.1).
-constexpr std::size_t kPaddingBlockBytes = 128;
-constexpr std::uint16_t kPaddingOption = 12;
-
-// Adds a padding option and returns the new size. Requires that `message` ends with its OPT record, with zeroes after
-// it.
-std::size_t pad(const dns::Query& query, std::uint8_t* message, std::size_t size) {
-  const std::size_t padded = round_up(size + 4, kPaddingBlockBytes);
-  dns::write16(dns::write16(message + size, kPaddingOption), padded - size - 4);
-  std::uint8_t* options_length = message + dns::kHeaderBytes + query.question_bytes() + dns::kRecordFixedBytes - 1;
-  dns::write16(options_length, dns::read16(options_length) + padded - size);
-  return padded;
-}
 
 Fd connect_datagrams(const Address& address) {
   Fd socket(::socket(address.family(), SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
@@ -108,38 +95,6 @@ class ConnectionPool::UdpConnection final : public UpstreamConnection {
   Exchange::Loss loss_ = Exchange::Loss::unreachable;
 };
 
-class ConnectionPool::StreamConnection final : public StreamPool::Connection {
- public:
-  StreamConnection(ConnectionPool& owner, StreamPool& pool, const Endpoint& endpoint, net::TlsSession& session)
-      : Connection(pool),
-        encrypted_(endpoint.protocol == Endpoint::Protocol::tls),
-        stream_(owner.loop_, endpoint.address, encrypted_ ? owner.tls_ : nullptr, endpoint.tls_name,
-                {.on_data = [this](Bytes bytes) { return receive(bytes); },
-                 .on_end = [this](const std::string& reason) { on_closed(reason); },
-                 .on_connected = [this] { on_connected(); }},
-                &session) {}
-
- private:
-  void write(const dns::Query& query) override {
-    std::array<std::uint8_t, kFrameLengthBytes + dns::kMaxQueryBytes + 4 + kPaddingBlockBytes> frame{};
-    std::uint8_t* message = &frame[kFrameLengthBytes];
-    std::size_t size = dns::write_query(query, message);
-    if (encrypted_ && query.has_edns) size = pad(query, message, size);
-    dns::write16(frame.data(), size);
-    stream_.write({frame.data(), kFrameLengthBytes + size});
-  }
-
-  std::size_t receive(Bytes bytes) {
-    return for_each_frame(bytes, [&](Bytes message) {
-      on_message(message);
-      return true;
-    });
-  }
-
-  bool encrypted_;
-  net::Stream stream_;
-};
-
 ConnectionPool::ConnectionPool(program::EventLoop& loop, const net::TlsContext* tls)
     : loop_(loop), tls_(tls), receive_buffers_(std::make_unique<ReceiveBuffers>()) {}
 
@@ -150,7 +105,7 @@ void ConnectionPool::ask(const Upstream& upstream, bool needs_stream, Exchange& 
   if (needs_stream || upstream.endpoint.protocol != Endpoint::Protocol::udp) {
     if (!open.streams) {
       open.streams.emplace(scheduler_, [this, &upstream, &open](StreamPool& pool) {
-        return std::make_shared<StreamConnection>(*this, pool, upstream.endpoint, open.tls_session);
+        return connect_stream(loop_, pool, upstream.endpoint, tls_, open.tls_session);
       });
     }
     open.streams->ask(exchange);

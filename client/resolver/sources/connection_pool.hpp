@@ -7,7 +7,7 @@
 
 namespace larder::resolver {
 
-// One worker's sockets to its upstreams. A StreamPool for each upstream manages those for TCP and TLS.
+// One worker's sockets to its upstreams. A StreamPool for each upstream manages those for TCP, TLS and HTTPS.
 //
 // Each UDP query gets a socket of its own, on a port that the kernel picks at random (RFC 5452). That costs more than
 // the rest of a miss, so past 500 a second to one upstream, up to 64 queries that come within 2 ms share one.
@@ -26,7 +26,6 @@ class ConnectionPool final : public QuerySender {
 
  private:
   class UdpConnection;
-  class StreamConnection;
   struct ReceiveBuffers;
   struct OpenConnections {
     std::shared_ptr<UpstreamConnection> datagrams;

@@ -14,9 +14,8 @@ constexpr std::size_t kMaxOpenProbes = 4;
 constexpr Milliseconds kMinCheckDelay(1);
 
 void log_down(const Upstream& upstream, std::string_view reason) {
-  const bool is_tls = upstream.endpoint.protocol == Endpoint::Protocol::tls;
   program::log("upstream {} is down: {}; check that it runs at that address{}", upstream.text, reason,
-               is_tls ? ", and that its certificate fits the #NAME and tls_ca_file" : "");
+               upstream.endpoint.is_encrypted() ? ", and that its certificate fits the #NAME and tls_ca_file" : "");
 }
 
 void log_up(const Upstream& upstream) { program::log("upstream {} answers again", upstream.text); }

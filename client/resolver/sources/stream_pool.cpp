@@ -41,12 +41,20 @@ void StreamPool::Connection::on_message(Bytes message) {
   if (message.size() < dns::kHeaderBytes) return;
   last_used_at_ = pool_.scheduler_.now();
   if (const auto sent = std::ranges::find(line_, dns::read16(message.data()), &Sent::id); sent != line_.end()) {
-    if (sent != line_.begin()) pool_.reorders_until_ = last_used_at_ + kOrderMemory;
+    if (sent != line_.begin()) pool_.reorders_until_ = std::max(pool_.reorders_until_, last_used_at_ + kOrderMemory);
     line_.erase(line_.begin(), sent + 1);
   }
   ++responses_;
   deliver(message);
   pool_.send_backlog();
+}
+
+void StreamPool::Connection::on_unprocessed(std::uint16_t id) {
+  std::erase_if(line_, [&](const Sent& sent) { return sent.id == id; });
+  Exchange* const exchange = find(id);
+  if (exchange == nullptr) return;
+  exchange->cancel();
+  exchange->on_lost("the upstream refused the stream", Exchange::Loss::interrupted);
 }
 
 void StreamPool::Connection::on_closed(const std::string& reason) {

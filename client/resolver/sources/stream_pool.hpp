@@ -6,7 +6,7 @@
 
 namespace larder::resolver {
 
-// One worker's TCP or TLS connections to one upstream. It decides which connection takes each query.
+// One worker's TCP, TLS or HTTPS connections to one upstream. It decides which connection takes each query.
 //
 // Queries are pipelined on one connection, as RFC 7766 asks. But many servers answer in order, so that one slow name
 // holds up every query behind it. A connection is therefore watched through its "line": the queries that have been sent
@@ -25,6 +25,8 @@ class StreamPool {
     virtual void write(const dns::Query& query) = 0;
     void on_connected();
     void on_message(Bytes message);
+    // The upstream has said that it will not look at this query.
+    void on_unprocessed(std::uint16_t id);
     void on_closed(const std::string& reason);
 
    private:
@@ -56,6 +58,8 @@ class StreamPool {
   // Sends the query, or holds it until a connection is free. Never calls back before it returns, and throws if it
   // cannot connect.
   void ask(Exchange& exchange);
+  // Says that the protocol itself lets responses come in any order.
+  void expect_any_order() noexcept { reorders_until_ = Clock::time_point::max(); }
 
  private:
   struct Backlog;

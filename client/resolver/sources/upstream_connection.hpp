@@ -69,6 +69,8 @@ class UpstreamConnection : public std::enable_shared_from_this<UpstreamConnectio
   [[nodiscard]] Exchange* find(std::uint16_t id) const noexcept;
   [[nodiscard]] Exchange* oldest() const noexcept { return waiting_.empty() ? nullptr : waiting_.front().exchange; }
   void deliver(Bytes message) const;
+  // The exchanges that wait still get their responses.
+  void stop_taking_queries() noexcept { usable_ = false; }
   void fail(const std::string& reason, Exchange::Loss loss);
 
  private:

@@ -14,6 +14,7 @@ class Account {
 
   // Switches this process to the user and its groups, irreversibly. Throws if that is not permitted.
   void become() const;
+  [[nodiscard]] uid_t user() const noexcept { return user_; }
 
  private:
   std::string name_;

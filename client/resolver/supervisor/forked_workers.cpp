@@ -34,7 +34,7 @@ pid_t ForkedWorkers::start(std::size_t slot, WorkerStatus& status) {
     kept.push_back(query_log_);
     close_all_but(std::move(kept));
     const auto make_listeners = [&](program::EventLoop& loop, Responder& responder) {
-      return sockets_.make_listeners(slot, loop, responder, setup_->config, status);
+      return sockets_.make_listeners(slot, loop, responder, *setup_, status);
     };
     run_worker({*setup_, status, make_listeners, query_log_, slot == 0});
     ::_exit(0);

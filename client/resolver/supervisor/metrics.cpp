@@ -45,6 +45,11 @@ class MetricsPage {
     counter("overloads_total", "Misses given up, as too many were waiting.", sum(&WorkerStatus::overloads));
     gauge("tcp_connections", "Open connections from clients.", sum(&WorkerStatus::tcp_connections));
     counter("tcp_evictions_total", "Connections closed to make room.", sum(&WorkerStatus::tcp_evictions));
+    family("rejections_total", "counter", "Queries and connections that were turned away, by reason.");
+    for (std::size_t i = 0; i < kRejectionNames.size(); ++i) {
+      text_.sample(sum([i](const WorkerStatus& worker) -> const Counter& { return worker.rejections[i]; }),
+                   {{"reason", kRejectionNames[i]}});
+    }
   }
 
   void add_files(const Setup& setup, const QueryLogWriter& query_log) {

@@ -9,6 +9,7 @@
 #include "client/resolver/supervisor/account.hpp"
 #include "client/resolver/supervisor/forked_workers.hpp"
 #include "client/resolver/supervisor/metrics.hpp"
+#include "client/resolver/supervisor/takeover.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -29,16 +30,17 @@ void warn_if_short_of_descriptors(const Config& config) {
 // The parent process. It owns the sockets and the settings, handles signals, and serves the metrics.
 class Supervisor {
  public:
-  explicit Supervisor(const ConfigSource& source)
+  Supervisor(const ConfigSource& source, InheritedSockets inherited, bool takes_over)
       : reloader_(loop_, source, query_log_,
                   {.on_reading = [this](bool is_reading) { pool_.set_paused(is_reading); },
                    .on_new_setup = [this](Files changed) { replace_workers(changed); }}),
         account_(account_for(config().startup)),
-        sockets_(config().startup),
+        takeover_(loop_, config(),
+                  {.sockets = [this] { return sockets_.named(); }, .on_replaced = [this] { give_way(); }}),
+        sockets_(config().startup, takes_over ? with_running_resolvers(std::move(inherited)) : std::move(inherited)),
         pool_(scheduler_, workers_, config().startup.workers, [this] { announce(); }) {
-    if (const std::optional<Address>& metrics = config().startup.metrics; metrics && check_listen_address(*metrics)) {
-      http_.emplace(loop_, program::listen_tcp(*metrics), pages());
-    }
+    store_with_service_manager(sockets_.named());
+    if (sockets_.metrics()) http_.emplace(loop_, Fd(::dup(sockets_.metrics().get())), pages());
     query_log_.open(config().query_log);
     if (account_) account_->become();
     drop_net_admin_capability();
@@ -60,6 +62,11 @@ class Supervisor {
  private:
   [[nodiscard]] const Config& config() const noexcept { return reloader_.setup().config; }
 
+  InheritedSockets with_running_resolvers(InheritedSockets inherited) {
+    takeover_.take_sockets(inherited, account_ ? account_->user() : ::geteuid());
+    return inherited;
+  }
+
   program::HttpServer::Pages pages() {
     const auto readiness = [this] {
       return pool_.serving() == pool_.size() ? program::Page{.text = "ok\n"}
@@ -79,7 +86,8 @@ class Supervisor {
   void announce() {
     if (!std::exchange(announced_, true)) {
       std::string addresses;
-      for (const Address& address : sockets_.addresses()) addresses += (addresses.empty() ? "" : ", ") + address.text();
+      for (const Endpoint& each : sockets_.endpoints()) addresses += (addresses.empty() ? "" : ", ") + each.text();
+      takeover_.finish();
       program::log("ready on {} with {} worker{}", addresses, pool_.size(), pool_.size() == 1 ? "" : "s");
       program::notify_service_manager("READY=1");
     }
@@ -92,10 +100,21 @@ class Supervisor {
     if (signal == SIGCHLD) pool_.reap();
     if (signal == SIGHUP) reloader_.reload();
     if (signal == SIGTERM || signal == SIGINT) {
-      program::notify_service_manager("STOPPING=1");
-      reloader_.stop();
+      begin_to_stop();
       pool_.stop();
     }
+  }
+
+  void give_way() {
+    http_.reset();  // The successor shares the port, and its metrics are the ones that count.
+    pool_.retire();
+    begin_to_stop();
+  }
+
+  void begin_to_stop() {
+    program::notify_service_manager("STOPPING=1");
+    reloader_.stop();
+    takeover_.stop_offering();
   }
 
   program::EventLoop loop_;
@@ -103,6 +122,7 @@ class Supervisor {
   QueryLogWriter query_log_;
   Reloader reloader_;
   const std::optional<Account> account_;
+  Takeover takeover_;
   ListeningSockets sockets_;
   ForkedWorkers workers_{sockets_};
   WorkerPool pool_;
@@ -114,10 +134,11 @@ class Supervisor {
 
 }  // namespace
 
-void supervise(const ConfigSource& source) {
+void supervise(const ConfigSource& source, bool takes_over) {
+  InheritedSockets inherited = InheritedSockets::from_service_manager();
   Signals::block();
   program::raise_descriptor_limit();
-  Supervisor(source).run();
+  Supervisor(source, std::move(inherited), takes_over).run();
 }
 
 void check_config(const ConfigSource& source) {

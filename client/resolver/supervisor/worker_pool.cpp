@@ -14,6 +14,7 @@ constexpr std::chrono::seconds kHeartbeatTick(1);
 constexpr unsigned kSilentTicksForHung = 5;
 constexpr std::chrono::seconds kEarlyDeath(2);
 constexpr std::chrono::seconds kTimeBeforeKill(3);
+constexpr std::chrono::seconds kTimeToRetireBeforeKill(10);
 
 // Returns no pause for the first two early deaths in a row, and then one that doubles from 0.1 s up to 3.2 s.
 Milliseconds restart_pause(unsigned early_deaths) {
@@ -144,9 +145,16 @@ void WorkerPool::check_heartbeats() {
 }
 
 void WorkerPool::stop() {
-  if (std::exchange(stopping_, true)) return;
+  stopping_ = true;
+  if (std::exchange(has_terminated_, true)) return;
   signal_all(SIGTERM);
   kill_timer_->start(kTimeBeforeKill);
+}
+
+void WorkerPool::retire() {
+  if (std::exchange(stopping_, true)) return;
+  signal_all(kRetireSignal);
+  kill_timer_->start(kTimeToRetireBeforeKill);
 }
 
 void WorkerPool::signal_all(int signal) const noexcept {

@@ -32,6 +32,8 @@ class WorkerPool {
   void reap();
   // Asks the workers to finish their queries and exit, and kills those that take too long.
   void stop();
+  // Does the same, but gives each miss all the time that it may take. stop() may follow, to cut that short.
+  void retire();
 
   [[nodiscard]] bool stopped() const noexcept;
   // Returns how many slots have a worker that is serving.
@@ -76,6 +78,7 @@ class WorkerPool {
   std::uint64_t restarts_ = 0;
   bool paused_ = false;
   bool stopping_ = false;
+  bool has_terminated_ = false;
   std::unique_ptr<Timer> reconcile_timer_;
   std::unique_ptr<Timer> heartbeat_timer_;
   std::unique_ptr<Timer> kill_timer_;

@@ -3,7 +3,7 @@
 #include <array>
 
 #include "client/lib/dns/reply.hpp"
-#include "client/resolver/config/networks.hpp"
+#include "client/resolver/worker/cookies.hpp"
 
 namespace larder::resolver {
 
@@ -16,8 +16,9 @@ struct Client {
   const char* transport_name = "";  // The query log shows this.
   // With `udp`, a reply is truncated to the size that the query allows. With `tcp`, it may take 64 KiB.
   dns::Transport size_limit = dns::Transport::udp;
+  std::optional<Cookie> cookie;  // The Responder sets this, if the reply is to carry one.
   // The listener keeps here whatever finds the client again, such as a connection's ID. No other code reads it.
-  alignas(8) std::array<std::uint8_t, 40> return_path{};
+  alignas(8) std::array<std::uint8_t, 72> return_path{};
 };
 
 // Takes queries from one transport, gives them to the Responder, and sends the replies. A worker holds a list of
@@ -36,6 +37,15 @@ class Listener {
   // Returns true while it holds something, such as a connection, that a retiring worker should wait for.
   [[nodiscard]] virtual bool busy() const noexcept { return false; }
 };
+
+// Adds the client's cookie, if it has one, to the reply that fills `size` bytes of `buffer`. Returns the new size.
+[[nodiscard]] inline std::size_t finish_reply(const Client& client, const dns::Query& query, MutableBytes buffer,
+                                              std::size_t size) noexcept {
+  if (!client.cookie || size == 0) return size;
+  const bool is_udp = client.size_limit == dns::Transport::udp;
+  return add_cookie(buffer, size, *client.cookie,
+                    is_udp ? std::min(query.udp_bytes, dns::kDefaultUdpBytes) : dns::kMaxMessageBytes);
+}
 
 // Returns the options for a reply that is the same for every client subnet.
 [[nodiscard]] inline dns::ReplyOptions reply_options(const Client& client, bool subnets,

@@ -91,7 +91,8 @@ void MissReplies::fail_chain(const Waiter& waiter, std::string_view reason) {
 void MissReplies::deliver(const Waiter& waiter, std::size_t size, ReplySource source) {
   counters_.add(waiter.query.type, rcode_of(buffer_), source);
   log_.add(waiter.client, waiter.query, rcode_of(buffer_), source);
-  waiter.client.listener->deliver(waiter.client, Bytes(buffer_).first(size));
+  waiter.client.listener->deliver(waiter.client,
+                                  Bytes(buffer_).first(finish_reply(waiter.client, waiter.query, buffer_, size)));
 }
 
 }  // namespace larder::resolver

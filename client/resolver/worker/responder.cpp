@@ -11,9 +11,9 @@ constexpr dns::ExtendedError kMalformedQuery{ede::kOther, "malformed query"};
 
 }  // namespace
 
-Responder::Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, ReplyCounters& counters,
+Responder::Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, WorkerStatus& status,
                      QueryLog& log)
-    : setup_(setup), cache_(cache), misses_(misses), counters_(counters), log_(log) {
+    : setup_(setup), cache_(cache), misses_(misses), counters_(status.replies), log_(log), admission_(setup, status) {
   for (dns::Lookup& lookup : lookups_) lookup.accepts_stale = misses.serves_stale_at_once();
 }
 
@@ -47,8 +47,7 @@ inline void Responder::finish_hit(Request& request, const dns::Lookup& hit, Time
   if (source == ReplySource::stale) misses_.count_miss();
   const std::optional<Crossing> crossing = boundaries_.first_crossing(hit.query, request.out.first(hit.reply_bytes));
   if (!crossing) [[likely]] {
-    request.reply_bytes = hit.reply_bytes;
-    record(request.client, hit.query, rcode_of(request.out), source);
+    reply(request, hit.reply_bytes, hit.query, rcode_of(request.out), source);
   } else if (crossing->is_blocked) {
     answer_with(request, hit.query, kBlockedAnswer);
   } else {
@@ -63,7 +62,8 @@ bool Responder::prepare_lookup(Request& request, dns::Lookup& lookup) {
   const dns::Query& query = lookup.query;
   const std::optional<dns::Rcode> rcode = dns::parse_query(request.message, lookup.query);
   if (!rcode) return false;
-  if (!allows(request.client.address)) {
+  if (admission_.is_on() && !admit(request, query)) return false;
+  if (!setup_.config.allow.contains(request.client.address)) {
     reject(request, query, dns::Rcode::refused, dns::ExtendedError{ede::kProhibited});
     return false;
   }
@@ -90,16 +90,35 @@ bool Responder::prepare_lookup(Request& request, dns::Lookup& lookup) {
   return true;
 }
 
-void Responder::answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer) {
-  const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets);
-  request.reply_bytes = write_local_reply(query, answer, options, request.out);
-  record(request.client, query, answer.rcode, source_of(answer));
+// Returns true if the query is to be served. Otherwise it has its reply, or gets none.
+bool Responder::admit(Request& request, const dns::Query& query) {
+  using enum Admission::Verdict;
+  switch (admission_.judge(request.client, query, request.message)) {
+    case serve: return true;
+    case drop: break;
+    case truncate:
+      reject(request, query, dns::Rcode::noerror, std::nullopt);
+      dns::write16(&request.out[2], dns::read16(&request.out[2]) | dns::flag::kTruncated);
+      break;
+    case bad_cookie: reject(request, query, dns::Rcode::badcookie, std::nullopt); break;
+    case refuse: reject(request, query, dns::Rcode::refused, dns::ExtendedError{ede::kProhibited, "rate limit"}); break;
+    case malformed_cookie:
+      reject(request, query, dns::Rcode::formerr, dns::ExtendedError{ede::kOther, "malformed cookie"});
+      break;
+    case cookie_only: reject(request, query, dns::Rcode::noerror, std::nullopt); break;
+  }
+  return false;
 }
 
-void Responder::reject(Request& request, const dns::Query& query, dns::Rcode rcode, const dns::ExtendedError& error) {
+void Responder::answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer) {
+  const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets);
+  reply(request, write_local_reply(query, answer, options, request.out), query, answer.rcode, source_of(answer));
+}
+
+void Responder::reject(Request& request, const dns::Query& query, dns::Rcode rcode,
+                       const std::optional<dns::ExtendedError>& error) {
   const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets, error);
-  request.reply_bytes = dns::write_error(query, rcode, options, request.out);
-  record(request.client, query, rcode, ReplySource::rejected);
+  reply(request, dns::write_error(query, rcode, options, request.out), query, rcode, ReplySource::rejected);
 }
 
 }  // namespace larder::resolver

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/resolver/worker/admission.hpp"
 #include "client/resolver/worker/miss_handler.hpp"
 
 namespace larder::resolver {
@@ -20,30 +21,35 @@ class Responder {
  public:
   static constexpr std::size_t kMaxBatch = 32;
 
-  Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, ReplyCounters& counters, QueryLog& log);
+  Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, WorkerStatus& status, QueryLog& log);
 
   // Requires at most kMaxBatch requests.
   void respond(std::span<Request> requests);
 
-  [[nodiscard]] bool allows(const Address& client) const noexcept { return setup_.config.allow.contains(client); }
+  [[nodiscard]] const Admission& admission() const noexcept { return admission_; }
   // Returns true if a miss waits for the end of the event loop's turn, so that a listener should stop reading.
   [[nodiscard]] bool needs_flush() const noexcept { return misses_.needs_flush(); }
 
  private:
-  void record(const Client& client, const dns::Query& query, dns::Rcode rcode, ReplySource source) {
+  // Makes the first `size` bytes of the request's buffer its reply, and counts and logs that.
+  void reply(Request& request, std::size_t size, const dns::Query& query, dns::Rcode rcode, ReplySource source) {
+    request.reply_bytes = finish_reply(request.client, query, request.out, size);
     counters_.add(query.type, rcode, source);
-    log_.add(client, query, rcode, source);
+    log_.add(request.client, query, rcode, source);
   }
+  bool admit(Request& request, const dns::Query& query);
   bool prepare_lookup(Request& request, dns::Lookup& lookup);
   void finish_hit(Request& request, const dns::Lookup& hit, Time now);
   void answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer);
-  void reject(Request& request, const dns::Query& query, dns::Rcode rcode, const dns::ExtendedError& error);
+  void reject(Request& request, const dns::Query& query, dns::Rcode rcode,
+              const std::optional<dns::ExtendedError>& error);
 
   const Setup& setup_;
   dns::AnswerCache& cache_;
   MissHandler& misses_;
   ReplyCounters& counters_;
   QueryLog& log_;
+  Admission admission_;
   const LocalAnswers local_{setup_};
   const AliasBoundaries boundaries_{setup_};
   std::array<dns::Lookup, kMaxBatch> lookups_;

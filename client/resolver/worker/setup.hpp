@@ -2,11 +2,14 @@
 
 #include "client/common/fleet/shared_state.hpp"
 #include "client/common/net/stream.hpp"
+#include "client/common/net/tls_server.hpp"
 #include "client/resolver/config/config.hpp"
 #include "client/resolver/local/block_list.hpp"
 #include "client/resolver/local/hosts.hpp"
 #include "client/resolver/sources/failure_cache.hpp"
 #include "client/resolver/sources/routes.hpp"
+#include "client/resolver/worker/cookies.hpp"
+#include "client/resolver/worker/rate_limiter.hpp"
 
 namespace larder::resolver {
 
@@ -25,6 +28,12 @@ struct Setup {
   BlockList block_list;
   Routes routes;
   std::shared_ptr<const net::TlsContext> tls;
+  std::shared_ptr<const net::TlsIdentity> identity;  // This is null unless a listener is encrypted.
+  std::vector<CookieSecret> cookie_secrets;
+  // A query is proven if it cannot have a forged address: it came over a connection, or with a valid cookie.
+  RateLimiter unproven_queries{config.rate_limit};
+  RateLimiter proven_queries{config.rate_limit};
+  RateLimiter handshakes{RateLimit{}};
   FailureCache failures;
   std::shared_ptr<const valkey::Config> valkey;
   SharedArray<fleet::SharedPurgeState> purge_state{0};  // This has one element with Valkey, and none without.

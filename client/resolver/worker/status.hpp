@@ -22,7 +22,7 @@ class Counter {
 // Counts replies by the query's type, by rcode and by source.
 struct ReplyCounters {
   static constexpr std::size_t kTypes = 259;  // The types up to CAA have a counter each, and the rest share one.
-  static constexpr std::size_t kRcodes = 17;  // The last is BADVERS.
+  static constexpr std::size_t kRcodes = 24;  // The last is BADCOOKIE.
 
   void add(dns::Type type, dns::Rcode rcode, ReplySource source) noexcept {
     by_type[std::min(static_cast<std::size_t>(type), kTypes - 1)].add();
@@ -35,9 +35,16 @@ struct ReplyCounters {
   std::array<Counter, kTypes> by_type;
 };
 
+// Says why a query or a connection was turned away before it was served.
+enum class Rejection : std::uint8_t { denied, rate_limit, proxy_header, handshake, http };
+inline constexpr auto kRejectionNames =
+    std::to_array<std::string_view>({"denied", "rate_limit", "proxy_header", "handshake", "http"});
+
 // A worker's state and counters, in memory that the supervisor reads. A later worker reuses it and continues the
 // counts.
 struct alignas(64) WorkerStatus {
+  void count(Rejection reason) noexcept { rejections[static_cast<std::size_t>(reason)].add(); }
+
   // The supervisor clears these four when the worker exits.
   std::atomic<bool> serving;
   std::atomic<bool> cache_connected;
@@ -51,6 +58,7 @@ struct alignas(64) WorkerStatus {
   Counter overloads;
   Counter tcp_evictions;
   Counter query_log_drops;
+  std::array<Counter, kRejectionNames.size()> rejections;
   ReplyCounters replies;
   fleet::Counters fleet;
 };

@@ -25,7 +25,7 @@ class Worker {
         query_log_(context.query_log, context.status.query_log_drops),
         connections_(loop_, context.setup.tls.get()),
         misses_(scheduler_, context.setup, cache_, make_sources(), context.status, query_log_),
-        responder_(context.setup, cache_, misses_, context.status.replies, query_log_),
+        responder_(context.setup, cache_, misses_, context.status, query_log_),
         listeners_(context.make_listeners(loop_, responder_)) {}
 
   void run() {
@@ -119,7 +119,8 @@ class Worker {
 void run_worker(const WorkerContext& context) {
   if (const Setup& setup = context.setup; setup.valkey && context.is_first) {
     fleet::start_purge_follower(*setup.valkey, arena::CacheDir(setup.config.directory),
-                                setup.config.startup.listen.front(), setup.purge_state[0], context.status.fleet);
+                                setup.config.startup.listen.front().address, setup.purge_state[0],
+                                context.status.fleet);
   }
   std::make_unique<Worker>(context)->run();
 }

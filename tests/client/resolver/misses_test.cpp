@@ -62,7 +62,7 @@ struct WorkerTest {
   dns::AnswerCache cache{arena::CacheDir("/dev/null/no-cache"), setup.config.cache};
   UpstreamSource upstreams{clock, sender, cache};
   MissHandler misses{clock, setup, cache, {&first, &upstreams}, status, log};
-  Responder responder{setup, cache, misses, status.replies, log};
+  Responder responder{setup, cache, misses, status, log};
 };
 
 TEST_CASE_FIXTURE(WorkerTest,

@@ -1,0 +1,185 @@
+#include "client/resolver/listeners/https_session.hpp"
+
+#include <fmt/core.h>
+#include <openssl/evp.h>
+
+#include "client/common/net/endpoint.hpp"
+#include "client/resolver/message_records.hpp"
+
+namespace larder::resolver {
+namespace {
+
+constexpr std::size_t kBytesForEachHeader = 32;  // RFC 9113 section 6.5.2 counts this beside a name and a value.
+
+std::string_view dns_parameter(std::string_view target) noexcept {
+  constexpr std::string_view kName = "dns=";
+  for (std::size_t mark = target.find('?'); mark != std::string_view::npos; mark = target.find('&')) {
+    target.remove_prefix(mark + 1);
+    if (target.starts_with(kName)) return target.substr(kName.size(), target.find('&') - kName.size());
+  }
+  return {};
+}
+
+// Returns no bytes if the text is malformed. RFC 8484 forbids padding, but some clients send it, bare or escaped.
+std::vector<std::uint8_t> decode_base64url(std::string text) {
+  text.resize(std::min(text.find_first_of("=%"), text.size()));
+  const std::size_t size = text.size() * 3 / 4;
+  std::ranges::replace(text, '-', '+');
+  std::ranges::replace(text, '_', '/');
+  text.resize(round_up(text.size(), 4), '=');
+  std::vector<std::uint8_t> bytes(text.size());
+  const int decoded = EVP_DecodeBlock(bytes.data(), text_bytes(text).data(), static_cast<int>(text.size()));
+  bytes.resize(decoded < 0 ? 0 : size);
+  return bytes;
+}
+
+HttpsSession& session_of(void* owner) noexcept { return *static_cast<HttpsSession*>(owner); }
+
+}  // namespace
+
+HttpsSession::HttpsSession(Connection& connection)
+    : connection_(connection),
+      session_(make_http2_session(nghttp2_session_server_new2, this, set_callbacks,
+                                  {{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxStreams},
+                                   {NGHTTP2_SETTINGS_MAX_HEADER_LIST_SIZE, kMaxHeaderBytes}})) {}
+
+void HttpsSession::set_callbacks(nghttp2_session_callbacks* callbacks) noexcept {
+  nghttp2_session_callbacks_set_on_begin_frame_callback(
+      callbacks, [](nghttp2_session*, const nghttp2_frame_hd* frame, void* self) {
+        return session_of(self).on_frame_begun(*frame);
+      });
+  nghttp2_session_callbacks_set_on_begin_headers_callback(callbacks,
+                                                          [](nghttp2_session*, const nghttp2_frame* frame, void* self) {
+                                                            session_of(self).on_headers_begun(*frame);
+                                                            return 0;
+                                                          });
+  nghttp2_session_callbacks_set_on_header_callback(
+      callbacks, [](nghttp2_session*, const nghttp2_frame* frame, const std::uint8_t* name, std::size_t name_bytes,
+                    const std::uint8_t* value, std::size_t value_bytes, std::uint8_t, void* self) {
+        session_of(self).on_header(*frame, as_text({name, name_bytes}), as_text({value, value_bytes}));
+        return 0;
+      });
+  nghttp2_session_callbacks_set_on_data_chunk_recv_callback(
+      callbacks,
+      [](nghttp2_session*, std::uint8_t, std::int32_t id, const std::uint8_t* data, std::size_t size, void* self) {
+        session_of(self).on_data(id, {data, size});
+        return 0;
+      });
+  nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks,
+                                                       [](nghttp2_session*, const nghttp2_frame* frame, void* self) {
+                                                         session_of(self).on_frame(*frame);
+                                                         return 0;
+                                                       });
+  nghttp2_session_callbacks_set_on_stream_close_callback(
+      callbacks, [](nghttp2_session*, std::int32_t id, std::uint32_t error, void* self) {
+        session_of(self).on_close(id, error);
+        return 0;
+      });
+}
+
+std::size_t HttpsSession::receive(Bytes input) {
+  if (has_failed_) return input.size();
+  if (nghttp2_session_mem_recv(session_.get(), input.data(), input.size()) < 0) fail(NGHTTP2_PROTOCOL_ERROR);
+  // A request that was reset within the same input is gone by now, so it costs no lookup.
+  for (const std::int32_t id : complete_) {
+    if (Stream* const stream = unanswered(id)) serve(id, *stream);
+  }
+  complete_.clear();
+  return input.size();
+}
+
+int HttpsSession::on_frame_begun(const nghttp2_frame_hd& frame) noexcept {
+  continuations_ = frame.type == NGHTTP2_CONTINUATION ? continuations_ + 1 : 0;
+  if (continuations_ > kMaxContinuations) fail(NGHTTP2_ENHANCE_YOUR_CALM);
+  return has_failed_ ? NGHTTP2_ERR_CALLBACK_FAILURE : 0;
+}
+
+void HttpsSession::on_headers_begun(const nghttp2_frame& frame) noexcept {
+  if (frame.headers.cat == NGHTTP2_HCAT_REQUEST) streams_.try_emplace(frame.hd.stream_id);
+}
+
+void HttpsSession::on_header(const nghttp2_frame& frame, std::string_view name, std::string_view value) noexcept {
+  Stream* const stream = unanswered(frame.hd.stream_id);
+  if (stream == nullptr) return;
+  stream->header_bytes += name.size() + value.size() + kBytesForEachHeader;
+  if (stream->header_bytes > kMaxHeaderBytes) return refuse(frame.hd.stream_id, *stream, "431");
+  if (name == ":method") {
+    stream->method = value == "GET" ? Method::get : value == "POST" ? Method::post : Method::other;
+  } else if (name == ":path") {
+    stream->is_dns_path = value.substr(0, value.find('?')) == net::kDnsQueryPath;
+    stream->parameter = dns_parameter(value);
+  } else if (name == "content-type") {
+    stream->is_dns_body = is_dns_media_type(value);
+  }
+}
+
+void HttpsSession::on_data(std::int32_t stream_id, Bytes data) noexcept {
+  Stream* const stream = unanswered(stream_id);
+  if (stream == nullptr) return;
+  if (stream->query.size() + data.size() > kMaxQueryBytes) return refuse(stream_id, *stream, "413");
+  stream->query.insert(stream->query.end(), data.begin(), data.end());
+}
+
+void HttpsSession::on_frame(const nghttp2_frame& frame) noexcept {
+  const bool is_request = frame.hd.type == NGHTTP2_HEADERS || frame.hd.type == NGHTTP2_DATA;
+  if (is_request && (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) complete_.push_back(frame.hd.stream_id);
+}
+
+// A client can also make us reset a stream, by breaking the protocol on it. That counts the same.
+void HttpsSession::on_close(std::int32_t stream_id, std::uint32_t error) noexcept {
+  const auto node = streams_.extract(stream_id);
+  if (!node) return;
+  const Stream& stream = node.mapped();
+  held_bytes_ -= stream.reply.size();
+  if (error == NGHTTP2_NO_ERROR && stream.has_response && stream.unsent.empty()) {
+    resets_ -= std::min<std::size_t>(resets_, 1);
+  } else if (++resets_ > kMaxResets) {
+    fail(NGHTTP2_ENHANCE_YOUR_CALM);
+  }
+}
+
+HttpsSession::Stream* HttpsSession::unanswered(std::int32_t stream_id) noexcept {
+  const auto found = streams_.find(stream_id);
+  return has_failed_ || found == streams_.end() || found->second.has_response ? nullptr : &found->second;
+}
+
+void HttpsSession::serve(std::int32_t stream_id, Stream& stream) {
+  if (!stream.is_dns_path) return refuse(stream_id, stream, "404");
+  if (stream.method == Method::other) return refuse(stream_id, stream, "405");
+  if (stream.method == Method::post && !stream.is_dns_body) return refuse(stream_id, stream, "415");
+  if (stream.method == Method::get) stream.query = decode_base64url(std::move(stream.parameter));
+  if (stream.query.size() > kMaxQueryBytes) return refuse(stream_id, stream, "414");
+  if (!connection_.ask(stream.query, stream_id)) refuse(stream_id, stream, "400");
+}
+
+void HttpsSession::add_reply(std::int32_t stream_id, Bytes reply) {
+  Stream* const stream = unanswered(stream_id);
+  if (stream == nullptr) return;
+  stream->has_response = true;
+  stream->reply.assign(reply.begin(), reply.end());
+  stream->unsent = stream->reply;
+  held_bytes_ += reply.size();
+  const std::string length = std::to_string(reply.size());
+  const std::string freshness = fmt::format("max-age={}", least_ttl(reply));
+  // A compressed TTL would tell an observer, by its size, that an answer is like an earlier one.
+  const std::array headers{http2_header(":status", "200"), http2_header("content-type", kDnsMediaType),
+                           http2_header("content-length", length),
+                           http2_header("cache-control", freshness, NGHTTP2_NV_FLAG_NO_INDEX)};
+  const nghttp2_data_provider body = http2_body(stream->unsent);
+  nghttp2_submit_response(session_.get(), stream_id, headers.data(), headers.size(), &body);
+}
+
+void HttpsSession::refuse(std::int32_t stream_id, Stream& stream, std::string_view status) noexcept {
+  connection_.count_bad_request();
+  stream.has_response = true;
+  const std::array headers{http2_header(":status", status), http2_header("allow", "GET, POST")};
+  nghttp2_submit_response(session_.get(), stream_id, headers.data(), status == "405" ? 2 : 1, nullptr);
+}
+
+void HttpsSession::fail(std::uint32_t error) noexcept {
+  if (std::exchange(has_failed_, true)) return;
+  connection_.count_bad_request();
+  nghttp2_session_terminate_session(session_.get(), error);
+}
+
+}  // namespace larder::resolver

@@ -57,11 +57,12 @@ template <typename SetCallbacks>
   return {{.ptr = &body}, read};
 }
 
-// Appends all that the session can send now. No callback of the session may call this.
-inline void take_http2_output(const Http2Session& session, std::vector<std::uint8_t>& out) {
+// Returns the next frame that the session can send now, or no bytes. It is valid until the next call, which no callback
+// of the session may make.
+[[nodiscard]] inline Bytes next_http2_frame(const Http2Session& session) noexcept {
   const std::uint8_t* bytes = nullptr;
-  for (ssize_t size = 0; (size = nghttp2_session_mem_send(session.get(), &bytes)) > 0;)
-    out.insert(out.end(), bytes, bytes + size);
+  const ssize_t size = nghttp2_session_mem_send(session.get(), &bytes);
+  return size > 0 ? Bytes(bytes, size) : Bytes();
 }
 
 // Returns whether a Content-Type is that of a DNS message, in any letter case and with any parameters.

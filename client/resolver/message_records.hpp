@@ -91,8 +91,8 @@ inline constexpr std::size_t kReplyBlockBytes = 468;
 
 [[nodiscard]] inline std::size_t pad(MutableBytes buffer, std::size_t size, std::size_t block_bytes) noexcept {
   constexpr std::uint16_t kPaddingOption = 12;
-  const std::size_t unpadded = size + kOptionHeaderBytes;
-  return add_option(buffer, size, kPaddingOption, round_up(unpadded, block_bytes) - unpadded);
+  const std::size_t past_block = (size + kOptionHeaderBytes) % block_bytes;
+  return add_option(buffer, size, kPaddingOption, past_block == 0 ? 0 : block_bytes - past_block);
 }
 
 // Sets TC, leaves only the question and the OPT record, and returns the new size. Requires a well-formed message.

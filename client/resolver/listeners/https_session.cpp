@@ -88,6 +88,16 @@ std::size_t HttpsSession::receive(Bytes input) {
   return input.size();
 }
 
+// dnsperf loses all but the first response of a TLS record, so each body ends one.
+void HttpsSession::flush() {
+  constexpr std::size_t kTypeAt = 3;
+  for (Bytes frame; !(frame = next_http2_frame(session_)).empty();) {
+    std::vector<std::uint8_t>& output = connection_.output();
+    output.insert(output.end(), frame.begin(), frame.end());
+    if (frame.size() > kTypeAt && frame[kTypeAt] == NGHTTP2_DATA) connection_.end_record();
+  }
+}
+
 int HttpsSession::on_frame_begun(const nghttp2_frame_hd& frame) noexcept {
   continuations_ = frame.type == NGHTTP2_CONTINUATION ? continuations_ + 1 : 0;
   if (continuations_ > kMaxContinuations) fail(NGHTTP2_ENHANCE_YOUR_CALM);

@@ -24,7 +24,7 @@ class HttpsSession final : public Session {
 
   std::size_t receive(Bytes input) override;
   void add_reply(std::int32_t stream_id, Bytes reply) override;
-  void flush() override { take_http2_output(session_, connection_.output()); }
+  void flush() override;
   void announce_end() override { nghttp2_submit_shutdown_notice(session_.get()); }
   void end() override { nghttp2_session_terminate_session(session_.get(), NGHTTP2_NO_ERROR); }
 

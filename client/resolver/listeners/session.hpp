@@ -16,6 +16,8 @@ class Session {
     [[nodiscard]] virtual bool congested() const noexcept = 0;
     // The session appends what it sends to this.
     [[nodiscard]] virtual std::vector<std::uint8_t>& output() noexcept = 0;
+    // With TLS, later output goes into another record.
+    virtual void end_record() = 0;
     virtual void count_bad_request() noexcept = 0;
 
    protected:

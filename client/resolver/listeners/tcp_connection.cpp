@@ -153,13 +153,15 @@ void TcpConnection::add_reply(std::int32_t stream, Bytes reply) {
   session_->add_reply(stream, reply);
 }
 
+void TcpConnection::end_record() {
+  if (is_broken_ || unencrypted_.empty()) return;
+  is_broken_ = !tls_->encrypt(unencrypted_, unsent_);
+  drop_front(unencrypted_, unencrypted_.size());
+}
+
 void TcpConnection::write() {
-  if (is_broken_) return;
-  if (!unencrypted_.empty()) {
-    is_broken_ = !tls_->encrypt(unencrypted_, unsent_);
-    drop_front(unencrypted_, unencrypted_.size());
-  }
-  if (unsent_.empty()) return;
+  end_record();
+  if (is_broken_ || unsent_.empty()) return;
   const ssize_t size = ::send(socket_.get(), unsent_.data(), unsent_.size(), MSG_NOSIGNAL);
   if (size > 0) drop_front(unsent_, size);
   if (size < 0 && errno != EAGAIN) is_broken_ = true;

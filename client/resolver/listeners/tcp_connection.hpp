@@ -66,6 +66,7 @@ class TcpConnection final : Session::Connection {
  private:
   bool ask(Bytes message, std::int32_t stream) override;
   [[nodiscard]] std::vector<std::uint8_t>& output() noexcept override { return tls_ ? unencrypted_ : unsent_; }
+  void end_record() override;
   void count_bad_request() noexcept override { context_.status.count(Rejection::http); }
 
   void set_client(const Address& address);

@@ -31,7 +31,8 @@ class HttpsClient {
   // Requires a message with a whole header.
   void ask(Bytes query);
   [[nodiscard]] std::vector<Outcome> receive(Bytes input);
-  void take_output(std::vector<std::uint8_t>& out) { take_http2_output(session_, out); }
+  // Returns the next bytes to send, if there are any. They are valid until the next call.
+  [[nodiscard]] Bytes next_output() noexcept { return next_http2_frame(session_); }
 
   // This is false once the server has announced the connection's end.
   [[nodiscard]] bool takes_queries() const noexcept { return takes_queries_; }

@@ -84,15 +84,12 @@ class HttpsConnection final : public StreamPool::Connection {
   }
 
   void send() {
-    output_.clear();
-    client_.take_output(output_);
-    if (!output_.empty()) stream_.write(output_);
+    for (Bytes frame; !(frame = client_.next_output()).empty();) stream_.write(frame);
     if (!client_.takes_queries()) stop_taking_queries();
   }
 
   const Endpoint& endpoint_;
   HttpsClient client_{endpoint_};
-  std::vector<std::uint8_t> output_;
   net::Stream stream_;
 };
 

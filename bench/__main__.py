@@ -28,7 +28,7 @@ def parse_flags() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench", formatter_class=argparse.RawDescriptionHelpFormatter, epilog=f"sections:\n{sections}",
         description="Measures larder beside its peers, and rewrites docs/performance.json, the tables and charts of\n"
-                    "docs/performance.md and the README's table. It takes about 25 minutes and 16 GiB.")
+                    "docs/performance.md and the README's table. It takes about 30 minutes and 16 GiB.")
     parser.add_argument("--only", metavar="SECTION", action="extend", nargs="+",
                         choices=[section.name for section in SECTIONS], help="run these, and keep the others' figures")
     parser.add_argument("--short", action="store_true",

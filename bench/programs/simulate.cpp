@@ -97,6 +97,17 @@ void add_simulation_commands(CLI::App& app) {
     Figures().add("entries", all.entries).add("wire_bytes", all.wire_bytes).add("blob_bytes", all.entry_bytes).print();
   });
 
+  CLI::App& questions = *app.add_subcommand("questions", "Print the first entries' questions, as dnsperf reads them");
+  questions.add_option("count", flags.entry)->required();
+  questions.callback([&] {
+    for (EntryNumber entry = 0; entry < flags.entry; ++entry) {
+      std::array<std::uint8_t, kQueryRoom> query;
+      write_query(flags.shape, entry, query.data());
+      const Bytes name = dns::leading_name(Bytes(query).subspan(dns::kHeaderBytes));
+      fmt::print("{} TYPE{}\n", dns::name_text(name), dns::read16(name.data() + name.size()));
+    }
+  });
+
   CLI::App& name = *app.add_subcommand("name", "Print an entry's name");
   name.add_option("entry", flags.entry)->required();
   name.callback([&] {

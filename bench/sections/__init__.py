@@ -1,7 +1,7 @@
 """Each module here is one section of the benchmark."""
 
-from bench.sections import (blocking, cli, density, eviction, fleet, growth, hit_ratio, layouts, lookups, merging,
-                            plugins, purge, realistic, resolvers, shapes, stale, steady, stores, waits)
+from bench.sections import (blocking, cli, density, encrypted, eviction, fleet, growth, hit_ratio, layouts, lookups,
+                            merging, plugins, purge, realistic, resolvers, shapes, stale, steady, stores, waits)
 
 SECTIONS = [
     density.SECTION,
@@ -18,6 +18,7 @@ SECTIONS = [
     waits.SECTION,
     stale.SECTION,
     blocking.SECTION,
+    encrypted.SECTION,
     merging.SECTION,
     plugins.SECTION,
     cli.SECTION,

@@ -26,7 +26,7 @@ def check(lab, path, *flags):
 @pytest.mark.parametrize("flags, said", [
     ([], "no upstream; give --upstream"),
     (["--upstream", "dns.example"], "--upstream: 'dns.example' is not an IP address"),
-    (["--upstream", "https://192.0.2.1"], "unknown protocol"),
+    (["--upstream", "quic://192.0.2.1"], "unknown protocol"),
     (["--upstream", "192.0.2.1#name"], "start it with tls://"),
     (["--listen", "127.0.0.1:99999"], "--listen: .* bad port"),
     (["--workers", "0"], "--workers: .* from 1 to 256"),

@@ -15,6 +15,7 @@ struct EchoConnection final : Session::Connection {
     insist(message.size() <= HttpsSession::kMaxQueryBytes, "a query keeps to its limit");
     if (message.size() < dns::kHeaderBytes) return false;
     message[1] % 2 == 0 ? session.add_reply(stream, message) : deferred.push_back(stream);
+    if (message[0] % 2 != 0) session.flush();  // A connection does this when many replies have piled up.
     return true;
   }
   [[nodiscard]] bool congested() const noexcept override { return false; }
@@ -54,7 +55,8 @@ void check_client(fuzz::Script& script, std::size_t piece_bytes) {
   while (!script.done() && !client.failure()) {
     while (!client.next_output().empty()) {
     }
-    for (const auto& [kind, id, message] : client.receive(script.bytes(piece_bytes))) {
+    client.receive(script.bytes(piece_bytes));
+    for (const auto& [kind, id, message] : client.take_outcomes()) {
       insist(id < is_open.size() && std::exchange(is_open[id], false), "a query has one outcome");
       if (kind == HttpsClient::Outcome::Kind::unprocessed) continue;
       insist(message.size() >= dns::kHeaderBytes && message.size() <= dns::kMaxMessageBytes, "a response is a message");

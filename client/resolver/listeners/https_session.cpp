@@ -56,8 +56,7 @@ void HttpsSession::set_callbacks(nghttp2_session_callbacks* callbacks) noexcept 
   nghttp2_session_callbacks_set_on_header_callback(
       callbacks, [](nghttp2_session*, const nghttp2_frame* frame, const std::uint8_t* name, std::size_t name_bytes,
                     const std::uint8_t* value, std::size_t value_bytes, std::uint8_t, void* self) {
-        session_of(self).on_header(*frame, as_text({name, name_bytes}), as_text({value, value_bytes}));
-        return 0;
+        return session_of(self).on_header(*frame, as_text({name, name_bytes}), as_text({value, value_bytes}));
       });
   nghttp2_session_callbacks_set_on_data_chunk_recv_callback(
       callbacks,
@@ -68,6 +67,11 @@ void HttpsSession::set_callbacks(nghttp2_session_callbacks* callbacks) noexcept 
   nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks,
                                                        [](nghttp2_session*, const nghttp2_frame* frame, void* self) {
                                                          session_of(self).on_frame(*frame);
+                                                         return 0;
+                                                       });
+  nghttp2_session_callbacks_set_on_frame_send_callback(callbacks,
+                                                       [](nghttp2_session*, const nghttp2_frame* frame, void* self) {
+                                                         session_of(self).on_frame_sent(*frame);
                                                          return 0;
                                                        });
   nghttp2_session_callbacks_set_on_stream_close_callback(
@@ -82,7 +86,10 @@ std::size_t HttpsSession::receive(Bytes input) {
   if (nghttp2_session_mem_recv(session_.get(), input.data(), input.size()) < 0) fail(NGHTTP2_PROTOCOL_ERROR);
   // A request that was reset within the same input is gone by now, so it costs no lookup.
   for (const std::int32_t id : complete_) {
-    if (Stream* const stream = unanswered(id)) serve(id, *stream);
+    Stream* const stream = unanswered(id);
+    if (stream == nullptr) continue;
+    buffered_bytes_ -= std::exchange(stream->buffered_bytes, 0);
+    serve(id, std::exchange(stream->request, {}));
   }
   complete_.clear();
   return input.size();
@@ -105,29 +112,47 @@ int HttpsSession::on_frame_begun(const nghttp2_frame_hd& frame) noexcept {
 }
 
 void HttpsSession::on_headers_begun(const nghttp2_frame& frame) noexcept {
+  header_bytes_ = 0;
   if (frame.headers.cat == NGHTTP2_HCAT_REQUEST) streams_.try_emplace(frame.hd.stream_id);
 }
 
-void HttpsSession::on_header(const nghttp2_frame& frame, std::string_view name, std::string_view value) noexcept {
+int HttpsSession::on_header(const nghttp2_frame& frame, std::string_view name, std::string_view value) noexcept {
+  header_bytes_ += name.size() + value.size() + kBytesForEachHeader;
+  if (header_bytes_ > kMaxHeaderBlockBytes) fail(NGHTTP2_ENHANCE_YOUR_CALM);
+  if (has_failed_) return NGHTTP2_ERR_CALLBACK_FAILURE;
+  if (header_bytes_ > kMaxHeaderBytes) refuse(frame.hd.stream_id, "431");
   Stream* const stream = unanswered(frame.hd.stream_id);
-  if (stream == nullptr) return;
-  stream->header_bytes += name.size() + value.size() + kBytesForEachHeader;
-  if (stream->header_bytes > kMaxHeaderBytes) return refuse(frame.hd.stream_id, *stream, "431");
+  if (stream == nullptr) return 0;
   if (name == ":method") {
-    stream->method = value == "GET" ? Method::get : value == "POST" ? Method::post : Method::other;
+    stream->request.method = value == "GET" ? Method::get : value == "POST" ? Method::post : Method::other;
   } else if (name == ":path") {
-    stream->is_dns_path = value.substr(0, value.find('?')) == net::kDnsQueryPath;
-    stream->parameter = dns_parameter(value);
+    stream->request.is_dns_path = value.substr(0, value.find('?')) == net::kDnsQueryPath;
+    stream->request.parameter = dns_parameter(value);
+    note_buffered(*stream, stream->request.parameter.size());
   } else if (name == "content-type") {
-    stream->is_dns_body = is_dns_media_type(value);
+    stream->request.is_dns_body = is_dns_media_type(value);
   }
+  return 0;
 }
 
 void HttpsSession::on_data(std::int32_t stream_id, Bytes data) noexcept {
   Stream* const stream = unanswered(stream_id);
   if (stream == nullptr) return;
-  if (stream->query.size() + data.size() > kMaxQueryBytes) return refuse(stream_id, *stream, "413");
-  stream->query.insert(stream->query.end(), data.begin(), data.end());
+  std::vector<std::uint8_t>& body = stream->request.body;
+  if (body.size() + data.size() > kMaxQueryBytes) return refuse(stream_id, "413");
+  body.insert(body.end(), data.begin(), data.end());
+  note_buffered(*stream, data.size());
+}
+
+void HttpsSession::note_buffered(Stream& stream, std::size_t bytes) noexcept {
+  stream.buffered_bytes += bytes;
+  buffered_bytes_ += bytes;
+  if (buffered_bytes_ > kMaxBufferedBytes) fail(NGHTTP2_ENHANCE_YOUR_CALM);
+}
+
+// nghttp2 ends a connection by itself for most faults of the protocol, so they are counted here.
+void HttpsSession::on_frame_sent(const nghttp2_frame& frame) noexcept {
+  if (frame.hd.type == NGHTTP2_GOAWAY && frame.goaway.error_code != NGHTTP2_NO_ERROR) connection_.count_bad_request();
 }
 
 void HttpsSession::on_frame(const nghttp2_frame& frame) noexcept {
@@ -141,6 +166,7 @@ void HttpsSession::on_close(std::int32_t stream_id, std::uint32_t error) noexcep
   if (!node) return;
   const Stream& stream = node.mapped();
   held_bytes_ -= stream.reply.size();
+  buffered_bytes_ -= stream.buffered_bytes;
   if (error == NGHTTP2_NO_ERROR && stream.has_response && stream.unsent.empty()) {
     resets_ -= std::min<std::size_t>(resets_, 1);
   } else if (++resets_ > kMaxResets) {
@@ -153,13 +179,14 @@ HttpsSession::Stream* HttpsSession::unanswered(std::int32_t stream_id) noexcept 
   return has_failed_ || found == streams_.end() || found->second.has_response ? nullptr : &found->second;
 }
 
-void HttpsSession::serve(std::int32_t stream_id, Stream& stream) {
-  if (!stream.is_dns_path) return refuse(stream_id, stream, "404");
-  if (stream.method == Method::other) return refuse(stream_id, stream, "405");
-  if (stream.method == Method::post && !stream.is_dns_body) return refuse(stream_id, stream, "415");
-  if (stream.method == Method::get) stream.query = decode_base64url(std::move(stream.parameter));
-  if (stream.query.size() > kMaxQueryBytes) return refuse(stream_id, stream, "414");
-  if (!connection_.ask(stream.query, stream_id)) refuse(stream_id, stream, "400");
+// It takes the request by value, since a reply that is sent at once destroys the stream.
+void HttpsSession::serve(std::int32_t stream_id, Request request) {
+  if (!request.is_dns_path) return refuse(stream_id, "404");
+  if (request.method == Method::other) return refuse(stream_id, "405");
+  if (request.method == Method::post && !request.is_dns_body) return refuse(stream_id, "415");
+  if (request.method == Method::get) request.body = decode_base64url(std::move(request.parameter));
+  if (request.body.size() > kMaxQueryBytes) return refuse(stream_id, "414");
+  if (!connection_.ask(request.body, stream_id)) refuse(stream_id, "400");
 }
 
 void HttpsSession::add_reply(std::int32_t stream_id, Bytes reply) {
@@ -179,17 +206,17 @@ void HttpsSession::add_reply(std::int32_t stream_id, Bytes reply) {
   nghttp2_submit_response(session_.get(), stream_id, headers.data(), headers.size(), &body);
 }
 
-void HttpsSession::refuse(std::int32_t stream_id, Stream& stream, std::string_view status) noexcept {
+void HttpsSession::refuse(std::int32_t stream_id, std::string_view status) noexcept {
+  Stream* const stream = unanswered(stream_id);
+  if (stream == nullptr) return;
   connection_.count_bad_request();
-  stream.has_response = true;
+  stream->has_response = true;
   const std::array headers{http2_header(":status", status), http2_header("allow", "GET, POST")};
   nghttp2_submit_response(session_.get(), stream_id, headers.data(), status == "405" ? 2 : 1, nullptr);
 }
 
 void HttpsSession::fail(std::uint32_t error) noexcept {
-  if (std::exchange(has_failed_, true)) return;
-  connection_.count_bad_request();
-  nghttp2_session_terminate_session(session_.get(), error);
+  if (!std::exchange(has_failed_, true)) nghttp2_session_terminate_session(session_.get(), error);
 }
 
 }  // namespace larder::resolver

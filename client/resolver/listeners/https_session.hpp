@@ -13,6 +13,10 @@ class HttpsSession final : public Session {
   static constexpr std::uint32_t kMaxStreams = 128;
   static constexpr std::uint32_t kMaxHeaderBytes = 8 * kKiB;
   static constexpr std::size_t kMaxQueryBytes = 4 * kKiB;
+  // Compression lets a few bytes stand for large headers, so a request far over the limit ends its connection.
+  static constexpr std::size_t kMaxHeaderBlockBytes = 4 * kMaxHeaderBytes;
+  // A connection ends when its unfinished requests hold this much.
+  static constexpr std::size_t kMaxBufferedBytes = 128 * kKiB;
   // A connection ends when this many more of its streams were reset than answered.
   static constexpr std::size_t kMaxResets = 2 * kMaxStreams;
   static constexpr unsigned kMaxContinuations = 8;
@@ -36,14 +40,17 @@ class HttpsSession final : public Session {
  private:
   enum class Method : std::uint8_t { other, get, post };
 
-  struct Stream {
+  struct Request {
     Method method = Method::other;
     bool is_dns_path = false;
     bool is_dns_body = false;
-    bool has_response = false;
-    std::size_t header_bytes = 0;
     std::string parameter;  // This is the URL's `dns`.
-    std::vector<std::uint8_t> query;
+    std::vector<std::uint8_t> body;
+  };
+  struct Stream {
+    Request request;
+    std::size_t buffered_bytes = 0;
+    bool has_response = false;
     std::vector<std::uint8_t> reply;
     Bytes unsent;
   };
@@ -51,20 +58,24 @@ class HttpsSession final : public Session {
   static void set_callbacks(nghttp2_session_callbacks* callbacks) noexcept;
   int on_frame_begun(const nghttp2_frame_hd& frame) noexcept;
   void on_headers_begun(const nghttp2_frame& frame) noexcept;
-  void on_header(const nghttp2_frame& frame, std::string_view name, std::string_view value) noexcept;
+  int on_header(const nghttp2_frame& frame, std::string_view name, std::string_view value) noexcept;
   void on_data(std::int32_t stream_id, Bytes data) noexcept;
   void on_frame(const nghttp2_frame& frame) noexcept;
+  void on_frame_sent(const nghttp2_frame& frame) noexcept;
   void on_close(std::int32_t stream_id, std::uint32_t error) noexcept;
 
   [[nodiscard]] Stream* unanswered(std::int32_t stream_id) noexcept;
-  void serve(std::int32_t stream_id, Stream& stream);
-  void refuse(std::int32_t stream_id, Stream& stream, std::string_view status) noexcept;
+  void note_buffered(Stream& stream, std::size_t bytes) noexcept;
+  void serve(std::int32_t stream_id, Request request);
+  void refuse(std::int32_t stream_id, std::string_view status) noexcept;
   void fail(std::uint32_t error) noexcept;
 
   Connection& connection_;
   std::unordered_map<std::int32_t, Stream> streams_;
   std::vector<std::int32_t> complete_;  // These requests have arrived whole, and are served after the input is parsed.
   std::size_t held_bytes_ = 0;
+  std::size_t buffered_bytes_ = 0;
+  std::size_t header_bytes_ = 0;  // This counts the block of headers that is being read.
   std::size_t resets_ = 0;
   unsigned continuations_ = 0;
   bool has_failed_ = false;

@@ -4,6 +4,7 @@
 
 #include <charconv>
 
+#include "arena/support/base/error.hpp"
 #include "arena/support/daemon/service.hpp"
 
 namespace larder::resolver {
@@ -34,6 +35,15 @@ bool is_bound_to(const Fd& socket, const Address& address, int type) noexcept {
          std::memcmp(bound.data(), address.data(), size) == 0;
 }
 
+// IPv4 clients would come with IPv6 addresses, which no rule for their networks matches.
+void check_only_ipv6(const Fd& socket, const Address& address) {
+  int is_only = 0;
+  socklen_t size = sizeof is_only;
+  ::getsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &is_only, &size);
+  if (is_only != 0) return;
+  throw Error("the inherited socket for " + address.text() + " takes IPv4 too; set BindIPv6Only=ipv6-only in its unit");
+}
+
 }  // namespace
 
 InheritedSockets InheritedSockets::from_service_manager() {
@@ -53,7 +63,9 @@ std::vector<Fd> InheritedSockets::take_bound(const Address& address, int type) {
   const Address current = address.on_current_interface();
   std::vector<Fd> taken;
   for (auto& [name, socket] : sockets_) {
-    if (socket && is_bound_to(socket, current, type)) taken.push_back(std::move(socket));
+    if (!socket || !is_bound_to(socket, current, type)) continue;
+    if (address.is_v6()) check_only_ipv6(socket, address);
+    taken.push_back(std::move(socket));
   }
   return taken;
 }

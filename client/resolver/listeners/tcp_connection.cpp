@@ -46,6 +46,8 @@ TcpConnection::~TcpConnection() {
   write();
   if (!is_broken_) tls_->close(unsent_);
   write();
+  // Closing with input unread would reset the connection, and so destroy replies that are still on their way.
+  ::recv(socket_.get(), nullptr, kMaxBacklogBytes, MSG_TRUNC);
 }
 
 void TcpConnection::set_client(const Address& address) {
@@ -143,7 +145,10 @@ void TcpConnection::add_reply(std::int32_t stream, Bytes reply) {
   idle_ticks_ = 0;
   is_active_ = true;
   place_->touch(waiting_ != 0);
-  if (backlog_bytes() > kMaxBacklogBytes) write();
+  if (backlog_bytes() > kMaxBacklogBytes) {
+    session_->flush();
+    write();
+  }
   if (backlog_bytes() > kMaxBacklogBytes) is_broken_ = true;
   if (is_broken_) return;
   if (tls_) {

@@ -43,7 +43,7 @@ class TcpConnection final : Session::Connection {
   void add_reply(std::int32_t stream, Bytes reply);
   void write();
   void announce_end();
-  void stop_reading() noexcept { input_ended_ = true; }
+  void end_input() noexcept { input_ended_ = true; }
 
   // Call it once a second. Returns false if the connection has been idle for too long.
   [[nodiscard]] bool tick() noexcept;

@@ -8,6 +8,7 @@ namespace {
 
 // This holds a PROXY header and all but the last byte of a frame.
 constexpr std::size_t kMaxUnreadBytes = 68 * kKiB;
+constexpr int kQueueBytes = 4 * kMiB;
 
 }  // namespace
 
@@ -19,6 +20,9 @@ TcpHandover::TcpHandover(Fd sending, Fd receiving) : sending_(std::move(sending)
   }
   sending_.reset(ends[0]);
   receiving_.reset(ends[1]);
+  // During a restart nobody reads the queue, and each connection in it takes up most of a kilobyte.
+  if (::setsockopt(ends[0], SOL_SOCKET, SO_SNDBUFFORCE, &kQueueBytes, sizeof kQueueBytes) != 0)
+    ::setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &kQueueBytes, sizeof kQueueBytes);
 }
 
 bool TcpHandover::send(int connection, Bytes unread) const noexcept {

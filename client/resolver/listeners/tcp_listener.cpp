@@ -8,8 +8,8 @@ namespace {
 constexpr Milliseconds kHandoverRetry(10);
 // This is longer than most round trips, so a client that is quiet for this long has no query on its way.
 constexpr Milliseconds kDrainStep(400);
-// This leaves a retiring worker the time to finish the misses of the last queries.
-constexpr unsigned kMaxDrainSteps = 8;
+// After this many steps, a connection that never falls quiet is closed as soon as it has all its replies.
+constexpr unsigned kPatientDrainSteps = 5;
 
 }  // namespace
 
@@ -126,7 +126,8 @@ void TcpListener::advance(Watched& watched) {
 
   const bool is_leaving = retiring_ && !connection.is_encrypted();
   if (connection.is_settled()) {
-    if (connection.input_ended()) return close(watched.id);
+    const bool is_overdue = connection.is_encrypted() && drain_steps_ > kPatientDrainSteps;
+    if (connection.input_ended() || is_overdue) return close(watched.id);
     if (is_leaving && handover_.send(connection.socket(), connection.unused_input())) return close(watched.id);
     if (is_leaving) handover_timer_.start(kHandoverRetry);
   }
@@ -154,14 +155,14 @@ void TcpListener::retire() {
 }
 
 void TcpListener::drain() {
-  const bool is_last_step = drain_steps_++ >= kMaxDrainSteps;
+  ++drain_steps_;
   for (const auto& [id, watched] : connections_) {
     TcpConnection& connection = watched->connection;
     const bool is_quiet = !connection.was_active() && connection.is_settled();
-    if (connection.is_encrypted() && (is_quiet || is_last_step)) connection.stop_reading();
+    if (connection.is_encrypted() && is_quiet) connection.end_input();
     schedule(*watched);
   }
-  if (!is_last_step) drain_timer_.start(kDrainStep);
+  drain_timer_.start(kDrainStep);
 }
 
 }  // namespace larder::resolver

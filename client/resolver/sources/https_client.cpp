@@ -81,12 +81,11 @@ void HttpsClient::ask(Bytes query) {
   if (made < 0 || made > INT32_MAX / 2) takes_queries_ = false;
 }
 
-std::vector<HttpsClient::Outcome> HttpsClient::receive(Bytes input) {
-  if (failure_) return {};
+void HttpsClient::receive(Bytes input) {
+  if (failure_) return;
   const ssize_t result = nghttp2_session_mem_recv(session_.get(), input.data(), input.size());
   if (result < 0) failure_ = fmt::format("HTTP/2 failed: {}", nghttp2_strerror(static_cast<int>(result)));
   if (nghttp2_session_check_request_allowed(session_.get()) == 0) takes_queries_ = false;
-  return std::exchange(outcomes_, {});
 }
 
 void HttpsClient::on_header(std::int32_t stream_id, std::string_view name, std::string_view value) noexcept {

@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <unordered_map>
+#include <utility>
 
 #include "client/common/net/endpoint.hpp"
 #include "client/resolver/http2.hpp"
@@ -30,9 +31,11 @@ class HttpsClient {
 
   // Requires a message with a whole header.
   void ask(Bytes query);
-  [[nodiscard]] std::vector<Outcome> receive(Bytes input);
+  void receive(Bytes input);
   // Returns the next bytes to send, if there are any. They are valid until the next call.
   [[nodiscard]] Bytes next_output() noexcept { return next_http2_frame(session_); }
+  // Sending can end a query too, so call this after both.
+  [[nodiscard]] std::vector<Outcome> take_outcomes() noexcept { return std::exchange(outcomes_, {}); }
 
   // This is false once the server has announced the connection's end.
   [[nodiscard]] bool takes_queries() const noexcept { return takes_queries_; }

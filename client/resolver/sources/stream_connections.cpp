@@ -74,9 +74,9 @@ class HttpsConnection final : public StreamPool::Connection {
   }
 
   std::size_t receive(Bytes bytes) {
-    const std::vector<HttpsClient::Outcome> outcomes = client_.receive(bytes);
+    client_.receive(bytes);
     send();
-    for (const auto& [kind, id, message] : outcomes) {
+    for (const auto& [kind, id, message] : client_.take_outcomes()) {
       kind == HttpsClient::Outcome::Kind::response ? on_message(message) : on_unprocessed(id);
     }
     if (client_.failure()) fail(*client_.failure(), Exchange::Loss::unreachable);

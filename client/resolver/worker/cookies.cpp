@@ -62,9 +62,7 @@ Cookies::Cookies(std::vector<CookieSecret> secrets)
     throw net::openssl_error("cookies need OpenSSL's SipHash", "check its configuration");
 }
 
-Cookie Cookies::make(Bytes client_part, const CookieSecret& secret, const Address& client, std::uint32_t time) const {
-  Cookie cookie{};
-  dns::write32(dns::write32(copy_bytes(cookie.data(), client_part), kVersionAndReserved), time);
+Cookie Cookies::sign(Cookie cookie, const CookieSecret& secret, const Address& client) const {
   if (EVP_MAC_init(siphash_.get(), secret.data(), secret.size(), nullptr) != 1 ||
       EVP_MAC_update(siphash_.get(), cookie.data(), kHashAt) != 1 ||
       EVP_MAC_update(siphash_.get(), client.ip().data(), client.ip().size()) != 1 ||
@@ -87,18 +85,21 @@ Cookies::Checked Cookies::check(Bytes query, const Address& client, std::uint32_
   if (server_bytes != 0 && (server_bytes < kMinServerPartBytes || server_bytes > kMaxServerPartBytes))
     return {malformed};
 
-  const Bytes client_part = sent->first(kClientPartBytes);
   Checked::State state = server_bytes == 0 ? client_only : invalid;
-  const std::uint32_t made_at = sent->size() == sizeof(Cookie) ? dns::read32(&(*sent)[kTimeAt]) : now - kMostAge - 1;
+  // The reserved bytes count as they are (RFC 9018 section 4.2).
+  const bool is_our_form = sent->size() == sizeof(Cookie) && (*sent)[kClientPartBytes] == kVersionAndReserved >> 24;
+  const std::uint32_t made_at = is_our_form ? dns::read32(&(*sent)[kTimeAt]) : now - kMostAge - 1;
   if (const auto age = static_cast<std::int32_t>(now - made_at); age >= kLeastAge && age <= kMostAge) {
     for (const CookieSecret& secret : secrets_) {
-      const Cookie expected = make(client_part, secret, client, made_at);
+      const Cookie expected = sign(load_unaligned<Cookie>(sent->data()), secret, client);
       if (CRYPTO_memcmp(expected.data(), sent->data(), expected.size()) != 0) continue;
       if (&secret == &secrets_.front() && age < kRenewalAge) return {valid, expected};
       state = valid;
     }
   }
-  return {state, make(client_part, secrets_.front(), client, now)};
+  Cookie fresh{};
+  dns::write32(dns::write32(copy_bytes(fresh.data(), sent->first(kClientPartBytes)), kVersionAndReserved), now);
+  return {state, sign(fresh, secrets_.front(), client)};
 }
 
 std::size_t add_cookie(MutableBytes buffer, std::size_t size, const Cookie& cookie, std::size_t limit) noexcept {

@@ -35,8 +35,8 @@ class Cookies {
   [[nodiscard]] Checked check(Bytes query, const Address& client, std::uint32_t now) const;
 
  private:
-  [[nodiscard]] Cookie make(Bytes client_part, const CookieSecret& secret, const Address& client,
-                            std::uint32_t time) const;
+  // Returns the cookie with its hash set.
+  [[nodiscard]] Cookie sign(Cookie cookie, const CookieSecret& secret, const Address& client) const;
 
   std::vector<CookieSecret> secrets_;
   std::unique_ptr<evp_mac_ctx_st, void (*)(evp_mac_ctx_st*)> siphash_;

@@ -37,6 +37,12 @@ TEST_CASE("a cookie is the one in RFC 9018 appendix A.1, and is good for an hour
   CHECK(cookies.check(query, client, kMadeAt + 1800).reply != first.reply);
   CHECK(cookies.check(query, Address::parse("198.51.100.101:1"), kMadeAt).state == CookieState::invalid);
 
+  // Appendix A.3 has a cookie whose reserved bytes are not zero.
+  constexpr Cookie kReserved{0xfc, 0x93, 0xfc, 0x62, 0x80, 0x7d, 0xdb, 0x86, 0x01, 0xab, 0xcd, 0xef,
+                             0x5c, 0xf7, 0x8f, 0x71, 0xa3, 0x14, 0x22, 0x7b, 0x66, 0x79, 0xeb, 0xf5};
+  CHECK(cookies.check(query_with_cookie(kReserved), Address::parse("203.0.113.203:1"), 0x5cf78f71).state ==
+        CookieState::valid);
+
   for (const std::size_t size : {0, 7, 9, 15, 41}) {
     const std::vector<std::uint8_t> odd(size);
     CHECK(cookies.check(query_with_cookie(odd), client, kMadeAt).state == CookieState::malformed);

@@ -173,18 +173,42 @@ def test_endless_headers_end_the_connection(server):
         assert connection.response() is None and connection.goaways
 
 
-def test_a_client_that_takes_no_replies_is_cut_off(lab):
+def test_headers_that_compression_makes_huge_end_the_connection(server):
+    with HttpsConnection(server) as connection:
+        connection.request("GET", get_path(QUERY), **{"x_" * count + "y": "a" * 3000 for count in range(11)})
+        assert connection.response() is None and connection.goaways == [h2.errors.ErrorCodes.ENHANCE_YOUR_CALM]
+
+
+def test_unfinished_requests_hold_only_so_much(server):
+    with HttpsConnection(server) as connection, contextlib.suppress(ConnectionError):
+        for number in range(20):
+            connection.http.send_headers(1 + 2 * number, [
+                (":method", "GET"), (":scheme", "https"), (":authority", NAME), (":path", "/?dns=" + "a" * 7000)])
+        connection.flush()
+        assert connection.response() is None and connection.goaways == [h2.errors.ErrorCodes.ENHANCE_YOUR_CALM]
+
+
+def test_a_client_may_take_megabytes_of_replies_at_once_and_one_that_takes_none_is_cut_off(lab):
     lab.larderd()
     text = [f'{WWW} 300 TXT "{n:0>240}"' for n in range(100)]
     resolver = start_everywhere(lab, "tcp://" + lab.upstream(lambda request: request.respond(*text)).address,
                                 settings="tcp_idle = 3600")
     assert len(rdata(resolver.ask(WWW, "TXT", tcp=True))) == 100
-    with HttpsConnection(resolver) as connection:
-        connection.http.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: 0})
-        for _ in range(100):
-            connection.request("GET", get_path(make_query(WWW, "TXT").to_wire()), flush=False)
-        connection.flush()
-        assert ends(connection)
+    for window in 1 << 20, 0:
+        with HttpsConnection(resolver) as connection:
+            connection.http.update_settings({h2.settings.SettingCodes.INITIAL_WINDOW_SIZE: window})
+            connection.http.increment_flow_control_window(1 << 24)
+            for _ in range(60):
+                connection.request("GET", get_path(make_query(WWW, "TXT").to_wire()), flush=False)
+            connection.flush()
+            assert all(connection.receive() for _ in range(60)) if window else ends(connection)
+
+
+def test_a_connection_that_is_never_quiet_is_closed_cleanly_after_a_reload(lab):
+    resolver = start_everywhere(lab, lab.upstream())
+    with TlsConnection(resolver) as connection:
+        resolver.signal(signal.SIGHUP)
+        wait_until(lambda: connection.send(QUERY) or connection.receive() is None, "its end", interval=0.02)
 
 
 def test_a_handshake_that_stalls_or_is_no_handshake_ends(lab):

@@ -16,7 +16,7 @@ import pytest
 from bench.lab.process import LARDER_READY
 from harness import free_port, make_query, rdata, require, unavailable, wait_until
 from harness.programs import Resolver
-from resolver.support import WWW, Client, address, silence, start
+from resolver.support import WWW, Client, address, own_network, silence, start
 from resolver.transports import Connection, HttpsConnection, TlsConnection, start_everywhere
 
 NOBODY = 65534
@@ -242,6 +242,16 @@ def test_systemd_lets_go_of_an_address_that_is_no_longer_served(lab):
     store.start(port, "--listen", f"127.0.0.2:{port}", *upstream).terminate()
     assert store.start(port, "--listen", f"127.0.0.1:{port}", *upstream).ask(WWW).answer
     assert "127.0.0.2" not in lab.run(require("ss"), "-Hlntu", f"sport = {port}").stdout
+
+
+def test_a_socket_for_both_families_is_refused(lab):
+    port = free_port()
+    with own_network():
+        resolver = lab.start(require("systemd-socket-activate"), "--listen", f"[::]:{port}",
+                             lab.binary("larder-resolver"), "--listen", f"[::]:{port}", "--upstream", "127.0.0.1:1",
+                             ready="Listening on")
+        socket.create_connection(("127.0.0.1", port)).close()
+    assert resolver.wait() == 1 and "BindIPv6Only" in resolver.log
 
 
 def test_a_socket_from_socket_activation_is_used(lab):

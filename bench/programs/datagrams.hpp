@@ -1,6 +1,6 @@
 #pragma once
 
-#include <netinet/in.h>
+#include <arpa/inet.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -11,12 +11,13 @@
 
 namespace larder::bench {
 
-// Returns a UDP socket for a port on 127.0.0.1. `attach` is ::bind for a server, or ::connect for a client.
-[[nodiscard]] inline Fd loopback_socket(std::uint16_t port, int (*attach)(int, const sockaddr*, socklen_t)) {
+// Returns a UDP socket for a port. `attach` is ::bind for a server, or ::connect for a client.
+[[nodiscard]] inline Fd udp_socket(std::uint16_t port, int (*attach)(int, const sockaddr*, socklen_t),
+                                   const std::string& ipv4 = "127.0.0.1") {
   Fd socket(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
   const int buffer_bytes = 4 * kMiB;
   ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &buffer_bytes, sizeof buffer_bytes);
-  const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+  const sockaddr_in address{AF_INET, htons(port), {::inet_addr(ipv4.c_str())}};
   if (attach(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
     throw os_error("cannot use UDP port " + std::to_string(port));
   }

@@ -15,7 +15,7 @@ constexpr double kSilenceSeconds = 6;
 class LoadGenerator {
  public:
   explicit LoadGenerator(const LoadOptions& options)
-      : options_(options), socket_(loopback_socket(options.port, ::connect)), slots_(options.outstanding) {
+      : options_(options), socket_(udp_socket(options.port, ::connect, options.host)), slots_(options.outstanding) {
     const timeval timeout{0, 100'000};
     ::setsockopt(socket_.get(), SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof timeout);
     for (std::size_t i = 0; i < slots_.size(); ++i) {

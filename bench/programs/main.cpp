@@ -7,6 +7,7 @@
 #include "bench/programs/network.hpp"
 #include "bench/programs/simulate.hpp"
 #include "bench/programs/waits.hpp"
+#include "bench/programs/xdp.hpp"
 
 namespace larder::bench {
 namespace {
@@ -55,8 +56,9 @@ void add_cache_commands(CLI::App& app, Flags& flags) {
 }
 
 void add_network_commands(CLI::App& app, LoadOptions& options) {
-  CLI::App& load = *app.add_subcommand("load", "Send queries to a port on 127.0.0.1, and check the replies");
+  CLI::App& load = *app.add_subcommand("load", "Send queries to a port, and check the replies");
   load.add_option("port", options.port)->required();
+  load.add_option("--host", options.host, "The server's IPv4 address [127.0.0.1]");
   add_shape(load, options.shape);
   add_order(load, options.trace.order);
   load.add_option("--first", options.trace.first, "The first entry of the range to ask about");
@@ -101,6 +103,7 @@ int run_bench(int argc, char** argv) {
   add_simulation_commands(app);
   add_network_commands(app, flags.load);
   add_waits_command(app, flags.waits);
+  add_xdp_commands(app);
   return program::parse_flags(app, argc, argv).value_or(0);
 }
 

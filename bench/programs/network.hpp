@@ -1,5 +1,7 @@
-// These are the commands that use UDP. All of them stay on 127.0.0.1.
+// These are the commands that use UDP.
 #pragma once
+
+#include <string>
 
 #include "bench/workload/trace.hpp"
 
@@ -8,6 +10,7 @@ namespace larder::bench {
 inline constexpr std::size_t kMaxOutstanding = 256;
 
 struct LoadOptions {
+  std::string host = "127.0.0.1";
   std::uint16_t port = 0;
   Shape shape = Shape::reference;
   Trace trace;

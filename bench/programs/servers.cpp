@@ -9,7 +9,7 @@ namespace larder::bench {
 
 void serve_upstream(std::uint16_t port, Shape shape) {
   static Responder responder(shape);
-  std::thread([socket = loopback_socket(port, ::bind)] {
+  std::thread([socket = udp_socket(port, ::bind)] {
     DatagramBatch datagrams(DatagramBatch::Peers::many);
     while (true) {
       const std::size_t count = datagrams.receive(socket);
@@ -23,7 +23,7 @@ void serve_upstream(std::uint16_t port, Shape shape) {
 }
 
 void serve_echo(std::uint16_t port) {
-  const Fd socket = loopback_socket(port, ::bind);
+  const Fd socket = udp_socket(port, ::bind);
   DatagramBatch datagrams(DatagramBatch::Peers::many);
   while (true) datagrams.send(socket, datagrams.receive(socket));
 }

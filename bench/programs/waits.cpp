@@ -43,7 +43,7 @@ class WaitCounter {
  public:
   explicit WaitCounter(const WaitOptions& options)
       : options_(options),
-        upstream_(without_blocking(loopback_socket(options.upstream_port, ::bind))),
+        upstream_(without_blocking(udp_socket(options.upstream_port, ::bind))),
         responder_(options.shape) {}
 
   void run() {
@@ -99,7 +99,7 @@ class WaitCounter {
   }
 
   void send_trace(std::uint16_t port, std::uint64_t rounds) {
-    const Fd client = without_blocking(loopback_socket(port, ::connect));
+    const Fd client = without_blocking(udp_socket(port, ::connect));
     const std::uint64_t round_queries = options_.rate * options_.round_seconds;
     const Trace trace = realistic_trace(options_.names, rounds * round_queries);
     for (std::uint64_t round = 0; round < rounds; ++round) {

@@ -1,7 +1,7 @@
 """Each module here is one section of the benchmark."""
 
 from bench.sections import (blocking, cli, density, encrypted, eviction, fleet, growth, hit_ratio, layouts, lookups,
-                            merging, plugins, purge, realistic, resolvers, shapes, stale, steady, stores, waits)
+                            merging, plugins, purge, realistic, resolvers, shapes, stale, steady, stores, waits, xdp)
 
 SECTIONS = [
     density.SECTION,
@@ -19,6 +19,7 @@ SECTIONS = [
     stale.SECTION,
     blocking.SECTION,
     encrypted.SECTION,
+    xdp.SECTION,
     merging.SECTION,
     plugins.SECTION,
     cli.SECTION,

@@ -266,16 +266,18 @@ Examples:
   larder verify)",
                  "the arena is damaged"},
                 run_verify);
-    CLI::App& app = add_command({"doctor", "Check this host's set-up, and print each remedy",
-                                 R"(It checks permissions, the size of /dev/shm, huge pages, cgroup limits and systemd's
+    CLI::App& app =
+        add_command({"doctor", "Check this host's set-up, and print each remedy",
+                     R"(It checks permissions, the size of /dev/shm, huge pages, cgroup limits and systemd's
 RemoveIPC, and changes nothing. Run it as the user who needs the cache.
 
 Examples:
   larder doctor
   larder doctor --size 4G)",
-                                 "it found a problem; warnings do not count"},
-                                [this](const Context& context) { return run_doctor(context, doctor_size_); });
+                     "it found a problem; warnings do not count"},
+                    [this](const Context& context) { return run_doctor(context, doctor_size_, doctor_xdp_); });
     add_text(app, "--size", doctor_size_, "SIZE", "Check for an arena of this size [the present one, else 256M]");
+    add_text(app, "--xdp", doctor_xdp_, "INTERFACE", "Also check what larder-resolver --xdp needs on this interface");
   }
 
   CLI::App app_{"Look into larder's DNS cache, fill it and look after it.", "larder"};
@@ -285,6 +287,7 @@ Examples:
   bool full_stats_ = false;
   std::string argument_;
   std::optional<std::string> doctor_size_;
+  std::optional<std::string> doctor_xdp_;
   TopOptions top_;
   GetOptions get_;
   DumpOptions dump_;

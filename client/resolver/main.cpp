@@ -17,6 +17,7 @@ constexpr auto kFlags = std::to_array<Flag>({
     {"--tls-cert-file", "FILE", false, "The certificate for those two, with its intermediates"},
     {"--tls-key-file", "FILE", false, "Its key [the same file]"},
     {"--upstream", "ADDR[:PORT]", true, "Where misses go, or tls://ADDR#NAME or https://ADDR/PATH#NAME; repeat"},
+    {"--xdp", "INTERFACE", false, "Answer UDP queries on this interface through AF_XDP, past the kernel's sockets"},
     {"--workers", "N", false, "How many worker processes [one for each CPU, up to 8]"},
     {"--ecs", nullptr, false, "Send client subnets upstream, and cache answers by their scope"},
     {"--serve-stale", "SECONDS", false, "Keep expired answers this long, for when upstreams fail [0]"},

@@ -3,6 +3,7 @@
 #include <net/if.h>
 #include <netinet/in.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -36,6 +37,14 @@ class Address {
   // Returns the 4 or 16 bytes of the IP address.
   [[nodiscard]] Bytes ip() const noexcept {
     return is_v6() ? Bytes(storage_.v6.sin6_addr.s6_addr) : object_bytes(storage_.v4.sin_addr.s_addr);
+  }
+  // Returns true for 0.0.0.0 and ::.
+  [[nodiscard]] bool is_wildcard() const noexcept {
+    return std::ranges::all_of(ip(), [](std::uint8_t byte) { return byte == 0; });
+  }
+  // Returns whether a socket that is bound to this IP address also has the other one, if the host does.
+  [[nodiscard]] bool covers(const Address& other) const noexcept {
+    return family() == other.family() && (same_bytes(ip(), other.ip()) || is_wildcard());
   }
   [[nodiscard]] std::string ip_text() const;
   // Returns "%eth0" or "%2" for an address that is tied to an interface, and otherwise "".

@@ -64,7 +64,8 @@ struct TopOptions {
 [[nodiscard]] Exit run_get(const Context& context, const GetOptions& options);
 [[nodiscard]] Exit run_dump(const Context& context, const DumpOptions& options);
 [[nodiscard]] Exit run_verify(const Context& context);
-[[nodiscard]] Exit run_doctor(const Context& context, const std::optional<std::string>& size);
+[[nodiscard]] Exit run_doctor(const Context& context, const std::optional<std::string>& size,
+                              const std::optional<std::string>& xdp_interface);
 
 [[nodiscard]] Exit run_load(const Context& context, const LoadOptions& options);
 [[nodiscard]] Exit run_purge(const Context& context, const PurgeOptions& options);

@@ -14,6 +14,7 @@
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/inspect/client_checks.hpp"
+#include "client/cli/inspect/xdp_checks.hpp"
 
 namespace larder::cli {
 namespace {
@@ -147,7 +148,8 @@ void print_diagnosis(const Context& context, std::string_view check, const Diagn
 
 }  // namespace
 
-Exit run_doctor(const Context& context, const std::optional<std::string>& size) {
+Exit run_doctor(const Context& context, const std::optional<std::string>& size,
+                const std::optional<std::string>& xdp_interface) {
   CacheSetup setup = describe_setup(context.directory);
   setup.wanted_bytes = setup.arena_bytes != 0 ? setup.arena_bytes : kDefaultArenaBytes;
   if (size) setup.wanted_bytes = arena::Geometry::for_size(program::parse_size(*size)).arena_bytes;
@@ -172,6 +174,9 @@ Exit run_doctor(const Context& context, const std::optional<std::string>& size) 
   report("hugepages", check_huge_pages(setup));
   report("cgroup", check_cgroup(setup));
   report("RemoveIPC", check_remove_ipc(setup));
+  if (xdp_interface) {
+    for (const auto& [check, diagnosis] : check_xdp(*xdp_interface)) report(check, diagnosis);
+  }
   return exit;
 }
 

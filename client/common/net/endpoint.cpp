@@ -93,7 +93,7 @@ Endpoint parse_dns_endpoint(std::string_view text) {
     if (!endpoint.is_encrypted()) throw;
     throw Error(fmt::format("{}; no name is looked up, so put the server's name last, after a #", error.what()));
   }
-  if (std::ranges::all_of(endpoint.address.ip(), [](std::uint8_t byte) { return byte == 0; })) {
+  if (endpoint.address.is_wildcard()) {
     throw Error(fmt::format("'{}' is no server's address; give one like 192.0.2.53 or [2001:db8::53]:5353", text));
   }
   return endpoint;

@@ -97,6 +97,7 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"workers", kOne, [](auto& c, auto& v) { c.startup.workers = v.count(kMaxWorkers); }},
     {"user", kOne, [](auto& c, auto& v) { c.startup.user = v.text; }},
     {"metrics", kOne, [](auto& c, auto& v) { c.startup.metrics = Address::parse(v.text); }},
+    {"xdp", kOne, [](auto& c, auto& v) { c.startup.xdp = v.text; }},
     {"dir", kOne, [](auto& c, auto& v) { c.directory = v.path(); }},
     {"tag", kOne, set_tag},
     {"ecs", kOne, [](auto& c, auto& v) { c.cache.subnets = v.boolean(); }},

@@ -23,6 +23,7 @@ struct StartupConfig {
   unsigned workers = 0;
   std::string user;
   std::optional<Address> metrics;
+  std::string xdp;  // This names an interface, or is empty.
 
   bool operator==(const StartupConfig&) const = default;
 };

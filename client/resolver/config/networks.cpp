@@ -2,16 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "arena/support/base/error.hpp"
 #include "client/common/text/cidr.hpp"
 
 namespace larder::resolver {
-
-bool is_wildcard(const Address& address) noexcept {
-  return std::ranges::all_of(address.ip(), [](std::uint8_t byte) { return byte == 0; });
-}
 
 void Networks::add(std::string_view text) {
   const std::optional<dns::Subnet> subnet = text::parse_cidr(text);

@@ -10,9 +10,6 @@ namespace larder::resolver {
 
 using program::Address;
 
-// Returns true for 0.0.0.0 and ::.
-[[nodiscard]] bool is_wildcard(const Address& address) noexcept;
-
 // A set of address ranges.
 class Networks {
  public:

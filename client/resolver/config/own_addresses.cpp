@@ -23,7 +23,7 @@ bool reaches_listener(const Address& server, const std::vector<net::Endpoint>& l
                       bool (*is_local)(const Address&)) {
   return std::ranges::any_of(listen, [&](const net::Endpoint& listener) {
     const Address& own = listener.address;
-    const bool covers = is_wildcard(own) && own.family() == server.family() && own.port() == server.port();
+    const bool covers = own.is_wildcard() && own.covers(server) && own.port() == server.port();
     return own == server || (covers && is_local(server));
   });
 }

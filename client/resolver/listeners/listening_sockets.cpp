@@ -9,6 +9,7 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "client/resolver/listeners/udp_listener.hpp"
+#include "client/resolver/listeners/xdp_listener.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -73,10 +74,10 @@ void configure_udp(const Fd& socket, const Address& address) {
   // A forged "packet too big" must not make us fragment replies (RFC 9715 section 3.1).
   if (address.is_v6()) {
     set_option(socket, IPPROTO_IPV6, IPV6_MTU_DISCOVER, IPV6_PMTUDISC_OMIT);
-    if (is_wildcard(address)) set_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO);
+    if (address.is_wildcard()) set_option(socket, IPPROTO_IPV6, IPV6_RECVPKTINFO);
   } else {
     set_option(socket, IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_OMIT);
-    if (is_wildcard(address)) set_option(socket, IPPROTO_IP, IP_PKTINFO);
+    if (address.is_wildcard()) set_option(socket, IPPROTO_IP, IP_PKTINFO);
   }
 }
 
@@ -136,7 +137,8 @@ std::vector<Endpoint> usable_listen_addresses(const StartupConfig& config) {
 ListeningSockets::ListeningSockets(const StartupConfig& config, InheritedSockets inherited)
     : endpoints_(usable_listen_addresses(config)),
       workers_(config.workers),
-      handover_(inherited.take_named(kHandoverSendingName), inherited.take_named(kHandoverReceivingName)) {
+      handover_(inherited.take_named(kHandoverSendingName), inherited.take_named(kHandoverReceivingName)),
+      xdp_interface_(config.xdp) {
   const bool has_metrics = config.metrics && check_listen_address(*config.metrics);
   if (has_metrics) metrics_ = first_of(inherited.take_bound(*config.metrics, SOCK_STREAM));
   for (const Endpoint& endpoint : endpoints_) {
@@ -145,6 +147,7 @@ ListeningSockets::ListeningSockets(const StartupConfig& config, InheritedSockets
     if (!endpoint.is_encrypted())
       udp_.push_back({endpoint.address, inherited.take_bound(endpoint.address, SOCK_DGRAM)});
   }
+  if (!xdp_interface_.empty()) attach_xdp(inherited);
   inherited.close_rest();
 
   for (std::size_t i = 0; i < tcp_.size(); ++i) {
@@ -154,7 +157,36 @@ ListeningSockets::ListeningSockets(const StartupConfig& config, InheritedSockets
   if (has_metrics && !metrics_) metrics_ = program::listen_tcp(*config.metrics);
 }
 
-std::vector<NamedSocket> ListeningSockets::named() const {
+void ListeningSockets::attach_xdp(InheritedSockets& inherited) {
+  std::vector<Address> addresses(udp_.size());
+  std::ranges::transform(udp_, addresses.begin(), &UdpGroup::address);
+  try {
+    xdp_.emplace(xdp_interface_, addresses, [&](const std::string& name) { return inherited.take_named(name); });
+    program::log("XDP on {} has {}", xdp_interface_, xdp_->description());
+    refresh_xdp();
+  } catch (const Error& error) {
+    program::log("using only sockets, and no XDP: {}", error.what());
+  }
+}
+
+void ListeningSockets::refresh_xdp() {
+  try {
+    xdp_->refresh();
+    if (!std::exchange(xdp_trouble_, {}).empty()) program::log("XDP on {} takes queries again", xdp_interface_);
+  } catch (const Error& error) {
+    if (std::exchange(xdp_trouble_, error.what()) != error.what())
+      program::log("XDP on {} leaves all queries to the sockets for now: {}", xdp_interface_, error.what());
+  }
+}
+
+std::vector<NamedSocket> ListeningSockets::for_takeover() const {
+  std::vector<NamedSocket> all = for_service_manager();
+  if (!xdp_) return all;
+  for (auto& [name, fd] : xdp_->descriptors()) all.push_back({std::move(name), fd});
+  return all;
+}
+
+std::vector<NamedSocket> ListeningSockets::for_service_manager() const {
   std::vector<NamedSocket> all{{kHandoverSendingName, handover_.sending_end()},
                                {kHandoverReceivingName, handover_.receiving_end()}};
   for (std::size_t i = 0; i < tcp_.size(); ++i)
@@ -174,10 +206,17 @@ std::vector<int> ListeningSockets::sockets_of(const UdpGroup& group, std::size_t
   return own;
 }
 
+std::vector<const xdp::Attachment::Queue*> ListeningSockets::xdp_queues_of(std::size_t slot) const {
+  std::vector<const xdp::Attachment::Queue*> own;
+  for (std::size_t i = slot; xdp_ && i < xdp_->queues().size(); i += workers_) own.push_back(&xdp_->queues()[i]);
+  return own;
+}
+
 std::vector<int> ListeningSockets::descriptors(std::size_t slot) const {
   std::vector<int> all{handover_.sending_end(), handover_.receiving_end()};
   for (const AcceptingSocket& each : tcp_) all.push_back(each.socket.get());
   for (const UdpGroup& group : udp_) std::ranges::copy(sockets_of(group, slot), std::back_inserter(all));
+  for (const auto* queue : xdp_queues_of(slot)) all.insert(all.end(), {queue->socket.get(), queue->memory.get()});
   return all;
 }
 
@@ -185,12 +224,16 @@ Listeners ListeningSockets::make_listeners(std::size_t slot, program::EventLoop&
                                            const Setup& setup, WorkerStatus& status) const {
   Listeners listeners;
   listeners.push_back(std::make_unique<TcpListener>(loop, tcp_, handover_, setup, responder, status));
+  std::vector<UdpListener*> sockets;
   for (const UdpGroup& group : udp_) {
     for (const int socket : sockets_of(group, slot)) {
-      listeners.push_back(
-          std::make_unique<UdpListener>(loop, socket, group.address, setup.config.proxy_from, responder, status));
+      auto udp = std::make_unique<UdpListener>(loop, socket, group.address, setup.config.proxy_from, responder, status);
+      sockets.push_back(udp.get());
+      listeners.push_back(std::move(udp));
     }
   }
+  for (const auto* queue : xdp_queues_of(slot))
+    listeners.push_back(std::make_unique<XdpListener>(loop, *xdp_, *queue, sockets, responder, status));
   return listeners;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/common/xdp/attachment.hpp"
 #include "client/resolver/listeners/inherited_sockets.hpp"
 #include "client/resolver/listeners/tcp_listener.hpp"
 #include "client/resolver/worker/worker.hpp"
@@ -23,8 +24,14 @@ class ListeningSockets {
   [[nodiscard]] const std::vector<Endpoint>& endpoints() const noexcept { return endpoints_; }
   // This is empty if there are no metrics to serve.
   [[nodiscard]] const Fd& metrics() const noexcept { return metrics_; }
-  // Returns all that the next resolver should inherit.
-  [[nodiscard]] std::vector<NamedSocket> named() const;
+  // This is empty unless XDP is in use.
+  [[nodiscard]] const std::optional<xdp::Attachment>& xdp() const noexcept { return xdp_; }
+  // Has XDP follow the host's addresses, and logs when it cannot. Call it about once a second.
+  void refresh_xdp();
+
+  // These return what the next resolver should inherit. systemd does not get XDP's part, which must end with us.
+  [[nodiscard]] std::vector<NamedSocket> for_service_manager() const;
+  [[nodiscard]] std::vector<NamedSocket> for_takeover() const;
 
   // Returns the descriptors that the worker in this slot must keep open after fork().
   [[nodiscard]] std::vector<int> descriptors(std::size_t slot) const;
@@ -38,6 +45,8 @@ class ListeningSockets {
     std::vector<Fd> sockets;
   };
 
+  void attach_xdp(InheritedSockets& inherited);
+  [[nodiscard]] std::vector<const xdp::Attachment::Queue*> xdp_queues_of(std::size_t slot) const;
   [[nodiscard]] std::vector<int> sockets_of(const UdpGroup& group, std::size_t slot) const;
 
   std::vector<Endpoint> endpoints_;
@@ -46,6 +55,9 @@ class ListeningSockets {
   std::vector<UdpGroup> udp_;
   TcpHandover handover_;
   Fd metrics_;
+  std::string xdp_interface_;
+  std::optional<xdp::Attachment> xdp_;
+  std::string xdp_trouble_;
 };
 
 }  // namespace larder::resolver

@@ -15,7 +15,7 @@ constexpr std::size_t kSenderAt = CMSG_SPACE(sizeof(in6_pktinfo));
 static_assert(sizeof(Client::return_path) >= kSenderAt + Address::kCapacity);
 
 std::size_t control_bytes_for(const Address& address) {
-  if (!is_wildcard(address)) return 0;
+  if (!address.is_wildcard()) return 0;
   return address.is_v6() ? CMSG_SPACE(sizeof(in6_pktinfo)) : CMSG_SPACE(sizeof(in_pktinfo));
 }
 
@@ -33,11 +33,18 @@ void clear_interface_index(Client& client) {
   }
 }
 
+template <typename Info>
+void set_control_message(Client& client, int level, int type, const Info& info) noexcept {
+  store_unaligned(client.return_path.data(), cmsghdr{CMSG_LEN(sizeof info), level, type});
+  store_unaligned(client.return_path.data() + CMSG_LEN(0), info);
+}
+
 }  // namespace
 
 UdpListener::UdpListener(program::EventLoop& loop, int socket, const Address& address, const Networks& proxies,
                          Responder& responder, WorkerStatus& status)
     : socket_(socket),
+      address_(address),
       control_bytes_(control_bytes_for(address)),
       proxies_(proxies.empty() ? nullptr : &proxies),
       responder_(responder),
@@ -71,6 +78,7 @@ void UdpListener::serve() {
 unsigned UdpListener::serve_batch() {
   const int count = ::recvmmsg(socket_, received_.data(), kBatch, 0, nullptr);
   if (count <= 0) return 0;
+  status_.socket_datagrams.add(count);
   const std::span requests(requests_.data(), count);
   for (int i = 0; i < count; ++i) {
     requests[i].message = {buffers_[i].in.data(), received_[i].msg_len};
@@ -83,6 +91,19 @@ unsigned UdpListener::serve_batch() {
   }
   send_staged();
   return count;
+}
+
+void UdpListener::adopt(Request& request, const Address& destination) {
+  Client& client = request.client;
+  client.listener = this;
+  client.transport_name = "udp";
+  const std::uint8_t* const ip = destination.ip().data();
+  if (control_bytes_ != 0 && destination.is_v6()) {
+    set_control_message(client, IPPROTO_IPV6, IPV6_PKTINFO, in6_pktinfo{load_unaligned<in6_addr>(ip)});
+  } else if (control_bytes_ != 0) {
+    set_control_message(client, IPPROTO_IP, IP_PKTINFO, in_pktinfo{.ipi_spec_dst = load_unaligned<in_addr>(ip)});
+  }
+  if (proxies_ != nullptr) take_proxy_header(request);
 }
 
 void UdpListener::take_proxy_header(Request& request) {

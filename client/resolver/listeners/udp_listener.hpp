@@ -7,6 +7,9 @@ namespace larder::resolver {
 // Serves one UDP socket, in batches.
 class UdpListener final : public Listener {
  public:
+  // A reply to a datagram may use this much of its buffer.
+  static constexpr std::size_t kReplyRoom = dns::kDefaultUdpBytes + 256;
+
   // The supervisor owns the socket, so queries that are queued in it survive this worker.
   UdpListener(program::EventLoop& loop, int socket, const Address& address, const Networks& proxies,
               Responder& responder, WorkerStatus& status);
@@ -15,12 +18,19 @@ class UdpListener final : public Listener {
   void flush() override;
   void retire() override { watch_.stop(); }
 
+  // These two are for a datagram that has come another way. If this socket would have received it, adopt() prepares
+  // its request so that deliver() can reply. Requires that the request has its message and its client's address.
+  [[nodiscard]] bool serves(const Address& destination) const noexcept {
+    return address_.port() == destination.port() && address_.covers(destination);
+  }
+  void adopt(Request& request, const Address& destination);
+
  private:
   static constexpr unsigned kBatch = Responder::kMaxBatch;
 
   struct Buffers {
     std::array<std::uint8_t, 4096> in;
-    std::array<std::uint8_t, dns::kDefaultUdpBytes + 256> out;
+    std::array<std::uint8_t, kReplyRoom> out;
   };
 
   void serve();
@@ -31,6 +41,7 @@ class UdpListener final : public Listener {
   void send_staged() noexcept;
 
   int socket_;
+  Address address_;
   std::size_t control_bytes_;  // This is 0 unless the socket has a wildcard address.
   const Networks* proxies_;    // This is null if there are none.
   Responder& responder_;

@@ -15,6 +15,23 @@
 #include "arena/support/daemon/log.hpp"
 
 namespace larder::resolver {
+namespace {
+
+void drop_capabilities(std::uint64_t mask) {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  if (::syscall(SYS_capget, &header, sets.data()) != 0) return;
+  bool has_any = false;
+  for (__user_cap_data_struct& word : sets) {
+    const auto kept = ~static_cast<std::uint32_t>(std::exchange(mask, mask >> 32));
+    has_any = has_any || (word.permitted & ~kept) != 0;
+    word = {word.effective & kept, word.permitted & kept, word.inheritable & kept};
+  }
+  if (has_any && ::syscall(SYS_capset, &header, sets.data()) != 0)
+    program::log("cannot drop capabilities: {}", errno_text());
+}
+
+}  // namespace
 
 Account::Account(const std::string& user) {
   const passwd* record = ::getpwnam(user.c_str());
@@ -36,16 +53,12 @@ void Account::become() const {
   ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
 }
 
-void drop_net_admin_capability() {
-  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  __user_cap_data_struct& word = sets[CAP_TO_INDEX(CAP_NET_ADMIN)];
-  constexpr std::uint32_t kMask = CAP_TO_MASK(CAP_NET_ADMIN);
-  if (::syscall(SYS_capget, &header, sets.data()) != 0 || (word.permitted & kMask) == 0) return;
-  word = {.effective = word.effective & ~kMask,
-          .permitted = word.permitted & ~kMask,
-          .inheritable = word.inheritable & ~kMask};
-  if (::syscall(SYS_capset, &header, sets.data()) != 0) program::log("cannot drop CAP_NET_ADMIN: {}", errno_text());
+void drop_socket_capabilities() {
+  std::uint64_t mask = 0;
+  for (const int capability : {CAP_NET_ADMIN, CAP_NET_RAW, CAP_BPF, CAP_IPC_LOCK}) mask |= 1ULL << capability;
+  drop_capabilities(mask);
 }
+
+void drop_all_capabilities() { drop_capabilities(UINT64_MAX); }
 
 }  // namespace larder::resolver

@@ -22,8 +22,9 @@ class Account {
   gid_t group_;
 };
 
-// Gives up CAP_NET_ADMIN for this thread and all that it starts. The systemd unit grants it only so that the listening
-// sockets get buffers beyond net.core.rmem_max.
-void drop_net_admin_capability();
+// Both of these hold for this thread and all that it starts. The first gives up the capabilities that only setting up
+// sockets takes: CAP_NET_ADMIN for buffers beyond net.core.rmem_max, and those for XDP.
+void drop_socket_capabilities();
+void drop_all_capabilities();
 
 }  // namespace larder::resolver

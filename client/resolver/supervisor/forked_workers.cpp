@@ -5,6 +5,7 @@
 
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/service.hpp"
+#include "client/resolver/supervisor/account.hpp"
 
 namespace larder::resolver {
 namespace {
@@ -33,6 +34,8 @@ pid_t ForkedWorkers::start(std::size_t slot, WorkerStatus& status) {
     std::vector<int> kept = sockets_.descriptors(slot);
     kept.push_back(query_log_);
     close_all_but(std::move(kept));
+    // Without XDP, a resolver that stays root may rely on its privileges to reach another user's cache.
+    if (!setup_->config.startup.xdp.empty()) drop_all_capabilities();
     const auto make_listeners = [&](program::EventLoop& loop, Responder& responder) {
       return sockets_.make_listeners(slot, loop, responder, *setup_, status);
     };

@@ -52,6 +52,25 @@ class MetricsPage {
     }
   }
 
+  void add_datagrams() {
+    family("datagrams_total", "counter", "UDP datagrams from clients, by the way that they came.");
+    text_.sample(sum(&WorkerStatus::socket_datagrams), {{"path", "socket"}});
+    text_.sample(sum(&WorkerStatus::xdp_datagrams), {{"path", "xdp"}});
+  }
+
+  void add_xdp(const std::optional<xdp::Attachment>& attachment) {
+    family("xdp_mode", "gauge", "1 for the mode that XDP is in, if it is in use.");
+    for (std::size_t mode = 0; mode < xdp::kModeNames.size(); ++mode) {
+      const bool is_used = attachment && attachment->mode() == static_cast<xdp::Mode>(mode);
+      text_.sample(is_used ? 1 : 0, {{"mode", xdp::kModeNames[mode]}});
+    }
+    if (!attachment) return;
+    double outside = 0;
+    for (const xdp::Attachment::Queue& queue : attachment->queues())
+      outside += static_cast<double>(queue.rings.frame_count()) - queue.rings.frames_in_rings();
+    gauge("xdp_frames_in_flight", "Frames that are in none of the rings, as the kernel has them.", outside);
+  }
+
   void add_files(const Setup& setup, const QueryLogWriter& query_log) {
     const auto is_unusable = [](const auto& path_and_file) { return !path_and_file.second.is_usable; };
     family("unusable_files", "gauge", "Files that the settings name and that cannot be used, by kind.");
@@ -162,11 +181,14 @@ class MetricsPage {
 
 }  // namespace
 
-std::string metrics_page(const WorkerPool& pool, const Reloader& reloader, const QueryLogWriter& query_log) {
+std::string metrics_page(const WorkerPool& pool, const Reloader& reloader, const QueryLogWriter& query_log,
+                         const ListeningSockets& sockets) {
   const Setup& setup = reloader.setup();
   MetricsPage page(pool.statuses());
   page.add_replies();
   page.add_limits();
+  page.add_datagrams();
+  if (!setup.config.startup.xdp.empty()) page.add_xdp(sockets.xdp());
   page.add_upstreams(setup.routes);
   if (setup.valkey) page.add_fleet(setup.purge_state[0]);
   page.add_files(setup, query_log);

@@ -34,7 +34,7 @@ std::unique_ptr<Setup> make_setup(Config config, const Setup* previous, Files ch
 WatchedSetup WatchedSetup::read(const ConfigSource& source, const Setup* previous) {
   Config config = load_config(source);
   if (previous != nullptr && std::exchange(config.startup, previous->config.startup) != previous->config.startup) {
-    program::log("listen, workers, user and metrics stay as they were; restart to change them");
+    program::log("listen, workers, user, metrics and xdp stay as they were; restart to change them");
   }
   WatchedSetup result{.watched = watch_files(config)};
   result.setup = make_setup(std::move(config), previous, Files::all);

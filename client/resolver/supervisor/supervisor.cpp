@@ -14,6 +14,8 @@
 namespace larder::resolver {
 namespace {
 
+constexpr std::chrono::seconds kXdpRefreshInterval(1);
+
 std::optional<Account> account_for(const StartupConfig& config) {
   return config.user.empty() ? std::nullopt : std::optional(Account(config.user));
 }
@@ -36,14 +38,15 @@ class Supervisor {
                    .on_new_setup = [this](Files changed) { replace_workers(changed); }}),
         account_(account_for(config().startup)),
         takeover_(loop_, config(),
-                  {.sockets = [this] { return sockets_.named(); }, .on_replaced = [this] { give_way(); }}),
+                  {.sockets = [this] { return sockets_.for_takeover(); }, .on_replaced = [this] { give_way(); }}),
         sockets_(config().startup, takes_over ? with_running_resolvers(std::move(inherited)) : std::move(inherited)),
         pool_(scheduler_, workers_, config().startup.workers, [this] { announce(); }) {
-    store_with_service_manager(sockets_.named());
+    store_with_service_manager(sockets_.for_service_manager());
+    if (sockets_.xdp()) xdp_timer_.start(kXdpRefreshInterval);
     if (sockets_.metrics()) http_.emplace(loop_, Fd(::dup(sockets_.metrics().get())), pages());
     query_log_.open(config().query_log);
     if (account_) account_->become();
-    drop_net_admin_capability();
+    drop_socket_capabilities();
     query_log_.start();
   }
 
@@ -72,9 +75,10 @@ class Supervisor {
       return pool_.serving() == pool_.size() ? program::Page{.text = "ok\n"}
                                              : program::Page{503, "not every worker is serving\n"};
     };
-    return {{"/metrics", [this] { return program::Page{.text = metrics_page(pool_, reloader_, query_log_)}; }},
-            {"/healthz", [] { return program::Page{.text = "ok\n"}; }},
-            {"/readyz", readiness}};
+    return {
+        {"/metrics", [this] { return program::Page{.text = metrics_page(pool_, reloader_, query_log_, sockets_)}; }},
+        {"/healthz", [] { return program::Page{.text = "ok\n"}; }},
+        {"/readyz", readiness}};
   }
 
   void replace_workers(Files changed) {
@@ -128,6 +132,10 @@ class Supervisor {
   WorkerPool pool_;
   std::optional<program::HttpServer> http_;
   Signals signals_{loop_, [this](int signal) { on_signal(signal); }};
+  program::Timer xdp_timer_{loop_, [this] {
+                              sockets_.refresh_xdp();
+                              xdp_timer_.start(kXdpRefreshInterval);
+                            }};
   std::set<Files> unannounced_;  // These changes are logged once every worker has the latest Setup.
   bool announced_ = false;
 };
@@ -142,13 +150,20 @@ void supervise(const ConfigSource& source, bool takes_over) {
 }
 
 void check_config(const ConfigSource& source) {
-  drop_net_admin_capability();
+  drop_socket_capabilities();
   const std::unique_ptr<Setup> setup = WatchedSetup::read(source, nullptr).setup;
   const Config& config = setup->config;
   account_for(config.startup);
   usable_listen_addresses(config.startup);
   if (config.startup.metrics) check_listen_address(*config.startup.metrics);
   QueryLogWriter::warn_unless_writable(config.query_log);
+  if (config.startup.xdp.empty()) return;
+  try {
+    xdp::check_built_in();
+    std::ignore = xdp::Interface::inspect(config.startup.xdp);
+  } catch (const Error& error) {
+    program::log("it would use only sockets, and no XDP: {}", error.what());
+  }
 }
 
 }  // namespace larder::resolver

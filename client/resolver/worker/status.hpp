@@ -52,6 +52,8 @@ struct alignas(64) WorkerStatus {
   Counter tcp_connections;
 
   Counter heartbeats;
+  Counter socket_datagrams;
+  Counter xdp_datagrams;
   Counter misses;
   Counter miss_waits;
   Counter prefetches;

@@ -30,6 +30,7 @@ class Worker {
 
   void run() {
     tick();
+    finish_turn();
     context_.status.serving = true;
     while (!retiring_ ||
            (exit_deadline_.running() && (misses_.busy() || std::ranges::any_of(listeners_, &Listener::busy)))) {

@@ -25,7 +25,7 @@ SOCKETS, XDP, ECHO, DNSDIST = "larder on sockets", "larder on AF_XDP", "Echo on 
 
 
 class Link:
-    """A veth pair to a network namespace for clients. Each end receives on a kernel thread, so its CPU can be counted."""
+    """A veth pair to a namespace for clients. Each end receives on a kernel thread, so its CPU can be counted."""
 
     def __init__(self, lab: Lab, number: int) -> None:
         self.lab = lab
@@ -87,7 +87,8 @@ def thread_seconds(pids: list[int]) -> float:
 
 def socket_datagrams() -> int:
     """Returns how many datagrams the sockets of this namespace have received."""
-    return int([line for line in Path("/proc/net/snmp").read_text().splitlines() if line.startswith("Udp:")][1].split()[1])
+    _, counts = (line for line in Path("/proc/net/snmp").read_text().splitlines() if line.startswith("Udp:"))
+    return int(counts.split()[1])
 
 
 class Contender:

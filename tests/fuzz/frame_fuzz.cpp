@@ -1,4 +1,5 @@
 // Fuzzes the Ethernet frames that XDP gives to a worker.
+#include <string>
 #include <vector>
 
 #include "client/common/xdp/frame.hpp"

@@ -10,6 +10,7 @@
 
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"

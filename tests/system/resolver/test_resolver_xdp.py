@@ -96,8 +96,8 @@ def test_the_replies_are_those_of_the_sockets(lab, clients, host):
     queries = [make_query(name, rdtype, **options).to_wire()
                for name, rdtype in [("aLiAs.example", "A"), ("to-nas.example", "A"), ("large.example", "TXT"),
                                     ("none.example", "A"), ("blocked.example", "A"), ("nas.example", "A"), (WWW, "ANY")]
-               for options in ({}, {"use_edns": 0, "payload": 4096}, {"use_edns": 1})] + [LOCAL[:-1], LOCAL + bytes(1300)]
-    for wire in queries:
+               for options in ({}, {"use_edns": 0, "payload": 4096}, {"use_edns": 1})]
+    for wire in *queries, LOCAL[:-1], LOCAL + bytes(1300):
         resolver.ask_raw(wire)
         # A second may begin between two replies, and change their TTLs.
         assert any(clients.ask_raw(port, wire, host) == resolver.ask_raw(wire) for _ in range(3))
@@ -129,7 +129,8 @@ def test_rules_limits_cookies_proxies_and_the_log_apply(lab, clients):
     assert rcode(ask(5, LOCAL)) == "REFUSED" and resolver.metric("rejections_total", reason="denied") == 1
     for name in "localhost", WWW:
         assert ask(4, proxy_header("10.7.0.1", 2) + make_query(name).to_wire()).answer
-    assert len(clients.ask(port, "localhost", options=[dns.edns.GenericOption(10, bytes(8))]).options[0].to_wire()) == 24
+    with_cookie = clients.ask(port, "localhost", options=[dns.edns.GenericOption(10, bytes(8))])
+    assert len(with_cookie.options[0].to_wire()) == 24
     lines = wait_until(lambda: len(found := (lab.path / "queries").read_text().splitlines()) == 4 and found, "the log")
     assert [(entry["client"], entry["transport"]) for entry in map(json.loads, lines)] == [
         (client, "udp") for client in ("10.1.0.5", "10.7.0.1", "10.7.0.1", CLIENT[4])]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -64,6 +65,7 @@ class XdpDnsdist(Dnsdist):
     def commands(self, setup: Setup) -> list[Argv]:
         command = peers.dnsdist(
             setup.folder, setup.port, f"127.0.0.1:{setup.upstream_port}", self.cache_configuration(setup),
+            "setCacheCleaningDelay(3600)",  # While it cleans its cache, lookups miss.
             f'xsk = newXsk{{ifName = "{self.link.name}", NIC_queue_id = 0, frameNums = 65536, '
             'xskMapPath = "/sys/fs/bpf/dnsdist/xskmap"}',
             f'addLocal("{self.link.address}", {{xskSocket = xsk}})', program=peers.debian13("dnsdist"))
@@ -97,27 +99,33 @@ class Contender:
     def __init__(self, name: str, link: Link, processes: list[MeasuredProcess], entries: int) -> None:
         self.name, self.link, self.processes, self.entries = name, link, processes, entries
         self.step = 0
-        self.receivers = link.receivers("s")
+        self.receivers, self.client_receivers = link.receivers("s"), link.receivers("c")
         if not self.receivers:
             raise Failure(f"{link.name} has no receiving thread that this process can see")
         threads = [thread.id for process in processes for pid in process.pids()
                    for thread in psutil.Process(pid).threads()]
-        for task in [*threads, *self.receivers, *link.receivers("c")]:
+        for task in [*threads, *self.receivers, *self.client_receivers]:
             os.sched_setaffinity(task, FIRST_CORE)
             os.sched_setscheduler(task, os.SCHED_BATCH, os.sched_param(0))
 
     def seconds(self) -> float:
         return sum(process.cpu().total for process in self.processes) + thread_seconds(self.receivers)
 
+    def client_seconds(self) -> float:
+        ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return ended.ru_utime + ended.ru_stime + thread_seconds(self.client_receivers)
+
     def run_round(self) -> Figures:
-        seconds, datagrams = self.seconds(), socket_datagrams()
+        seconds, client_seconds, datagrams = self.seconds(), self.client_seconds(), socket_datagrams()
         load = self.link.load(self.entries, self.step, self.name == ECHO)
         seconds, by_socket = self.seconds() - seconds, (socket_datagrams() - datagrams) / load["sent"]
+        client_seconds = self.client_seconds() - client_seconds
         self.step += int(load["sent"])
         # A miss would add the upstream's datagrams.
         if abs(by_socket - (self.name == SOCKETS)) > 0.02:
             raise Failure(f"{self.name}: the sockets received {by_socket:.2f} datagrams for each query")
-        return {"server_us": 1e6 * seconds / load["answered"], "machine_us": 1e6 * load["seconds"] / load["answered"]}
+        return {"server_us": 1e6 * seconds / load["answered"],
+                "machine_us": 1e6 * (seconds + client_seconds) / load["answered"]}
 
 
 def fill(resolver: Resolver, entries: int) -> None:

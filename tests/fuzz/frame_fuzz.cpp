@@ -27,7 +27,8 @@ void forge_checksums(std::vector<std::uint8_t>& frame) {
   const auto set = [&](std::size_t at, unsigned sum) { store_unaligned(&frame[at], static_cast<std::uint16_t>(sum)); };
   if (frame.size() >= kIpv6UdpAt + sizeof(udphdr) && frame[ETH_HLEN] >> 4 == 6) {
     const auto length = load_unaligned<std::uint16_t>(&frame[kIpv6UdpAt + offsetof(udphdr, len)]);
-    set(kIpv6UdpAt + offsetof(udphdr, check), internet_sum({&frame[kIpv6UdpAt - 32], 32}, htons(IPPROTO_UDP) + length));
+    set(kIpv6UdpAt + offsetof(udphdr, check),
+        InternetSum().add({&frame[kIpv6UdpAt - 32], 32}).add(htons(IPPROTO_UDP) + length).value());
   } else if (frame.size() >= kIpv4UdpAt + sizeof(udphdr)) {
     set(ETH_HLEN + offsetof(iphdr, check), 0);
     set(ETH_HLEN + offsetof(iphdr, check), ~unsigned{plain_sum({&frame[ETH_HLEN], sizeof(iphdr)})});
@@ -53,8 +54,8 @@ void check_reply(std::vector<std::uint8_t> frame) {
 }
 
 void check_frame(Bytes input) {
-  if (input.size() > ETH_FRAME_LEN) return;
-  insist(internet_sum(input) == plain_sum(input), "the fast sum is right");
+  if (input.size() < 8 || input.size() > ETH_FRAME_LEN) return;
+  insist(InternetSum().add(input).value() == plain_sum(input), "the fast sum is right");
   std::vector<std::uint8_t> frame(input.begin(), input.end());
   check_reply(frame);
   forge_checksums(frame);

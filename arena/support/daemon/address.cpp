@@ -71,17 +71,6 @@ bool Address::parse_v6(const std::string& host) {
   return IN6_IS_ADDR_LINKLOCAL(&v6.sin6_addr);
 }
 
-Address Address::of(Bytes ip, std::uint16_t port) noexcept {
-  Address address;
-  if (ip.size() == sizeof(in6_addr)) {
-    address.storage_.v6 = {AF_INET6, htons(port), 0, load_unaligned<in6_addr>(ip.data())};
-    if (!IN6_IS_ADDR_V4MAPPED(&address.storage_.v6.sin6_addr)) return address;
-  }
-  address.storage_.v6 = {};
-  address.storage_.v4 = {AF_INET, htons(port), load_unaligned<in_addr>(ip.last(sizeof(in_addr)).data())};
-  return address;
-}
-
 Address Address::on_current_interface() const {
   Address current = *this;
   if (interface_[0] == 0) return current;

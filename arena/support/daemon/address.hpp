@@ -25,8 +25,20 @@ class Address {
   // error that quotes malformed text.
   [[nodiscard]] static Address parse(std::string_view text, std::optional<std::uint16_t> default_port = std::nullopt);
 
-  // Requires an IP address of 4 or 16 bytes. An IPv4 address that is mapped into IPv6 gives the IPv4 address.
-  [[nodiscard]] static Address of(Bytes ip, std::uint16_t port) noexcept;
+  // Both require an IP address of 4 or 16 bytes. An IPv4 address that is mapped into IPv6 gives the IPv4 address. The
+  // second is for the hit path, where a copy of a new object would stall, and it leaves any interface's name as it is.
+  [[nodiscard]] static Address of(Bytes ip, std::uint16_t port) noexcept {
+    Address address;
+    address.assign(ip, port);
+    return address;
+  }
+  void assign(Bytes ip, std::uint16_t port) noexcept {
+    if (ip.size() == sizeof(in6_addr)) {
+      storage_.v6 = {AF_INET6, htons(port), 0, load_unaligned<in6_addr>(ip.data())};
+      if (!IN6_IS_ADDR_V4MAPPED(&storage_.v6.sin6_addr)) return;
+    }
+    storage_.v4 = {AF_INET, htons(port), load_unaligned<in_addr>(ip.last(sizeof(in_addr)).data())};
+  }
 
   [[nodiscard]] sockaddr* data() noexcept { return &storage_.any; }
   [[nodiscard]] const sockaddr* data() const noexcept { return &storage_.any; }
@@ -44,7 +56,10 @@ class Address {
   }
   // Returns whether a socket that is bound to this IP address also has the other one, if the host does.
   [[nodiscard]] bool covers(const Address& other) const noexcept {
-    return family() == other.family() && (same_bytes(ip(), other.ip()) || is_wildcard());
+    if (family() != other.family()) return false;
+    return (is_v6() ? same_bytes(ip(), other.ip())
+                    : storage_.v4.sin_addr.s_addr == other.storage_.v4.sin_addr.s_addr) ||
+           is_wildcard();
   }
   [[nodiscard]] std::string ip_text() const;
   // Returns "%eth0" or "%2" for an address that is tied to an interface, and otherwise "".

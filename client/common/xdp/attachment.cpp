@@ -13,6 +13,8 @@ namespace larder::xdp {
 namespace {
 
 constexpr int kSendBufferBytes = 4 * kMiB;
+constexpr std::size_t kHugePageBytes = 2 * kMiB;
+constexpr int kMadviseCollapse = 25;  // Linux has it from 6.1, and older C libraries do not name it.
 
 // The kernel takes a moment to free the queues and the locked memory of a process that has just ended.
 template <typename Attempt>
@@ -122,6 +124,8 @@ void Attachment::add_queue(const Program& program, std::uint32_t frames) {
   const std::size_t bytes = frames * kFrameBytes;
   if (::ftruncate(file.get(), static_cast<off_t>(bytes)) != 0) throw os_error("cannot make room for frames");
   const MutableBytes memory(map(file, bytes), bytes);
+  // The frames are used in turn, so on small pages every other one would miss the TLB.
+  ::madvise(memory.data(), bytes, kMadviseCollapse);
 
   xdp_umem_reg region;
   std::memset(&region, 0, sizeof region);  // Newer kernels read a field from what is padding in older headers.
@@ -149,13 +153,18 @@ void Attachment::add_queue(const Program& program, std::uint32_t frames) {
   queues_.push_back({std::move(socket), std::move(file), rings});
 }
 
+// Each mapping starts at the boundary of a huge page, within a larger range that is reserved for it.
 std::uint8_t* Attachment::map(const Fd& file, std::size_t bytes, std::uint64_t offset) {
-  void* const start =
-      ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file.get(), static_cast<off_t>(offset));
+  std::size_t room = bytes + kHugePageBytes;
+  void* start = ::mmap(nullptr, room, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start != MAP_FAILED) {
+    mappings_.emplace_back(start, [room](void* reserved) { ::munmap(reserved, room); });
+    start = ::mmap(std::align(kHugePageBytes, bytes, start, room), bytes, PROT_READ | PROT_WRITE,
+                   MAP_SHARED | MAP_FIXED | MAP_POPULATE, file.get(), static_cast<off_t>(offset));
+  }
   if (start == MAP_FAILED && errno == EBUSY)
     throw Error("before Linux 6.4, a takeover cannot pass AF_XDP rings on; restart the resolver");
   if (start == MAP_FAILED) throw os_error("cannot map XDP's memory");
-  mappings_.emplace_back(start, [bytes](void* mapped) { ::munmap(mapped, bytes); });
   return static_cast<std::uint8_t*>(start);
 }
 

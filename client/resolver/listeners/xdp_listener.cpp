@@ -107,7 +107,7 @@ bool XdpListener::prepare(const xdp::Rings::Frame& frame, const xdp::Datagram& d
   const auto socket =
       std::ranges::find_if(sockets_, [&](const UdpListener* each) { return each->serves(destination); });
   if (socket == sockets_.end()) return false;
-  request.client.address = Address::of(datagram.source_ip(), datagram.source_port());
+  request.client.address.assign(datagram.source_ip(), datagram.source_port());
   request.message = datagram.payload();
   request.out = {datagram.payload().data(), std::min(frame.room - datagram.header_bytes(), UdpListener::kReplyRoom)};
   (*socket)->adopt(request, destination);

@@ -50,7 +50,7 @@ Fd open_control(const CacheDir& directory, int (*operation)(int, const sockaddr*
 
 Announcement Announcement::ours() noexcept {
   constexpr std::array<std::uint8_t, 3> kVersion{LARDER_VERSION_PARTS};
-  constexpr auto kEveryAbility = 2 * static_cast<std::uint32_t>(Ability::profiles) - 1;
+  constexpr auto kEveryAbility = 2 * static_cast<std::uint32_t>(Ability::purge_notes) - 1;
   return {kEveryAbility, kVersion[2], kVersion[1], kVersion[0]};
 }
 
@@ -76,7 +76,7 @@ std::optional<Request> decode_request(Bytes packet) {
   const auto command = static_cast<Command>(header->code);
   if (command < Command::attach || command > Command::last) return std::nullopt;
   const std::string rest(as_text(packet.subspan(sizeof(PacketHeader))));
-  if (command == Command::erase || command == Command::log_purge) {
+  if (command == Command::erase || command == Command::log_purge || command == Command::note_purge) {
     return header->begin_bytes == 0 ? std::optional(Request{command, header->number, {}, rest}) : std::nullopt;
   }
   if (packet.size() > kMaxRangeRequestBytes) return std::nullopt;

@@ -22,6 +22,7 @@ enum class Ability : std::uint32_t {
   purge_by_key = 1U << 0,  // The server takes key_endings, erase and log_purge.
   miss_table = 1U << 1,    // The client takes the table of open misses with the reply to `attach`.
   profiles = 1U << 2,      // The server takes `profiles`, and publishes the stale window.
+  purge_notes = 1U << 3,   // The server takes `note_purge`.
 };
 
 // A program tells its peer its version and abilities in a packet's `number`. Version 0.1.0 leaves that number zero.
@@ -62,7 +63,8 @@ enum class Command : std::uint16_t {
   log_purge,
   // Replies with a list of the clients' different profiles, each after the 32-bit pid of a client that has it.
   profiles,
-  last = profiles,
+  note_purge,  // Has the server log the purge that follows, with the text in `list` as its description.
+  last = note_purge,
 };
 
 // Returns whether any client may send the command. The others are for root and the server's own user.
@@ -74,7 +76,7 @@ struct Request {
   Command command;
   std::uint64_t number = 0;
   KeyRange range;
-  std::string list;  // `erase` and `log_purge` send this in place of the range. See string_list.hpp.
+  std::string list;  // The commands that name it send this in place of the range. See string_list.hpp.
 };
 
 struct Reply {

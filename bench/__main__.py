@@ -16,7 +16,8 @@ from bench.charts import draw
 from bench.harness import Lab, Result
 from bench.lab.environment import BUILD, ROOT, Failure, find_program
 from bench.machine import describe_machine, describe_run, machine_text
-from bench.report import Report, Section, goal_table, splice, table
+from bench.peers import RESOLVERS
+from bench.report import Report, Section, goal_table, headline_table, splice
 from bench.sections import SECTIONS
 
 DOCS = ROOT / "docs"
@@ -86,7 +87,7 @@ def rewrite_docs(results: Result) -> None:
         for name, panels in report.charts.items():
             draw(panels, DOCS / "charts" / f"{name}.svg")
     headline = (row for report in reports for row in report.headline)
-    splice(ROOT / "README.md", "headline", table(["", "larder", "Beside it"], headline, text_columns=3))
+    splice(ROOT / "README.md", "headline", headline_table(headline, [peer.name for peer in RESOLVERS]))
 
 
 def main() -> int:

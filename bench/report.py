@@ -40,14 +40,23 @@ class Bars:
 
 
 @dataclass(frozen=True)
+class HeadlineRow:
+    """One row of the README's table, with a figure for each resolver that was measured. Lower ranks come first."""
+
+    rank: int
+    what: str
+    values: dict[str, float]
+    form: str
+
+
+@dataclass(frozen=True)
 class Report:
     # Each replaces what lies between <!-- bench:NAME --> and <!-- /bench:NAME --> in docs/performance.md.
     tables: dict[str, str]
     goals: list[Goal]
     # Each becomes docs/charts/NAME.svg.
     charts: dict[str, list[Bars]] = field(default_factory=dict)
-    # Each row for the README has a description, larder's figure, and a figure to compare it with.
-    headline: list[list[str]] = field(default_factory=list)
+    headline: list[HeadlineRow] = field(default_factory=list)
     # This maps a table's name to its page in docs/, if that is not performance.md.
     pages: dict[str, str] = field(default_factory=dict)
 
@@ -67,6 +76,12 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], text_columns: 
 
 def goal_table(goals: Iterable[Goal]) -> str:
     return table(["", "Goal", "Measured", "Met"], (goal.row() for goal in goals), text_columns=2)
+
+
+def headline_table(rows: Iterable[HeadlineRow], resolvers: Sequence[str]) -> str:
+    return table(["", *resolvers],
+                 ([row.what, *(row.form.format(row.values[name]) if name in row.values else "–" for name in resolvers)]
+                  for row in sorted(rows, key=lambda row: row.rank)))
 
 
 def splice(page: Path, name: str, text: str) -> None:

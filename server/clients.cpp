@@ -41,6 +41,16 @@ struct Clients::Client {
         watch(owner.loop_, socket.get(), program::Watch::For::reading, [&owner, this] { owner.receive(*this); }) {}
 
   [[nodiscard]] bool is_admin() const noexcept { return peer.uid == 0 || peer.uid == geteuid(); }
+  // The line is written before the purge, so that one that is cut short is logged too. Version 0.1.0 sends no note, and
+  // each of its purges has a `purge` or a `checkpoint`.
+  void log_if_purge(const arena::Request& request) {
+    const bool is_note = request.command == Command::note_purge;
+    const bool is_step = request.command == Command::purge || request.command == Command::checkpoint;
+    if (!is_note && (!is_step || has_logged_purge)) return;
+    has_logged_purge = true;
+    program::log("purge by user {}, process {}: {}", peer.uid, peer.pid,
+                 is_note ? request.list : "an older client, which does not say what it purges");
+  }
   void finish() noexcept {
     finished = true;
     watch.stop();
@@ -55,6 +65,7 @@ struct Clients::Client {
   std::optional<RingReader> ring;
   Time looked_up_at = 0;
   bool awaits_reply = false;
+  bool has_logged_purge = false;
   bool finished = false;
 };
 
@@ -136,6 +147,7 @@ void Clients::handle(Client& client, const arena::Request& request, const Fd& at
   } else if (!arena::is_open_to_all(request.command) && !client.is_admin()) {
     reply(client.id, {false, 0, fmt::format("permission denied: only root and user {} may do that", geteuid())});
   } else {
+    client.log_if_purge(request);
     handler_(client.id, request);
   }
 }

@@ -96,9 +96,7 @@ def report(result: Result) -> Report:
     fleet = {**CLOUDFLARE_BYTES, "larder, full": each(reference), "larder, counting only unexpired entries": churned}
     return Report({"density": f"{fill_table(fills)}\n\n{real_table(real, reference)}",
                    "churn": churn_table(result["churn"]), "sizing": sizing_table(costs), "scale": fleet_table(fleet)},
-                  goals,
-                  headline=[["A full arena, on Cloudflare's mix of answers", f"{each(reference):.0f} bytes an entry",
-                             "420 in Cloudflare's published figures"]])
+                  goals)
 
 
 SECTION = Section("density", "bytes an entry, and the live share under churn", measure, report)

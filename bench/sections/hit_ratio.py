@@ -6,7 +6,7 @@ from bench.equal_memory import OUTSTANDING, calibrate, start, warm_up
 from bench.harness import MIB, Lab, Result, in_parallel
 from bench.network import Trace
 from bench.peers import RESOLVERS
-from bench.report import Bars, Goal, Report, Section, table
+from bench.report import Bars, Goal, HeadlineRow, Report, Section, table
 from bench.resolver import Resolver, memory_without_cache
 
 TRACES = {"Zipf 0.9": 0.0, "with 30% one-time names": 0.3}
@@ -58,14 +58,13 @@ def report(result: Result) -> Report:
                     ([name, *(cell for run in runs.values() for cell in cells(run))] for name, runs in peers.items()))
     misses = {trace: {name: 1 - runs[trace]["hit_ratio"] for name, runs in peers.items()} for trace in TRACES}
     best = {trace: best_peer(peers, trace) for trace in TRACES}
-    plain, rival = misses["Zipf 0.9"], best["Zipf 0.9"]
     return Report(
         {"hit-ratio": figures},
         [Goal(f"Misses at equal memory, {trace}, against the best resolver ({best[trace]})",
               shares["larder"] / shares[best[trace]], "{:.2f} ×", at_most=0.75) for trace, shares in misses.items()],
         {"hit-ratio": [Bars(f"Misses, {trace}", shares, "{:.1%}") for trace, shares in misses.items()]},
-        [[f"Misses with {result['budget_bytes'] // MIB} MiB for {result['names']:,} names",
-          f"{plain['larder']:.0%}", f"{plain[rival]:.0%} for {rival}, the best of the six"]])
+        [HeadlineRow(5, f"Misses with {result['budget_bytes'] // MIB} MiB for {result['names']:,} names",
+                     misses["Zipf 0.9"], "{:.0%}")])
 
 
 SECTION = Section("hit-ratio", "misses at equal memory, beside six resolvers", measure, report)

@@ -65,11 +65,7 @@ def report(result: Result) -> Report:
          Goal("Single lookup: time against two dependent DRAM misses",
               median_ratio(ours["singly_ns"], two_misses), "{:.2f} ×", at_most=1.4),
          Goal("Inserts applied a second through the ring, evicting, against step 5",
-              median_ratio(ours["evicting_a_second"], theirs["evicting_a_second"]), "{:.2f} ×", at_least=2)],
-        headline=[[f"Query to reply in the library, at {size}",
-                   f"{median(ours['singly_ns']):.0f} ns; {median(ours['batched_ns']):.0f} in batches",
-                   f"{median(theirs['singly_ns']):.0f} and {median(theirs['batched_ns']):.0f} for Cloudflare's "
-                   "layout, as we rebuilt it"]])
+              median_ratio(ours["evicting_a_second"], theirs["evicting_a_second"]), "{:.2f} ×", at_least=2)])
 
 
 SECTION = Section("lookups", "lookups and inserts, beside step 5 and a DRAM miss", measure, report)

@@ -6,7 +6,7 @@ from statistics import median
 from bench.harness import MIB, Lab, Result, in_parallel, interleave, median_ratio
 from bench.lab.environment import Failure
 from bench.peers import RESOLVERS, Dnsdist, Echo, Expiry, Larder
-from bench.report import Goal, Report, Section, table
+from bench.report import Goal, HeadlineRow, Report, Section, table
 from bench.resolver import ComparedResolver
 
 SHAPE = "realistic-long"
@@ -49,7 +49,11 @@ def report(result: Result) -> Report:
         Goal(f"Bytes an entry, realistic workload, against the best resolver ({smallest})",
              ours["bytes_an_entry"] / peers[smallest]["bytes_an_entry"], "{:.2f} ×", at_most=0.45),
         Goal(f"All CPU a hit, realistic workload, against the best resolver ({fastest})",
-             median_ratio(ours["hit_cpu_us"], peers[fastest]["hit_cpu_us"]), "{:.2f} ×", at_most=0.75)])
+             median_ratio(ours["hit_cpu_us"], peers[fastest]["hit_cpu_us"]), "{:.2f} ×", at_most=0.75)],
+        headline=[HeadlineRow(3, "Bytes an answer", {name: one["bytes_an_entry"] for name, one in peers.items()},
+                              "{:,.0f}"),
+                  HeadlineRow(4, "CPU µs a hit over UDP",
+                              {name: median(one["hit_cpu_us"]) for name, one in peers.items()}, "{:.1f}")])
 
 
 SECTION = Section("realistic", "memory and CPU with aliases and denials, beside six resolvers", measure, report)

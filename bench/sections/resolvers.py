@@ -8,7 +8,7 @@ from bench.lab.environment import Failure
 from bench.network import Trace
 from bench.peers import RESOLVERS, Echo, Larder
 from bench.process import memory_of
-from bench.report import Bars, Goal, Report, Section, table
+from bench.report import Bars, Goal, HeadlineRow, Report, Section, table
 from bench.resolver import Resolver, compare
 
 MISS_PEERS = ["dnsmasq", "Unbound", "Knot Resolver"]
@@ -76,15 +76,11 @@ def report(result: Result) -> Report:
         ([name, *speed_cells(figures)] for name, figures in with_echo.items()))
     memory = {name: figures["bytes_an_entry"] for name, figures in peers.items()}
     cpu = {name: median(figures["hit_cpu_us"]) for name, figures in with_echo.items()}
-    rivals = [name for name in peers if name != "larder"]
-    smallest, fastest = min(rivals, key=memory.__getitem__), min(rivals, key=cpu.__getitem__)
     return Report(
         {"resolvers": f"{costs}\n\n{speeds}"}, goals(result),
         {"resolvers": [Bars("Bytes an entry", memory), Bars("CPU µs a hit over UDP", cpu, "{:.1f}")]},
-        [[f"Memory for {result['entries']:,} answers", f"{memory['larder']:.0f} bytes each",
-          f"{memory[smallest]:.0f} for {smallest}, the least of six resolvers"],
-         ["CPU for a hit over UDP", f"{cpu['larder']:.1f} µs",
-          f"{cpu[fastest]:.1f} for {fastest}, the least of the six; {cpu[Echo.name]:.1f} for a bare echo"]])
+        [HeadlineRow(6, "Hits after `kill -9` of every process",
+                     {name: figures["hits_after_restart"] for name, figures in peers.items()}, "{:.0%}")])
 
 
 SECTION = Section("resolvers", "memory, CPU, latency and restarts, beside six resolvers", measure, report)

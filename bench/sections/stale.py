@@ -6,7 +6,7 @@ from bench.equal_memory import calibrate, warm_up
 from bench.harness import MIB, Lab, Result, in_parallel
 from bench.network import Trace
 from bench.peers import RESOLVERS, Expiry, Larder, Unbound
-from bench.report import Goal, Report, Section, table
+from bench.report import Goal, HeadlineRow, Report, Section, table
 from bench.resolver import Resolver, memory_without_cache
 from bench.waits import SHAPE, Traffic, against_best, cells, count_waits, start
 
@@ -42,7 +42,9 @@ def report(result: Result) -> Report:
     best, ratios = against_best(result)
     return Report({"stale": figures}, [
         Goal(f"Waits with stale answers at once, at equal memory, against the best resolver ({best})",
-             ratios["waits"], "{:.2f} ×", at_most=0.6)])
+             ratios["waits"], "{:.2f} ×", at_most=0.6)],
+        headline=[HeadlineRow(1, f"Queries that wait, with stale answers at once and {BUDGET_BYTES // MIB} MiB",
+                              {name: median(one["waits"]) for name, one in result.items()}, "{:.0%}")])
 
 
 SECTION = Section("stale", "queries that wait with stale answers at once, at equal memory", measure, report)

@@ -4,7 +4,7 @@ from statistics import median
 
 from bench.harness import MIB, Lab, Result
 from bench.peers import Bind, Expiry, Knot, Larder, PowerDns, Unbound
-from bench.report import Goal, Report, Section, table
+from bench.report import Goal, HeadlineRow, Report, Section, table
 from bench.waits import Traffic, against_best, cells, count_waits, start
 
 OTHER_BUDGETS = [Larder(f"larder, `prefetch_budget = {budget}`", f"prefetch_budget = {budget}") for budget in (0, 60)]
@@ -42,8 +42,7 @@ def report(result: Result) -> Report:
          Goal("Upstream queries meanwhile, against the same resolver", ratios["upstream"], "{:.2f} ×", at_most=1.35),
          Goal(f"Waits behind a caching upstream, against the best resolver with prefetch ({best_cached})",
               cached_ratios["waits"], "{:.2f} ×", at_most=0.99)],
-        headline=[["Queries that wait for the upstream, with short TTLs", f"{waits['larder']:.0%}",
-                   f"{waits[best]:.0%} for {best}, the best of four with prefetch"]])
+        headline=[HeadlineRow(2, "Queries that wait, with prefetch and no stale answers", waits, "{:.0%}")])
 
 
 SECTION = Section("waits", "queries that wait for fresh answers, beside four resolvers with prefetch", measure, report)

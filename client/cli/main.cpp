@@ -38,7 +38,7 @@ Exit codes:
     if (const auto exit_code = program::parse_flags(app_, argc, argv)) return *exit_code;
     if (!chosen_) throw Error("name a command, such as 'larder stats'; 'larder --help' lists them");
     Output out;
-    const Exit exit = chosen_({arena::CacheDir(directory_), json_, out});
+    const Exit exit = chosen_({arena::CacheDir(directory_), json_, out, TypedCommand(argc, argv)});
     out.flush();
     return static_cast<int>(exit);
   }
@@ -84,7 +84,10 @@ Exit codes:
 
   static void add_filters(CLI::App& app, Selection& selection) {
     add_text(app, "name", selection.name, "NAME", "Only this name");
-    app.add_flag("--subtree", selection.subtree, "Also every name below NAME");
+    app.add_flag("--subtree", selection.subtree, "Also every name below NAME, and below each name in --mentions");
+    app.add_option("--mentions", selection.mentions, "Only entries with a record that has this; repeat it for several")
+        ->type_name("NAME|ADDRESS|CIDR")
+        ->allow_extra_args(false);
     app.add_option("--type", selection.types, "Only questions of this type; repeat it, or list several with commas")
         ->type_name("TYPE")
         ->allow_extra_args(false)
@@ -154,6 +157,7 @@ Examples:
 
 Examples:
   larder dump example.com --subtree --type A,AAAA
+  larder dump --mentions 192.0.2.0/24
   larder dump --rcode NXDOMAIN --json | jq -r .name
   larder dump | gzip > cache.txt.gz)",
                      "some entries were malformed, and are left out"},
@@ -193,6 +197,7 @@ snapshot brings it back. On a host that shares answers through Valkey, only a pu
 
 Examples:
   larder purge www.example.com
+  larder purge --mentions cdn.example.net --unbound /run/unbound.ctl
   larder purge example.com --subtree --denials --dry-run
   larder purge example.com --subtree --fleet
   larder purge --from names.txt
@@ -202,7 +207,9 @@ Examples:
     add_text(app, "--from", purge_.list_path, "FILE", "The names in this file, one a line; - for standard input");
     add_space(app, purge_.space);
     app.add_flag("--all", purge_.all, "Every entry");
-    app.add_flag("--dry-run", purge_.dry_run, "Count the entries, and remove none");
+    app.add_flag("--dry-run", purge_.dry_run, "List the entries, and remove none");
+    add_text(app, "--unbound", purge_.unbound_socket, "SOCKET",
+             "First flush the upstream Unbound with this control socket");
     add_fleet_flags(app);
   }
 

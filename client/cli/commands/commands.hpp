@@ -8,6 +8,7 @@
 #include "arena/cache_dir.hpp"
 #include "client/cli/inspect/filter.hpp"
 #include "client/cli/terminal/output.hpp"
+#include "client/cli/text/typed_command.hpp"
 #include "client/common/valkey/config.hpp"
 
 namespace larder::cli {
@@ -18,11 +19,12 @@ enum class Exit {
   error = 2,
 };
 
-// Holds what every command is given: the global flags, and standard output.
+// Holds what every command is given: the global flags, standard output, and its own command line.
 struct Context {
   arena::CacheDir directory;
   bool json = false;
   Output& out;
+  TypedCommand command;
 };
 
 struct GetOptions {
@@ -47,6 +49,7 @@ struct PurgeOptions {
   Selection selection;
   std::optional<std::string> space;
   std::optional<std::string> list_path;
+  std::optional<std::string> unbound_socket;
   bool all = false;
   bool dry_run = false;
   bool in_fleet = false;

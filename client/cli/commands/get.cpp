@@ -6,6 +6,7 @@
 #include "client/cli/formats/formats.hpp"
 #include "client/cli/inspect/entry_layout.hpp"
 #include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
 #include "client/common/purge/purge.hpp"
 #include "client/lib/dns/name.hpp"
 
@@ -61,6 +62,15 @@ void print_fields(const std::vector<EntryField>& fields, Output& out) {
   out.write("\n");
 }
 
+std::string command_that_shows(const Intent& intent) {
+  switch (intent.kind) {
+    case Intent::Kind::name: return "larder get " + intent.text;
+    case Intent::Kind::subtree: return "larder dump " + intent.text + " --subtree";
+    case Intent::Kind::address: return "larder dump --mentions " + intent.text;
+    default: return "larder dump";
+  }
+}
+
 }  // namespace
 
 Exit run_get(const Context& context, const GetOptions& options) {
@@ -82,6 +92,10 @@ Exit run_get(const Context& context, const GetOptions& options) {
   if (variants.empty()) {
     program::log("nothing is cached for {}", filter.types().empty() ? dns::name_text(text_bytes(filter.name()))
                                                                     : question_text(filter.name(), filter.types()[0]));
+    const std::string typed = options.selection.name.value_or("");
+    if (const std::optional<Intent> intent = guess_intent(typed)) {
+      program::log("{} {}; did you mean: {}", excerpt(typed), intent->explanation, command_that_shows(*intent));
+    }
   }
   return is_hit ? Exit::yes : Exit::no;
 }

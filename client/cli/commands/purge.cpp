@@ -3,11 +3,16 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/commands/purge_report.hpp"
+#include "client/cli/commands/unbound_control.hpp"
 #include "client/cli/commands/values.hpp"
 #include "client/cli/formats/name_list.hpp"
 #include "client/cli/text/fields.hpp"
+#include "client/cli/text/words.hpp"
 #include "client/common/fleet/host_files.hpp"
 #include "client/common/fleet/purge_log.hpp"
+#include "client/lib/cache/admin.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::cli {
 namespace {
@@ -20,36 +25,108 @@ struct PurgeRequest {
   std::vector<purge::Target> targets;
 };
 
-PurgeRequest read_request(const PurgeOptions& options) {
+std::string fleet_purge_of_mentions(std::string_view mentioned) {
+  return fmt::format("larder dump --mentions {} --json | jq -r .name | larder purge --from - --fleet", mentioned);
+}
+
+// A text that was probably meant as something else is taken as a name only if the cache has such a name.
+bool is_cached(const Context& context, const std::string& name, bool subtree) {
+  try {
+    const purge::Target target{lower_case(parse_typed_name(name)), subtree};
+    return purge::count_answers(context.directory, {purge::NameSet({&target, 1})}) != 0;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+void refuse_mistaken_names(const Context& context, const PurgeOptions& options) {
+  const Selection& selection = options.selection;
+  const auto check = [&](const std::string& typed) {
+    const std::optional<Intent> intent = guess_intent(typed);
+    if (!intent || is_cached(context, typed, selection.subtree)) return;
+    const bool needs_names = options.in_fleet && intent->kind == Intent::Kind::address;
+    throw Error(fmt::format("{} {}, and matches nothing; did you mean: {}", excerpt(typed), intent->explanation,
+                            needs_names ? fleet_purge_of_mentions(intent->text) + (options.dry_run ? " --dry-run" : "")
+                                        : context.command.corrected(typed, *intent)));
+  };
+  if (selection.name) check(*selection.name);
+  for (const std::string& mentioned : selection.mentions) {
+    if (!resembles_address(mentioned)) check(mentioned);
+  }
+}
+
+// One search serves all the doubtful names of a list, since a list of wildcards may be long.
+void refuse_mistaken_list(const Context& context, std::span<const purge::Target> targets) {
+  const auto text_of = [](const purge::Target& target) {
+    const std::string text = dns::name_text(text_bytes(target.name));
+    return text.substr(0, text.size() - 1);
+  };
+  std::vector<purge::Target> doubtful;
+  std::ranges::copy_if(targets, std::back_inserter(doubtful),
+                       [&](const auto& each) { return guess_intent(text_of(each)).has_value(); });
+  if (doubtful.empty() || purge::count_answers(context.directory, {purge::NameSet(doubtful)}) != 0) return;
+  throw Error(
+      fmt::format("the list has {}, which matches nothing; list plain names, and use --subtree for the names below "
+                  "them or --mentions for an address",
+                  excerpt(text_of(doubtful.front()))));
+}
+
+PurgeRequest read_request(const Context& context, const PurgeOptions& options) {
   Selection selection = options.selection;
   const bool is_narrowed = selection.name || options.list_path || !selection.is_by_name_alone();
   if (options.all && is_narrowed) throw Error("--all takes no name and no filter; leave out one or the other");
   if (!options.all && !is_narrowed)
-    throw Error("say what to purge: a name, --from, --type, --tag, --denials, --space or --all");
+    throw Error("say what to purge: a name, --mentions, --from, --type, --tag, --denials, --space or --all");
   if (options.list_path && selection.name) throw Error("--from takes no name; put that in the list too");
+  if (options.in_fleet && !selection.mentions.empty()) {
+    throw Error(
+        "--fleet cannot select by --mentions, since hosts hold different records; to purge the names that match here, "
+        "run: " +
+        fleet_purge_of_mentions("WHAT"));
+  }
+  if (options.in_fleet && !selection.is_by_name_alone())
+    throw Error("--fleet purges by name alone; leave out --type, --tag and --denials");
+  refuse_mistaken_names(context, options);
 
-  const bool with_subtrees = options.list_path && std::exchange(selection.subtree, false);
+  // With a list, the targets choose the names, and the filter must let every name pass.
+  if (options.list_path && selection.subtree) selection.name = ".";
   PurgeRequest request{Filter(std::move(selection))};
   if (!options.list_path) {
     request.targets.push_back(request.filter.target());
     return request;
   }
   for (std::string& name : read_name_list(*options.list_path)) {
-    request.targets.push_back({std::move(name), with_subtrees});
+    request.targets.push_back({std::move(name), options.selection.subtree});
   }
+  refuse_mistaken_list(context, request.targets);
   return request;
 }
 
-std::uint64_t purge_here(const Context& context, const PurgeRequest& request, bool dry_run) {
+// larderd sees only root behind sudo.
+std::string description_for_log(const Context& context) {
+  const char* const user = std::getenv("SUDO_USER");
+  return context.command.text() + (user != nullptr ? fmt::format(" (through sudo, by {})", user) : "");
+}
+
+// Unbound goes first, or a miss in between would bring its old answer back.
+void flush_upstream(const PurgeRequest& request, const PurgeOptions& options) {
+  if (!options.unbound_socket || options.dry_run) return;
+  // Unbound cannot select by records, and may hold them under names that larder has dropped.
+  const std::vector<purge::Target> everything(1);
+  flush_unbound(*options.unbound_socket, options.selection.mentions.empty() ? request.targets : everything);
+}
+
+std::uint64_t purge_here(const Context& context, const PurgeRequest& request, bool dry_run, PurgeReport& report) {
   const purge::NameSet names(request.targets);
-  Progress progress("searching");
+  Progress progress("searching", !dry_run || context.json || Output::is_file());
   purge::Search search{names, nullptr, [&](double share) { progress.show_share(share); }};
   if (!request.filter.selection().is_by_name_alone()) {
     search.filter = [&](const arena::Arena& arena, const arena::Entry& entry, arena::Offset offset) {
       return request.filter.match(arena, entry, offset, current_time()).has_value();
     };
   }
-  return dry_run ? purge::count_answers(context.directory, search) : purge::purge_entries(context.directory, search);
+  return dry_run ? purge::count_answers(context.directory, search, std::bind_front(&PurgeReport::list, &report))
+                 : purge::purge_entries(context.directory, search, description_for_log(context));
 }
 
 valkey::Config valkey_access(const Context& context, valkey::Settings settings) {
@@ -62,21 +139,20 @@ valkey::Config valkey_access(const Context& context, valkey::Settings settings) 
 }
 
 void purge_fleet(const Context& context, const PurgeRequest& request, const PurgeOptions& options) {
-  if (!options.selection.is_by_name_alone()) {
-    throw Error("--fleet purges by name alone; leave out --type, --tag and --denials");
-  }
   const std::vector<purge::Target>& targets = request.targets;
   fleet::check_fits_in_log(targets.size());
   const valkey::Config access = valkey_access(context, options.valkey);
   valkey::BlockingClient session(access, kValkeyTimeout);
   const fleet::PurgeSet earlier = fleet::read_purges(session);
+  flush_upstream(request, options);
 
   // This host is purged first, to get its count. It may have no cache, and a failure here must not keep the purge from
   // the other hosts.
+  PurgeReport report(context, options.dry_run);
   std::uint64_t entries = 0;
   try {
     if (options.dry_run || arena::connect_control(context.directory))
-      entries = purge_here(context, request, options.dry_run);
+      entries = purge_here(context, request, options.dry_run, report);
   } catch (const Error& error) {
     if (!options.dry_run) program::log("leaving this host's cache to its resolver: {}", error.what());
   }
@@ -89,44 +165,53 @@ void purge_fleet(const Context& context, const PurgeRequest& request, const Purg
     if (options.dry_run) throw;
     program::log("the purge is in force, but some of its answers take up room until they expire: {}", error.what());
   }
-  if (context.json) {
-    context.out.line(
-        JsonObject().add("entries", entries).add("valkey_entries", values).add("dry_run", options.dry_run));
-  } else {
-    context.out.line("{} {} here and {} in Valkey{}", options.dry_run ? "would purge" : "purged", entries_text(entries),
-                     values, options.dry_run ? "" : "; the other hosts follow");
+  report.finish(entries, values);
+}
+
+void purge_host(const Context& context, const PurgeRequest& request, const PurgeOptions& options) {
+  flush_upstream(request, options);
+  PurgeReport report(context, options.dry_run);
+  report.finish(purge_here(context, request, options.dry_run, report));
+  context.out.flush();
+  if (const std::vector<net::Endpoint> servers = fleet::saved_servers(context.directory); !servers.empty()) {
+    program::log("the next miss brings these answers back from Valkey at {}; to prevent that, add --fleet",
+                 servers.front().address.text());
   }
 }
 
-Exit print_count(const Context& context, std::uint64_t count, bool dry_run) {
-  if (context.json) {
-    context.out.line(JsonObject().add("entries", count).add("dry_run", dry_run));
-  } else {
-    context.out.line("{} {}", dry_run ? "would purge" : "purged", entries_text(count));
+void purge_space(const Context& context, const std::string& space, bool dry_run) {
+  const arena::KeyRange range = range_of_space(space);
+  PurgeReport report(context, dry_run);
+  if (dry_run) {
+    const purge::Target everything;
+    const auto is_in_space = [&](const arena::Arena&, const arena::Entry& entry, arena::Offset) {
+      return range.contains(entry.key());
+    };
+    return report.finish(purge::count_answers(context.directory, {purge::NameSet({&everything, 1}), is_in_space},
+                                              std::bind_front(&PurgeReport::list, &report)));
   }
-  return Exit::yes;
+  cache::Admin server(context.directory);
+  server.note_purge(description_for_log(context));
+  report.finish(server.purge(range));
 }
 
 }  // namespace
 
 Exit run_purge(const Context& context, const PurgeOptions& options) {
+  const Selection& selection = options.selection;
   if (options.space) {
-    if (!options.selection.is_empty() || options.list_path || options.all || options.in_fleet) {
-      throw Error("--space takes no name, no filter, no --all and no --fleet");
+    if (!selection.is_empty() || options.list_path || options.all || options.in_fleet || options.unbound_socket) {
+      throw Error("--space takes no name, no filter, no --all, no --fleet and no --unbound");
     }
-    return print_count(context, purge_space(context.directory, *options.space, options.dry_run), options.dry_run);
-  }
-  const PurgeRequest request = read_request(options);
-  if (options.in_fleet) {
-    purge_fleet(context, request, options);
+    purge_space(context, *options.space, options.dry_run);
     return Exit::yes;
   }
-  const std::uint64_t count = purge_here(context, request, options.dry_run);
-  if (const std::vector<net::Endpoint> servers = fleet::saved_servers(context.directory); !servers.empty()) {
-    program::log("the next miss brings these answers back from Valkey at {}; to prevent that, add --fleet",
-                 servers.front().address.text());
+  (options.in_fleet ? purge_fleet : purge_host)(context, read_request(context, options), options);
+  context.out.flush();
+  if ((selection.name || options.list_path) && selection.mentions.empty() && !context.json) {
+    program::log("aliases keep their own copies of a name's records; --mentions NAME selects those too");
   }
-  return print_count(context, count, options.dry_run);
+  return Exit::yes;
 }
 
 }  // namespace larder::cli

@@ -7,7 +7,7 @@
 namespace larder::cli {
 
 void dump_space(const Context& context, const std::string& space, bool as_json);
-// Returns how many values went, or would go.
-std::uint64_t purge_space(const arena::CacheDir& directory, const std::string& space, bool dry_run);
+// Returns the range of the keys of the space's values.
+[[nodiscard]] arena::KeyRange range_of_space(const std::string& space);
 
 }  // namespace larder::cli

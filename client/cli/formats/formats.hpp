@@ -36,6 +36,8 @@ inline constexpr std::string_view kBindViewMark = "; Start view ";
 inline constexpr std::string_view kBindCacheMark = "; Cache dump of view ";
 
 void write_wire(Bytes response, Output& out);
+// Returns the question, the rcode, and the words that say whom the entry is for.
+[[nodiscard]] std::string variant_text(const Listing& listing);
 void write_text(const Listing& listing, Output& out);
 [[nodiscard]] JsonObject listing_json(const Listing& listing);
 

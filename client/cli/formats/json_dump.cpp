@@ -195,6 +195,7 @@ JsonObject listing_json(const Listing& listing) {
       .add("stale", listing.stale)
       .add("ttl", listing.ttl_left)
       .add("age", listing.age)
+      .add("stored", time_text(listing.stored_at()))
       .add("hits", listing.hits)
       .add("segment", listing.segment)
       .add("bytes", listing.bytes);

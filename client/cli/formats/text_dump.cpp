@@ -3,7 +3,7 @@
 //   ;; ENTRY: www.example.com. A NOERROR ad asked=do tag="blue" time=2026-01-31T12:00:00Z
 //   ;; ANSWER SECTION:
 //   www.example.com.  297  IN  A  192.0.2.1
-//   ;; CACHED: fresh, TTL 297 s, age 3 s, about 7 hits, segment 3, 45 bytes
+//   ;; CACHED: fresh, TTL 297 s, age 3 s, about 7 hits, segment 3, 45 bytes, stored 2026-01-31T11:59:57Z
 //
 // The first comment has all that a load needs. The last is for people, and also proves that the entry is complete.
 #include <algorithm>
@@ -22,22 +22,6 @@ constexpr std::string_view kErrorMark = ";; EDE:";
 constexpr std::string_view kEndMark = ";; CACHED:";
 constexpr std::array<std::string_view, 3> kSectionMarks = {
     ";; ANSWER SECTION:", ";; AUTHORITY SECTION:", ";; ADDITIONAL SECTION:"};
-
-std::string heading_text(const Listing& listing) {
-  const DecodedAnswer& answer = listing.answer;
-  std::string text =
-      fmt::format("{} {} {}", kTextDumpMark, question_text(answer.name, answer.type), text::rcode_text(answer.rcode));
-  if (answer.is_unbound_entry) text += " unbound";
-  if (listing.stale) text += " stale";
-  if (answer.authentic) text += " ad";
-  if (answer.checking_disabled) text += " cd";
-  if (answer.without_do) text += " without-do";
-  if (!answer.tag.empty()) text += " tag=" + quote(answer.tag);
-  if (answer.subnet_scope != dns::SubnetScope::no_subnet)
-    text += " subnet=" + subnet_scope_text(answer.subnet_scope, answer.subnet);
-  return fmt::format("{} asked={} time={}", text, dnssec_level_name(answer.dnssec_level),
-                     time_text(listing.unix_seconds));
-}
 
 // Returns the rest of a comment that starts with `mark`, however it is spaced.
 std::optional<std::string_view> after_mark(std::string_view line, std::string_view mark) noexcept {
@@ -159,8 +143,25 @@ class TextDumpReader {
 
 }  // namespace
 
+std::string variant_text(const Listing& listing) {
+  const DecodedAnswer& answer = listing.answer;
+  std::string text = fmt::format("{} {}", question_text(answer.name, answer.type), text::rcode_text(answer.rcode));
+  if (answer.is_unbound_entry) text += " unbound";
+  if (listing.stale) text += " stale";
+  if (answer.authentic) text += " ad";
+  if (answer.checking_disabled) text += " cd";
+  if (answer.without_do) text += " without-do";
+  if (!answer.tag.empty()) text += " tag=" + quote(answer.tag);
+  if (answer.subnet_scope != dns::SubnetScope::no_subnet)
+    text += " subnet=" + subnet_scope_text(answer.subnet_scope, answer.subnet);
+  return text;
+}
+
 void write_text(const Listing& listing, Output& out) {
-  out.line("{}", out.paint(Style::bold, heading_text(listing)));
+  const std::string heading =
+      fmt::format("{} {} asked={} time={}", kTextDumpMark, variant_text(listing),
+                  dnssec_level_name(listing.answer.dnssec_level), time_text(listing.unix_seconds));
+  out.line("{}", out.paint(Style::bold, heading));
   for (const ExtendedError& error : listing.answer.errors) {
     std::string text = fmt::format("{} {}", kErrorMark, error.code);
     if (const std::string_view name = extended_error_name(error.code); !name.empty())
@@ -177,9 +178,9 @@ void write_text(const Listing& listing, Output& out) {
   }
   const std::string hits = listing.hits <= 1 ? (listing.hits == 0 ? "no hits" : "about 1 hit")
                                              : fmt::format("about {} hits", count_text(listing.hits));
-  out.line("{} {}, TTL {} s, age {} s, {}, segment {}, {} bytes\n", kEndMark,
+  out.line("{} {}, TTL {} s, age {} s, {}, segment {}, {} bytes, stored {}\n", kEndMark,
            listing.stale ? out.paint(Style::yellow, "stale") : out.paint(Style::green, "fresh"), listing.ttl_left,
-           listing.age, hits, listing.segment, listing.bytes);
+           listing.age, hits, listing.segment, listing.bytes, time_text(listing.stored_at()));
 }
 
 void read_text_dump(Input& input, Sink& sink) {

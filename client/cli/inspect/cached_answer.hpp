@@ -42,6 +42,7 @@ struct Listing {
   std::size_t bytes = 0;
 
   [[nodiscard]] static std::optional<Listing> of(const CachedAnswer& cached, Instant now);
+  [[nodiscard]] std::int64_t stored_at() const noexcept { return unix_seconds - age; }
 };
 
 // Returns a question as text, such as "www.example.com. A". `name` is in wire form.

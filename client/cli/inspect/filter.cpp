@@ -11,9 +11,10 @@ namespace larder::cli {
 
 namespace {
 
-purge::Target target_of(const Selection& selection) {
+purge::Target target_of(const Selection& selection, const Mentions& mentions) {
   if (!selection.name) {
-    if (selection.subtree) throw Error("--subtree needs a name, as in 'example.com --subtree'");
+    if (selection.subtree && !mentions.has_names())
+      throw Error("--subtree needs a name, as in 'example.com --subtree'");
     return {};
   }
   // An unset shell variable must not come to mean the root, and so the whole cache.
@@ -24,7 +25,10 @@ purge::Target target_of(const Selection& selection) {
 }  // namespace
 
 Filter::Filter(Selection selection)
-    : selection_(std::move(selection)), target_(target_of(selection_)), names_({&target_, 1}) {
+    : selection_(std::move(selection)),
+      mentions_(selection_.mentions, selection_.subtree),
+      target_(target_of(selection_, mentions_)),
+      names_({&target_, 1}) {
   for (const std::string& type : selection_.types) types_.push_back(parse_type(type));
   if (selection_.rcode) rcode_ = parse_rcode(*selection_.rcode);
   if (selection_.tag) check_tag(*selection_.tag);
@@ -43,7 +47,10 @@ bool Filter::matches(const CachedAnswer& cached, Time now) const {
   if (!types_.empty() && std::find(types_.begin(), types_.end(), cached.key.type) == types_.end()) return false;
   if (rcode_ && cached.answer.rcode != *rcode_) return false;
   if (selection_.tag && cached.key.variant.tag != *selection_.tag) return false;
-  return !selection_.denials || cached.is_denial(now);
+  if (selection_.denials && !cached.is_denial(now)) return false;
+  if (mentions_.empty()) return true;
+  const std::optional<DecodedAnswer> decoded = cached.decoded(now);
+  return decoded && mentions_.occur_in(*decoded);
 }
 
 }  // namespace larder::cli

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/cli/inspect/cached_answer.hpp"
+#include "client/cli/inspect/mentions.hpp"
 #include "client/common/purge/name_set.hpp"
 
 namespace larder::cli {
@@ -13,6 +14,7 @@ namespace larder::cli {
 struct Selection {
   std::optional<std::string> name;
   bool subtree = false;
+  std::vector<std::string> mentions;
   std::vector<std::string> types;
   std::optional<std::string> rcode;
   std::optional<std::string> tag;
@@ -21,14 +23,14 @@ struct Selection {
 
   [[nodiscard]] bool is_empty() const noexcept { return !name && !subtree && is_by_name_alone(); }
   [[nodiscard]] bool is_by_name_alone() const noexcept {
-    return types.empty() && !rcode && !tag && !segment && !denials;
+    return mentions.empty() && types.empty() && !rcode && !tag && !segment && !denials;
   }
 };
 
 // Tests entries against a Selection, for `get`, `dump` and `purge`.
 class Filter {
  public:
-  // Throws if a name, type, rcode or tag is not valid.
+  // Throws if a name, network, type, rcode or tag is not valid.
   explicit Filter(Selection selection);
 
   [[nodiscard]] const Selection& selection() const noexcept { return selection_; }
@@ -45,6 +47,7 @@ class Filter {
   [[nodiscard]] bool matches(const CachedAnswer& cached, Time now) const;
 
   Selection selection_;
+  Mentions mentions_;
   purge::Target target_;
   purge::NameSet names_;
   std::vector<dns::Type> types_;

@@ -4,6 +4,7 @@
 #include "client/common/fleet/host_files.hpp"
 #include "client/common/fleet/retried_step.hpp"
 #include "client/common/purge/purge.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::fleet {
 namespace {
@@ -11,6 +12,15 @@ namespace {
 constexpr std::chrono::milliseconds kRetryInterval{200};
 // This bounds the memory that purges take while larderd is away. Past it, the whole arena is purged instead.
 constexpr std::size_t kMaxBacklogTargets = 65536;
+
+std::string describe_purge(std::span<const Target> targets) {
+  constexpr std::size_t kMaxNamed = 8;
+  std::string text = "for the fleet";
+  for (const Target& target : targets.first(std::min(targets.size(), kMaxNamed))) {
+    text += ", " + dns::name_text(text_bytes(target.name)) + (target.subtree ? " and its subtree" : "");
+  }
+  return targets.size() > kMaxNamed ? text + " and " + std::to_string(targets.size() - kMaxNamed) + " more" : text;
+}
 
 }  // namespace
 
@@ -89,7 +99,8 @@ void PurgeApplier::apply(Backlog& backlog) {
   // Fail at once if larderd is away. purge_entries() would wait for it, and this thread retries anyway.
   if (!arena::connect_control(directory_)) throw Error(arena::connect_failure(directory_, errno));
   // This runs even with no targets, so that a resolver that lacks permission to purge logs that when it starts.
-  purge::purge_entries(directory_, {purge::NameSet(backlog.targets)}, std::chrono::milliseconds(500));
+  purge::purge_entries(directory_, {purge::NameSet(backlog.targets)}, describe_purge(backlog.targets),
+                       std::chrono::milliseconds(500));
   backlog.targets.clear();
   purge_state_.pending_purges -= backlog.purge_count;
   counters_.purges += std::exchange(backlog.purge_count, 0);

@@ -56,10 +56,13 @@ bool is_better_left_to_server(const arena::Arena& arena, cache::Admin& server, c
 // Counts each answer or value once, however often the search visits it.
 class AnswerCounter {
  public:
-  void add(const arena::Entry& entry) {
+  // Returns whether the entry is one that counts.
+  bool add(const arena::Entry& entry) {
     const bool counts =
         is_answer_key(entry.key()) || dns::UnboundEntry::parse(entry.fields()) || cache::ValueKey::parse(entry.key());
-    if (counts && entry.discard_at() > now_) key_hashes_.push_back(hash_bytes(entry.key()));
+    if (!counts || entry.discard_at() <= now_) return false;
+    key_hashes_.push_back(hash_bytes(entry.key()));
+    return true;
   }
   [[nodiscard]] std::uint64_t total() {
     std::ranges::sort(key_hashes_);
@@ -118,13 +121,14 @@ void purge_snapshot(cache::Admin& server, const Search& search, bool saw_unbound
 
 }  // namespace
 
-std::uint64_t purge_entries(const arena::CacheDir& directory, const Search& search,
+std::uint64_t purge_entries(const arena::CacheDir& directory, const Search& search, std::string_view description,
                             std::chrono::milliseconds connect_timeout) {
   cache::Admin server(directory, connect_timeout);
   // This comes first even with no names, so that a caller that may not purge always finds out.
   server.begin_purge(dns::unbound_range());
   const std::vector<arena::KeyRange>& ranges = search.names.ranges();
   if (ranges.empty()) return 0;
+  server.note_purge(description);
   // One range around them all makes larderd refuse a few more inserts in flight, and each of those costs only a miss.
   server.begin_purge({ranges.front().begin, ranges.back().end});
 
@@ -153,11 +157,13 @@ std::uint64_t purge_entries(const arena::CacheDir& directory, const Search& sear
   return answers.total();
 }
 
-std::uint64_t count_answers(const arena::CacheDir& directory, const Search& search) {
+std::uint64_t count_answers(const arena::CacheDir& directory, const Search& search, const AnswerVisitor& visitor) {
   const arena::MappedArena mapped = arena::MappedArena::open(directory);
   AnswerCounter answers;
   find_entries(mapped.arena, key_endings_if_known(directory), search,
-               [&](const arena::Entry& entry, arena::Offset) { answers.add(entry); });
+               [&](const arena::Entry& entry, arena::Offset offset) {
+                 if (answers.add(entry) && visitor) visitor(mapped.arena, entry, offset);
+               });
   return answers.total();
 }
 

@@ -74,6 +74,7 @@ larder_status larder_purge(larder_cache* cache, const char* name, uint32_t flags
   });
   if (parsed != LARDER_OK) return parsed;
   return ask_server(*cache, timeout_ms, [&](Admin& server) {
+    server.note_purge(std::string("larder_purge() of ") + name + (flags != 0 ? " and its subtree" : ""));
     std::uint64_t count = server.purge(range);
     // The server cannot tell the names of Unbound's entries, so all of those go if there may be any.
     const larder::arena::KeyRange unbound = larder::dns::unbound_range();

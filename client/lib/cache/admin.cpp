@@ -12,6 +12,7 @@ namespace larder::cache {
 namespace {
 
 constexpr std::chrono::milliseconds kConnectInterval(10);
+constexpr std::size_t kMaxNoteBytes = 2 * kKiB;
 
 }  // namespace
 
@@ -72,6 +73,11 @@ void Admin::erase(std::string key_list) { ask({arena::Command::erase, 0, {}, std
 
 void Admin::log_purge(std::span<const arena::KeyRange> ranges) {
   ask({arena::Command::log_purge, 0, {}, arena::encode_ranges(ranges)}, job_timeout_);
+}
+
+void Admin::note_purge(std::string_view description) {
+  if (!server_.has(arena::Ability::purge_notes)) return;
+  ask({arena::Command::note_purge, 0, {}, std::string(description.substr(0, kMaxNoteBytes))}, job_timeout_);
 }
 
 std::uint64_t Admin::purge(const arena::KeyRange& range) {

@@ -37,6 +37,9 @@ class Admin {
   // Lists each different profile once. A server without Ability::profiles has none.
   [[nodiscard]] std::vector<Profile> profiles();
 
+  // Has larderd log the purge that follows, with this description. A server without Ability::purge_notes logs nothing.
+  void note_purge(std::string_view description);
+
   // Has larderd erase a range in one walk of its index, and returns how many entries went. Neither an insert in flight
   // nor the snapshot brings them back.
   std::uint64_t purge(const arena::KeyRange& range);

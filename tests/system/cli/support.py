@@ -81,7 +81,7 @@ def contents(lab, *filters):
     def lasting(value):
         if isinstance(value, dict):
             return {key: lasting(member) for key, member in value.items()
-                    if key not in ("ttl", "time", "age", "hits", "segment", "bytes")}
+                    if key not in ("ttl", "time", "age", "stored", "hits", "segment", "bytes")}
         return [lasting(element) for element in value] if isinstance(value, list) else value
     return sorted((lasting(entry) for entry in objects(lab, "dump", *filters)), key=json.dumps)
 

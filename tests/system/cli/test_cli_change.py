@@ -37,7 +37,9 @@ def test_purge_removes_and_counts_what_matches_for_good(lab, flags, gone):
     fill(lab)
     server.terminate()
     server.start()
-    assert objects(lab, "purge", *flags, "--dry-run") == [{"entries": len(gone), "dry_run": True}]
+    (report,) = objects(lab, "purge", *flags, "--dry-run")
+    listed = sorted(f"{entry['name']} {entry['type']}" for entry in report.pop("list"))
+    assert (report, listed) == ({"entries": len(gone), "dry_run": True}, [EVERYTHING[index] for index in gone])
     assert questions(lab) == EVERYTHING
     assert objects(lab, "purge", *flags) == [{"entries": len(gone), "dry_run": False}]
     left = [question for index, question in enumerate(EVERYTHING) if index not in gone]

@@ -204,4 +204,4 @@ def test_without_valkey_there_is_no_trace_of_a_fleet(lab):
     resolver = start(lab, lab.upstream())
     resolver.ask(WWW)
     assert "valkey" not in resolver.page("/metrics")[1] and not list(lab.cache_dir.glob("fleet*"))
-    assert lab.cli("purge", WWW).stderr == ""
+    assert "Valkey" not in lab.cli("purge", WWW).stderr

@@ -13,7 +13,7 @@ from bench.lab.process import is_paused
 from cachedb import support as cachedb_support
 from cli.support import one_line_error
 from fleet.support import LOG_KEY, Host, TcpProxy, Valkey
-from harness import rdata, unavailable, wait_until
+from harness import ROOT, rdata, require, unavailable, wait_until
 from harness.control import let_larderd_catch_up
 from harness.peers import start_cachedb
 from resolver.support import WWW, Client, address, silence, unused_address
@@ -48,7 +48,9 @@ def test_a_name_or_a_subtree_leaves_valkey_and_every_host(lab, valkey, upstream)
 
     def purge(*arguments):
         return json.loads(hosts[0].cli("purge", "--fleet", "--json", *arguments).stdout)
-    assert purge("example.com", "--subtree", "--dry-run") == {"entries": 4, "valkey_entries": 4, "dry_run": True}
+    report = purge("example.com", "--subtree", "--dry-run")
+    assert sorted(entry["name"] for entry in report.pop("list")) == sorted(names[:4])
+    assert report == {"entries": 4, "valkey_entries": 4, "dry_run": True}
     steps = [(["*.Example.com"], 1, [*names[:3], *names[4:]]), (["example.com"], 1, [*names[1:3], *names[4:]]),
              (["example.com", "--subtree"], 2, names[4:]), (["--all"], 2, [])]
     for number, (arguments, count, left) in enumerate(steps):
@@ -293,8 +295,10 @@ def test_a_machine_with_no_cache_can_purge_the_fleet(lab, valkey, upstream):
     host = Host(lab, upstream, valkey)
     warm(upstream, [host], WWW)
     result = lab.cli("purge", WWW, "--fleet", "--valkey", f"redis://{valkey.address}/0")
-    assert (result.stdout, result.stderr) == ("purged 0 entries here and 1 in Valkey; the other hosts follow\n", "")
+    assert result.stdout == "purged 0 entries here and 1 in Valkey; the other hosts follow\n"
+    assert result.stderr.count("\n") == 1 and "--mentions" in result.stderr
     host.wait_for_purges(1)
+    assert host.larderd.log.count("purge by") == host.larderd.log.count(f": for the fleet, {WWW}\n") == 1
     assert host.names() == []
 
 
@@ -306,3 +310,14 @@ def test_a_machine_with_no_cache_can_purge_the_fleet(lab, valkey, upstream):
 ], ids=["no address", "a filter", "no --fleet", "no server"])
 def test_a_purge_that_cannot_reach_the_fleet_says_why(lab, flags, remedy):
     assert remedy in one_line_error(lab.cli("purge", WWW, *flags, check=False))
+
+
+def test_an_address_is_purged_from_the_fleet_by_the_command_that_the_error_gives(lab, valkey, upstream):
+    require("jq")
+    hosts = [Host(lab, upstream, valkey) for _ in range(2)]
+    warm(upstream, hosts, WWW, OTHER)
+    command = hosts[0].cli("purge", OLD, "--fleet", check=False).stderr.split("did you mean: ")[1]
+    assert command.replace(OLD, "192.0.2.66") in (ROOT / "docs/incidents.md").read_text().replace("sudo ", "")
+    path = f"{lab.binary('larder').parent}:{os.environ['PATH']}"
+    lab.run("bash", "-o", "pipefail", "-c", command, env={**hosts[0].env, "PATH": path})
+    wait_until(lambda: hosts[1].names() == [], "the other host to follow")

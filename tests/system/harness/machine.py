@@ -55,9 +55,9 @@ class Machine:
     def start(self, *argv):
         return self._lab.start(*self._enter, *argv)
 
-    def start_nsd(self):
-        """Serves example.com at UPSTREAM, on port 53."""
-        zones = {"example.com": (ROOT / "packaging/dev/example.com.zone").read_text()}
+    def start_nsd(self, zones=None):
+        """Serves the zones, or else example.com, at UPSTREAM on port 53."""
+        zones = zones or {"example.com": (ROOT / "packaging/dev/example.com.zone").read_text()}
         _, *flags = peers.nsd(self.path("/tmp"), 53, zones, host=UPSTREAM)
         self.run("ip", "address", "add", UPSTREAM, "dev", "lo")
         nsd = self.start(require("nsd"), *flags)

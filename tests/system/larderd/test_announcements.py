@@ -40,7 +40,7 @@ def test_only_a_client_that_announces_itself_gets_anything_new(lab):
     later = HEADER.pack(1, ATTACH, 0, announcement(9, 0, 0, abilities=0xffffffff))
     with RawClient(lab).attach() as silent, RawClient(lab).attach(packet=later) as announced:
         _, failed, _, number = HEADER.unpack(announced.socket.recv(4096))
-        assert (failed, number) == (0, announcement(*map(int, our_version(lab).split(".")), abilities=7))
+        assert (failed, number) == (0, announcement(*map(int, our_version(lab).split(".")), abilities=15))
         wait_until(lambda: len(lab.stats()["clients"]) == 2, "both to attach")
         assert select.select([silent.socket], [], [], 0)[0] == []
 

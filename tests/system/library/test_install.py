@@ -2,9 +2,10 @@
 
 import re
 
+import dns.message
 import pytest
 
-from harness import BUILD, require, run
+from harness import BUILD, ROOT, make_query, rdata, require, respond, run
 from harness.consumer import build_consumer, check_consumer, check_example_resolver, unsanitized_only
 
 pytestmark = unsanitized_only
@@ -41,6 +42,20 @@ def test_every_call_is_in_the_library_s_man_page(prefix):
     assert set(re.findall(r"\blarder_\w+", source.read_text())) - {"larder_status"} == set(declared)
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_in_the_installed_manual_leads_to_a_file_and_a_heading(prefix):
+    links = [(page, *link.partition("#")[::2]) for page in (prefix / "share/doc").rglob("*.md")
+             for link in re.findall(r"\]\((?!https?:)([^)]+)\)", page.read_text())]
+    assert len(links) > 100
+    dead = [f"{page.name}: {path}#{anchor}" for page, path, anchor in links
+            if not (target := page.parent / (path or page.name)).exists() or anchor and anchor not in anchors(target)]
+    assert dead == []
+
+
 def test_the_library_brings_its_host_no_allocator_and_no_other_library(libdir):
     needed = re.findall(r"NEEDED\s+(\S+?)\.so", run("objdump", "-p", libdir / "liblarder.so").stdout)
     assert "libc" in needed
@@ -65,6 +80,34 @@ def test_the_example_builds_with_pkg_config_and_resolves(lab, prefix, libdir, li
     check_example_resolver(lab, lab.path / "resolver")
     for port in "", "dns", "5300x", "70000":
         assert "usage" in lab.run(lab.path / "resolver", port, "127.0.0.1", 5300, check=False).stderr
+
+
+# The query comes from standard input, the upstream's response from a file, and the reply goes to standard output.
+AROUND_THE_README = """
+#include <stdio.h>
+#include <stdlib.h>
+#include <larder/larder.h>
+#define ask_upstream(query, size, to) fread(to, 1, 512, fopen(argv[1], "r"))
+#define send_to_client(from, size) fwrite(from, 1, size, stdout)
+int main(int argc, char** argv) {
+  uint8_t query[512], reply[512];
+  size_t query_size = fread(query, 1, sizeof query, stdin);
+  %s
+  return larder_flush(cache, 30000);
+}
+"""
+
+
+def test_the_c_in_the_readme_caches(lab, libdir):
+    (lines,) = re.findall(r"```c\n(.*?)```", (ROOT / "README.md").read_text(), re.S)
+    run("cc", "-xc", "-", *pkg_config(libdir, "--cflags", "--libs"), f"-Wl,-rpath,{libdir}", "-o", lab.path / "embed",
+        input=AROUND_THE_README % lines)
+    lab.larderd()
+    query = make_query("www.example.", "A")
+    for upstream_says in "192.0.2.1", "192.0.2.2":
+        (lab.path / "response").write_bytes(respond(query, f"www.example. 300 A {upstream_says}").to_wire())
+        reply = lab.run(lab.path / "embed", lab.path / "response", input=query.to_wire(), text=False).stdout
+        assert rdata(dns.message.from_wire(reply)) == ["192.0.2.1"]
 
 
 def test_a_cmake_project_finds_the_package(lab, prefix):

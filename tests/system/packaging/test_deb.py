@@ -16,10 +16,12 @@ import pytest
 from harness import BUILD, ROOT, require, run, wait_until
 from harness.consumer import unsanitized_only
 from harness.machine import UPSTREAM, Machine
+from resolver.support import sign_zone
 
 pytestmark = unsanitized_only
 
 UNITS = ["larderd", "larder-resolver", "larder-cachedb"]
+APEX = "$TTL 300\n@ SOA ns. hostmaster. 1 3600 600 86400 300\n@ NS ns.\n"
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +89,11 @@ def check_sandbox_allows_what_it_did(machine, unit):
 
 
 def dig(machine):
-    return machine.run("dig", "@127.0.0.1", "+short", "+time=30", "+tries=1", "www.example.com").stdout.split()
+    return dig_in_full(machine, "www.example.com", "+short").split()
+
+
+def dig_in_full(machine, *arguments):
+    return machine.run("dig", "@127.0.0.1", "+time=30", "+tries=1", *arguments).stdout
 
 
 def test_lintian_finds_no_error(deb):
@@ -163,3 +169,44 @@ def test_only_the_group_may_look_into_the_cache(machine):
     assert machine.run(*stats, check=False).returncode == 2
     machine.run("adduser", "nobody", "larder")
     machine.run(*stats)
+
+
+def serve_signed_root(lab, machine, records):
+    """Has the machine's Unbound take a small signed root for the real one."""
+    zone, anchor = sign_zone(lab, ".", f"{APEX}ns. A {UPSTREAM}\n{records}")
+    machine.path("/var/lib/unbound/root.key").write_text(anchor + "\n")
+    machine.path("/etc/unbound/hints").write_text(f". 300 NS ns.\nns. 300 A {UPSTREAM}\n")
+    machine.path("/etc/unbound/unbound.conf.d/test.conf").write_text("server:\n root-hints: /etc/unbound/hints\n")
+    return zone
+
+
+def test_the_unbound_recipe_recurses_validates_and_can_be_purged(lab, machine):
+    require("unbound")
+    zones, ds = {}, {}
+    for origin, flags in {"good.": [], "bogus.": ["-i", "20200101", "-e", "20200201"]}.items():
+        zones[origin], ds[origin] = sign_zone(lab, origin, APEX + "www A 192.0.2.1\n", *flags)
+    delegations = "".join(f"{origin} NS ns.\n{record}\n" for origin, record in ds.items())
+    zones["."] = serve_signed_root(lab, machine, delegations)
+    nsd = machine.start_nsd(zones)
+
+    set_up, purge = re.findall(r"^sudo ((?:/usr|larder).*)$", (ROOT / "docs/recipes.md").read_text(), re.M)
+    before = machine.path("/etc/larder/resolver.toml").read_text()
+    for _ in range(2):
+        machine.run(set_up)
+    assert [path.read_text() for path in machine.path("/etc/larder").glob("*~")] == [before]
+    assert machine.path("/tmp/systemctl.log").read_text().endswith(
+        "enable unbound larderd larder-resolver\nrestart unbound\nrestart larder-resolver\n")
+    machine.start("unbound", "-dd", "-p").wait_for_log("start of service")
+    for unit in "larderd", "larder-resolver":
+        start_unit(machine, unit)
+
+    assert re.search(r"NOERROR.*flags: [a-z ]* ad;.*192\.0\.2\.1", dig_in_full(machine, "www.good"), re.S)
+    assert re.search(r"SERVFAIL.*EDE: ", dig_in_full(machine, "www.bogus"), re.S)
+    assert "NXDOMAIN" in dig_in_full(machine, "new.good")
+    wait_until(lambda: machine.run("larder", "get", "new.good", check=False).returncode == 0)
+
+    # With its server gone, a name that no cache denies any longer can only fail.
+    nsd.kill()
+    machine.run(*purge.replace("www.example.com", "new.good").split())
+    assert "NXDOMAIN" not in dig_in_full(machine, "new.good")
+    assert "192.0.2.1" in dig_in_full(machine, "www.good")

@@ -140,3 +140,10 @@ def test_doctor_warns_of_an_old_client_while_another_wants_stale_answers(lab, ol
     lab.resolver(upstream, "--serve-stale", "1h")
     wait_until(lambda: f"process {old_resolver.workers()[0]} " in lab.diagnosis("stale")["finding"], "the warning")
     assert lab.diagnosis("stale")["verdict"] == "warning"
+
+
+@pytest.mark.parametrize("flags", [[WWW], ["--type", "A"]])
+def test_larderd_logs_a_purge_by_the_older_command(lab, old, flags):
+    server = lab.larderd()
+    old.cli("purge", *flags)
+    assert server.log.count("purge by user") == server.log.count("an older client") == 1

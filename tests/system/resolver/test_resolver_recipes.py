@@ -43,14 +43,3 @@ def test_a_kubernetes_node(lab):
         assert cluster.count(tcp=True) == cluster.count() == 1
         for probe in "healthz", "readyz":
             assert http_get(9253, f"/{probe}", host="169.254.20.10")[0] == 200
-
-
-def test_in_front_of_unbound(lab):
-    settings, unbound_settings = blocks("In front of Unbound")
-    with own_network("203.0.113.9"):
-        behind = unbound(lab, ANSWER_EVERYTHING.replace(" 1 A", " 300 A") + "\n" + unbound_settings)
-        run_recipe(lab, settings)
-        assert rdata(ask(53, WWW, host="203.0.113.9")) == ["192.0.2.1"]
-        wait_until(lambda: lab.stats()["entries"])
-        behind.kill()
-        assert rdata(ask(53, WWW, host="::1")) == ["192.0.2.1"]

@@ -34,10 +34,10 @@ class Link:
         self.host, self.port = f"192.168.{number}.1", free_port()
         self.address = f"{self.host}:{self.port}"
         holder = lab.start("unshare", "--net", "sh", "-c", "echo ready; exec sleep infinity", ready="ready")
-        self._enter = ["nsenter", "--target", holder.pid, "--net"]
+        self._enter = ["nsenter", "--target", str(holder.pid), "--net"]
         lab.run("ip", "link", "add", "name", self.name, "type", "veth", "peer", "name", client_end, "netns", holder.pid)
-        for enter, end, last in ([], self.name, 1), (self._enter, client_end, 2):
-            lab.run("env", *enter, "unshare", "--mount", "sh", "-ec", f"""
+        for enter, end, last in (["env"], self.name, 1), (self._enter, client_end, 2):
+            lab.run(*enter, "unshare", "--mount", "sh", "-ec", f"""
                 ip address add 192.168.{number}.{last}/24 dev {end}
                 ip link set {end} up
                 ethtool -K {end} gro on tso off

@@ -2,12 +2,13 @@
 #pragma once
 
 #include <nghttp2/nghttp2.h>
-#include <strings.h>
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
 #include "arena/support/base/bytes.hpp"
+#include "client/lib/dns/name.hpp"
 
 namespace larder::resolver {
 
@@ -67,8 +68,7 @@ template <typename SetCallbacks>
 
 // Returns whether a Content-Type is that of a DNS message, in any letter case and with any parameters.
 [[nodiscard]] inline bool is_dns_media_type(std::string_view type) noexcept {
-  type = type.substr(0, type.find_first_of("; "));
-  return type.size() == kDnsMediaType.size() && ::strncasecmp(type.data(), kDnsMediaType.data(), type.size()) == 0;
+  return std::ranges::equal(text_bytes(type.substr(0, type.find_first_of("; "))), kDnsMediaType, {}, dns::lower);
 }
 
 }  // namespace larder::resolver

@@ -23,18 +23,18 @@ std::uint32_t size_of(const Ring<Slot>& ring) noexcept {
 Rings::Rings(const Parts& parts) noexcept
     : parts_(parts), mask_(static_cast<std::uint32_t>(parts.memory.size() / kFrameBytes - 1)) {}
 
-void Rings::fill() noexcept {
+void Rings::fill() const noexcept {
   for (std::uint32_t i = 0; i < frame_count(); ++i) parts_.fill.slots[i] = i * kFrameBytes;
   store(*parts_.fill.producer, frame_count());
 }
 
-void Rings::recover() noexcept {
+void Rings::recover() const noexcept {
   if (load(parts_.record->is_committed) != 0) publish();
   const Frame dropped{};
   while (*parts_.receive.consumer != parts_.record->claimed) finish({&dropped, 1});
 }
 
-std::span<Rings::Frame> Rings::take(std::span<Frame> room) noexcept {
+std::span<Rings::Frame> Rings::take(std::span<Frame> room) const noexcept {
   const std::uint32_t first = *parts_.receive.consumer;
   const auto count = static_cast<std::uint32_t>(std::min<std::size_t>(size_of(parts_.receive), room.size()));
   store(parts_.record->claimed, first + count);
@@ -48,7 +48,7 @@ std::span<Rings::Frame> Rings::take(std::span<Frame> room) noexcept {
   return room.first(count);
 }
 
-void Rings::finish(std::span<const Frame> frames) noexcept {
+void Rings::finish(std::span<const Frame> frames) const noexcept {
   XdpIndexes next{*parts_.receive.consumer, *parts_.transmit.producer, *parts_.completion.consumer,
                   *parts_.fill.producer};
   for (const Frame& frame : frames) {
@@ -67,7 +67,7 @@ void Rings::finish(std::span<const Frame> frames) noexcept {
   publish();
 }
 
-void Rings::publish() noexcept {
+void Rings::publish() const noexcept {
   const XdpIndexes& next = parts_.record->next;
   // The consumers move first, so that the kernel never gets a frame that still takes up a slot of another ring.
   store(*parts_.receive.consumer, next.received);
@@ -80,13 +80,13 @@ void Rings::publish() noexcept {
 
 // The allowance starts afresh from the program's count each time, so a redirect that failed does not use it up for
 // good.
-void Rings::allow_more() noexcept {
+void Rings::allow_more() const noexcept {
   const std::uint32_t redirected = load(parts_.record->redirected);
   const std::uint32_t held = std::min(size_of(parts_.receive) + outgoing(), most_waiting());
   store(parts_.record->allowed, redirected + most_waiting() - held);
 }
 
-void Rings::allow_none() noexcept { store(parts_.record->allowed, load(parts_.record->redirected)); }
+void Rings::allow_none() const noexcept { store(parts_.record->allowed, load(parts_.record->redirected)); }
 
 bool Rings::has_unsent() const noexcept { return size_of(parts_.transmit) != 0; }
 

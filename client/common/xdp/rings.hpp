@@ -45,18 +45,18 @@ class Rings {
   explicit Rings(const Parts& parts) noexcept;
 
   // Puts every frame into the fill ring. Requires new rings.
-  void fill() noexcept;
+  void fill() const noexcept;
   // Completes what the last user began. Call it before the first take().
-  void recover() noexcept;
+  void recover() const noexcept;
 
   // Returns the first part of `room`, with frames that have been received. finish() must get that next.
-  [[nodiscard]] std::span<Frame> take(std::span<Frame> room) noexcept;
+  [[nodiscard]] std::span<Frame> take(std::span<Frame> room) const noexcept;
   // Queues the replies, and gives all other frames that are done with back to the kernel.
-  void finish(std::span<const Frame> frames) noexcept;
+  void finish(std::span<const Frame> frames) const noexcept;
 
   // Lets the program redirect as many frames as may wait, or no more.
-  void allow_more() noexcept;
-  void allow_none() noexcept;
+  void allow_more() const noexcept;
+  void allow_none() const noexcept;
 
   [[nodiscard]] bool has_unsent() const noexcept;
   // Returns whether so many frames are on their way out that they should be collected soon.
@@ -69,7 +69,7 @@ class Rings {
   // A driver for zero-copy needs the other frames for its own ring.
   [[nodiscard]] std::uint32_t most_waiting() const noexcept { return frame_count() / 4; }
   [[nodiscard]] std::uint32_t outgoing() const noexcept;
-  void publish() noexcept;
+  void publish() const noexcept;
 
   Parts parts_;
   std::uint32_t mask_;

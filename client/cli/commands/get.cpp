@@ -64,9 +64,9 @@ void print_fields(const std::vector<EntryField>& fields, Output& out) {
 
 std::string command_that_shows(const Intent& intent) {
   switch (intent.kind) {
-    case Intent::Kind::name: return "larder get " + intent.text;
-    case Intent::Kind::subtree: return "larder dump " + intent.text + " --subtree";
-    case Intent::Kind::address: return "larder dump --mentions " + intent.text;
+    case Intent::Kind::name: return "larder get " + shell_word(intent.text);
+    case Intent::Kind::subtree: return "larder dump " + shell_word(intent.text) + " --subtree";
+    case Intent::Kind::address: return "larder dump --mentions " + shell_word(intent.text);
     default: return "larder dump";
   }
 }
@@ -94,7 +94,7 @@ Exit run_get(const Context& context, const GetOptions& options) {
                                                                     : question_text(filter.name(), filter.types()[0]));
     const std::string typed = options.selection.name.value_or("");
     if (const std::optional<Intent> intent = guess_intent(typed)) {
-      program::log("{} {}; did you mean: {}", excerpt(typed), intent->explanation, command_that_shows(*intent));
+      program::log("{} {}; did you mean: {}", excerpt(typed), intent->explanation(), command_that_shows(*intent));
     }
   }
   return is_hit ? Exit::yes : Exit::no;

@@ -3,16 +3,14 @@
 #include "arena/support/base/error.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "client/cli/commands/commands.hpp"
+#include "client/cli/commands/mistaken_names.hpp"
 #include "client/cli/commands/purge_report.hpp"
 #include "client/cli/commands/unbound_control.hpp"
 #include "client/cli/commands/values.hpp"
 #include "client/cli/formats/name_list.hpp"
-#include "client/cli/text/fields.hpp"
-#include "client/cli/text/words.hpp"
 #include "client/common/fleet/host_files.hpp"
 #include "client/common/fleet/purge_log.hpp"
 #include "client/lib/cache/admin.hpp"
-#include "client/lib/dns/name.hpp"
 
 namespace larder::cli {
 namespace {
@@ -25,52 +23,6 @@ struct PurgeRequest {
   std::vector<purge::Target> targets;
 };
 
-std::string fleet_purge_of_mentions(std::string_view mentioned) {
-  return fmt::format("larder dump --mentions {} --json | jq -r .name | larder purge --from - --fleet", mentioned);
-}
-
-// A text that was probably meant as something else is taken as a name only if the cache has such a name.
-bool is_cached(const Context& context, const std::string& name, bool subtree) {
-  try {
-    const purge::Target target{lower_case(parse_typed_name(name)), subtree};
-    return purge::count_answers(context.directory, {purge::NameSet({&target, 1})}) != 0;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
-void refuse_mistaken_names(const Context& context, const PurgeOptions& options) {
-  const Selection& selection = options.selection;
-  const auto check = [&](const std::string& typed) {
-    const std::optional<Intent> intent = guess_intent(typed);
-    if (!intent || is_cached(context, typed, selection.subtree)) return;
-    const bool needs_names = options.in_fleet && intent->kind == Intent::Kind::address;
-    throw Error(fmt::format("{} {}, and matches nothing; did you mean: {}", excerpt(typed), intent->explanation,
-                            needs_names ? fleet_purge_of_mentions(intent->text) + (options.dry_run ? " --dry-run" : "")
-                                        : context.command.corrected(typed, *intent)));
-  };
-  if (selection.name) check(*selection.name);
-  for (const std::string& mentioned : selection.mentions) {
-    if (!resembles_address(mentioned)) check(mentioned);
-  }
-}
-
-// One search serves all the doubtful names of a list, since a list of wildcards may be long.
-void refuse_mistaken_list(const Context& context, std::span<const purge::Target> targets) {
-  const auto text_of = [](const purge::Target& target) {
-    const std::string text = dns::name_text(text_bytes(target.name));
-    return text.substr(0, text.size() - 1);
-  };
-  std::vector<purge::Target> doubtful;
-  std::ranges::copy_if(targets, std::back_inserter(doubtful),
-                       [&](const auto& each) { return guess_intent(text_of(each)).has_value(); });
-  if (doubtful.empty() || purge::count_answers(context.directory, {purge::NameSet(doubtful)}) != 0) return;
-  throw Error(
-      fmt::format("the list has {}, which matches nothing; list plain names, and use --subtree for the names below "
-                  "them or --mentions for an address",
-                  excerpt(text_of(doubtful.front()))));
-}
-
 PurgeRequest read_request(const Context& context, const PurgeOptions& options) {
   Selection selection = options.selection;
   const bool is_narrowed = selection.name || options.list_path || !selection.is_by_name_alone();
@@ -79,10 +31,7 @@ PurgeRequest read_request(const Context& context, const PurgeOptions& options) {
     throw Error("say what to purge: a name, --mentions, --from, --type, --tag, --denials, --space or --all");
   if (options.list_path && selection.name) throw Error("--from takes no name; put that in the list too");
   if (options.in_fleet && !selection.mentions.empty()) {
-    throw Error(
-        "--fleet cannot select by --mentions, since hosts hold different records; to purge the names that match here, "
-        "run: " +
-        fleet_purge_of_mentions("WHAT"));
+    throw Error("--fleet cannot select by --mentions; give --from the names that `larder dump --mentions` finds");
   }
   if (options.in_fleet && !selection.is_by_name_alone())
     throw Error("--fleet purges by name alone; leave out --type, --tag and --denials");

@@ -21,8 +21,9 @@ std::optional<std::string> name_on_line(std::string_view line) {
   if (words.empty()) return std::nullopt;
   std::string_view name = words.front();
   if (name.size() > 2 && name.starts_with('"') && name.ends_with('"')) name = name.substr(1, name.size() - 2);
-  // A row of a table or a URL would pass for an odd name, and the purge would quietly miss what was meant.
-  if (words.size() > 1 || content.find_first_of(",;:") != std::string_view::npos) {
+  // A row of a table or a URL would pass for an odd name, and the purge would quietly miss what was meant. A dump
+  // prints each name with its final dot.
+  if (words.size() > 1 || (content.find_first_of(",;:") != std::string_view::npos && !trim(content).ends_with('.'))) {
     throw Error(excerpt(line) + " is not one name; put one on each line, and start a comment with #");
   }
   return lower_case(parse_typed_name(name));

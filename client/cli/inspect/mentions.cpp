@@ -21,7 +21,9 @@ constexpr std::uint16_t kIpv6Hint = 6;
 
 Mentions::Mentions(std::span<const std::string> texts, bool with_subtrees) : with_subtrees_(with_subtrees) {
   for (const std::string& text : texts) {
-    if (text.empty()) throw Error("--mentions is empty; give a name, an address or a network");
+    // An unset shell variable leaves nothing, or makes the next flag the value.
+    if (text.empty() || text.starts_with("--"))
+      throw Error("--mentions is empty; give a name, an address or a network");
     if (const std::optional<dns::Subnet> network = text::parse_cidr(text)) {
       networks_.push_back(*network);
     } else if (resembles_address(text)) {

@@ -16,6 +16,16 @@ std::string_view host_of_url(std::string_view url) noexcept {
   return url.starts_with('[') ? url.substr(1, url.find(']') - 1) : url.substr(0, url.find(':'));
 }
 
+}  // namespace
+
+std::string_view Intent::explanation() const noexcept {
+  switch (kind) {
+    case Kind::name: return "has more than a name";
+    case Kind::address: return "is an address, not a name";
+    default: return "is not a pattern here";
+  }
+}
+
 std::string shell_word(std::string_view word) {
   constexpr std::string_view kPlain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_=+.,:/@%";
   if (!word.empty() && word.find_first_not_of(kPlain) == std::string_view::npos) return std::string(word);
@@ -23,8 +33,6 @@ std::string shell_word(std::string_view word) {
   for (const char each : word) quoted += each == '\'' ? R"('\'')" : std::string(1, each);
   return quoted + "'";
 }
-
-}  // namespace
 
 bool resembles_address(std::string_view typed) noexcept {
   const std::string_view address = typed.substr(0, typed.find('/'));
@@ -35,19 +43,16 @@ bool resembles_address(std::string_view typed) noexcept {
 
 std::optional<Intent> guess_intent(std::string_view typed) {
   using Kind = Intent::Kind;
-  if (text::parse_cidr(typed)) return Intent{Kind::address, std::string(typed), "is an address, not a name"};
-  if (typed == "*" || typed == "*.") return Intent{Kind::everything, "", "is not a pattern here"};
+  if (text::parse_cidr(typed)) return Intent{Kind::address, std::string(typed)};
   // A reverse name for a part of a network, such as 1.0/25.2.0.192.in-addr.arpa, has a slash (RFC 2317).
-  if (lower_case(typed).find(".in-addr.arpa") != std::string::npos && !typed.starts_with('*')) return std::nullopt;
-
-  const std::string_view host = host_of_url(typed);
-  // Some programs write a subtree as ".example.com".
-  const std::size_t wildcard = host.starts_with('.') ? 0 : host.rfind('*');
-  const std::string_view zone = wildcard == std::string_view::npos ? host : host.substr(host.find('.', wildcard) + 1);
-  if (zone.empty() || zone.starts_with('.')) return std::nullopt;
-  if (zone != host) return Intent{Kind::subtree, std::string(zone), "is not a pattern here"};
-  if (host == typed) return std::nullopt;
-  return Intent{text::parse_cidr(host) ? Kind::address : Kind::name, std::string(host), "has more than a name"};
+  const std::string_view host =
+      lower_case(typed).find(".in-addr.arpa") != std::string::npos ? typed : host_of_url(typed);
+  // Some programs write a subtree as ".example.com" or "*example.com".
+  const std::string_view zone = host.substr(std::min(host.find_first_not_of("*."), host.size()));
+  if (zone.empty() ? host.starts_with('*') : zone.find('*') != std::string_view::npos) return Intent{Kind::pattern};
+  if (zone.empty() || zone == typed) return std::nullopt;
+  if (zone != host) return Intent{Kind::subtree, std::string(zone)};
+  return Intent{text::parse_cidr(host) ? Kind::address : Kind::name, std::string(host)};
 }
 
 TypedCommand::TypedCommand(int argc, const char* const* argv) {
@@ -65,20 +70,20 @@ std::string TypedCommand::text() const {
   return text;
 }
 
-std::string TypedCommand::corrected(const std::string& typed, const Intent& intent) const {
-  TypedCommand command = *this;
-  std::vector<std::string>& words = command.words_;
-  if (intent.kind != Intent::Kind::name) std::erase(words, "--subtree");
-  auto place = std::ranges::find(words, typed);
-  const bool is_mention = place != words.end() && place != words.begin() && place[-1] == "--mentions";
-  place = words.erase(place - (is_mention ? 1 : 0), place == words.end() ? place : place + 1);
+bool TypedCommand::has(std::string_view flag) const noexcept { return std::ranges::count(words_, flag) != 0; }
 
-  std::vector<std::string> replacement{intent.text};
-  if (intent.kind == Intent::Kind::subtree) replacement.emplace_back("--subtree");
-  if (is_mention || intent.kind == Intent::Kind::address) replacement.insert(replacement.begin(), "--mentions");
-  if (intent.kind == Intent::Kind::everything) replacement = {".", "--subtree"};
-  words.insert(place, replacement.begin(), replacement.end());
-  return command.text();
+TypedCommand TypedCommand::replacing(const std::string& typed, const std::vector<std::string>& replacement) const {
+  TypedCommand command;
+  std::vector<std::string>& words = command.words_;
+  for (const std::string& word : words_) {
+    if (word == typed) {
+      if (!words.empty() && words.back() == "--mentions") words.pop_back();
+      words.insert(words.end(), replacement.begin(), replacement.end());
+    } else if (word != "--subtree") {
+      words.push_back(word);
+    }
+  }
+  return command;
 }
 
 }  // namespace larder::cli

@@ -39,8 +39,8 @@ Value get_option(const Fd& socket, int name) noexcept {
   return value;
 }
 
-XdpDestination destination_of(const program::Address& address) noexcept {
-  XdpDestination destination{{0, 0, htonl(0xffff)}, htons(address.port())};
+XdpDestination destination_of(const program::Address& address, std::uint16_t port) noexcept {
+  XdpDestination destination{{0, 0, htonl(0xffff)}, htons(port)};
   std::memcpy(&destination.ip[address.is_v6() ? 0 : 3], address.ip().data(), address.ip().size());
   return destination;
 }
@@ -107,11 +107,17 @@ void Attachment::attach(const Interface& interface) {
   if (!link_) throw Error("cannot attach the XDP program: " + errno_text() + "; it takes Linux 5.9 and CAP_NET_ADMIN");
 
   const std::uint32_t frames = frames_for_each(interface.queues);
+  // With zero-copy, a driver fills its own ring from the frames, and polls without a pause while it cannot.
+  if (mode() == Mode::zero_copy && interface.receive_slots > frames / 2) {
+    reason_ = fmt::format("as the driver's ring is too large for zero-copy; run `ethtool -G {} rx {}`", interface_,
+                          frames / 2);
+    shared_->mode = static_cast<std::uint32_t>(Mode::copy);
+  }
   while (queues_.size() < interface.queues) add_queue(program, frames);
   const auto copies = [](const Queue& queue) {
     return (get_option<xdp_options>(queue.socket, XDP_OPTIONS).flags & XDP_OPTIONS_ZEROCOPY) == 0;
   };
-  if (mode() != Mode::generic && std::ranges::any_of(queues_, copies)) {
+  if (mode() == Mode::zero_copy && std::ranges::any_of(queues_, copies)) {
     reason_ = "as the driver has no zero-copy";
     shared_->mode = static_cast<std::uint32_t>(Mode::copy);
   }
@@ -144,7 +150,8 @@ void Attachment::add_queue(const Program& program, std::uint32_t frames) {
 
   // With neither flag, the kernel tries zero-copy first.
   const auto number = static_cast<std::uint32_t>(queues_.size());
-  const sockaddr_xdp queue{AF_XDP, static_cast<std::uint16_t>(mode() == Mode::generic ? XDP_COPY : 0), index_, number};
+  const sockaddr_xdp queue{AF_XDP, static_cast<std::uint16_t>(mode() == Mode::zero_copy ? 0 : XDP_COPY), index_,
+                           number};
   const auto* const address = reinterpret_cast<const sockaddr*>(&queue);
   if (!succeeds_soon([&] { return ::bind(socket.get(), address, sizeof queue) == 0; })) {
     throw Error(fmt::format("cannot use queue {}: {}; stop any other program with AF_XDP on it", number, errno_text()));
@@ -191,9 +198,13 @@ void Attachment::refresh() {
     if (interface.index != index_) throw Error(interface_ + " has been replaced; restart the resolver");
     std::atomic_ref(shared_->mtu).store(interface.mtu, std::memory_order_relaxed);
     copy_bytes(filter.mac, interface.mac);
-    for (const program::Address& address : reachable_addresses(listen_)) {
-      if (filter.destination_count < LARDER_XDP_MAX_DESTINATIONS)
-        filter.destinations[filter.destination_count++] = destination_of(address);
+    for (const program::Address& own : host_addresses()) {
+      if (!own.is_v6() && filter.own_ipv4_count < LARDER_XDP_MAX_OWN_IPV4)
+        filter.own_ipv4[filter.own_ipv4_count++] = load_unaligned<std::uint32_t>(own.ip().data());
+      for (const program::Address& bound : listen_) {
+        if (bound.covers(own) && filter.destination_count < LARDER_XDP_MAX_DESTINATIONS)
+          filter.destinations[filter.destination_count++] = destination_of(own, bound.port());
+      }
     }
     if (filter.destination_count == 0)
       throw Error("other hosts reach none of the listen addresses; add one that this host has");

@@ -67,26 +67,29 @@ Interface Interface::inspect(const std::string& name) {
   std::memcpy(interface.mac.data(), hardware->ifr_hwaddr.sa_data, interface.mac.size());
   ethtool_channels channels{.cmd = ETHTOOL_GCHANNELS};
   ask(SIOCETHTOOL, &channels);
-  interface.queues = std::clamp<unsigned>(channels.combined_count + channels.rx_count, 1, LARDER_XDP_MAX_QUEUES);
+  // A socket sends on the queue with its own number, so a queue that only receives is left to the kernel.
+  interface.queues = std::clamp<unsigned>(channels.combined_count + std::min(channels.rx_count, channels.tx_count), 1,
+                                          LARDER_XDP_MAX_QUEUES);
+  ethtool_ringparam rings{.cmd = ETHTOOL_GRINGPARAM};
+  ask(SIOCETHTOOL, &rings);
+  interface.receive_slots = rings.rx_pending;
   return interface;
 }
 
-std::vector<Address> reachable_addresses(const std::vector<Address>& listen) {
+std::vector<Address> host_addresses() {
   ifaddrs* first = nullptr;
   if (::getifaddrs(&first) != 0)
     throw Error("cannot list this host's addresses: " + errno_text() + "; allow netlink sockets");
   const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owned(first, ::freeifaddrs);
-  std::vector<Address> reachable;
+  std::vector<Address> addresses;
   for (const ifaddrs* each = first; each != nullptr; each = each->ifa_next) {
     const int family = each->ifa_addr != nullptr ? each->ifa_addr->sa_family : AF_UNSPEC;
     if (family != AF_INET && family != AF_INET6) continue;
     Address own;
     std::memcpy(own.data(), each->ifa_addr, family == AF_INET ? sizeof(sockaddr_in) : sizeof(sockaddr_in6));
-    for (const Address& bound : listen) {
-      if (bound.covers(own) && is_for_other_hosts(own)) reachable.push_back(Address::of(own.ip(), bound.port()));
-    }
+    if (is_for_other_hosts(own)) addresses.push_back(own);
   }
-  return reachable;
+  return addresses;
 }
 
 // A quarter of the limit is left over, since it is for all of the user's processes together.

@@ -17,11 +17,11 @@ struct Interface {
   std::array<std::uint8_t, 6> mac{};
   unsigned mtu = 0;
   unsigned queues = 1;
+  unsigned receive_slots = 0;  // The driver's own ring has this many for each queue, if it says so.
 };
 
-// Returns those of the host's present addresses, with their ports, on which something that is bound to `listen` is
-// reached from other hosts.
-[[nodiscard]] std::vector<program::Address> reachable_addresses(const std::vector<program::Address>& listen);
+// Returns those of the host's present addresses that other hosts can reach.
+[[nodiscard]] std::vector<program::Address> host_addresses();
 
 inline constexpr std::size_t kFrameBytes = 2048;
 inline constexpr std::uint32_t kMostFrames = 2048;

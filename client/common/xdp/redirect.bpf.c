@@ -32,13 +32,14 @@ struct {
 
 // These two return 0 unless the packet is a whole UDP datagram with no options, from an ordinary address. The kernel
 // knows what to do with the others: it would drop a packet from outside that claims to be from loopback, for one.
-static __always_inline int read_ipv4(const struct iphdr* ip, const void* end, struct XdpDestination* to) {
+static __always_inline int read_ipv4(const struct iphdr* ip, const void* end, struct XdpDestination* to, __u32* from) {
   const struct udphdr* udp = (const struct udphdr*)(ip + 1);
   if ((const void*)(udp + 1) > end) return 0;
   if (ip->version != 4 || ip->ihl != 5 || ip->protocol != IPPROTO_UDP) return 0;
   if ((ip->frag_off & bpf_htons(0x3fff)) != 0) return 0;
   const __u32 network = bpf_ntohl(ip->saddr) >> 24;
   if (network == 0 || network == 127 || network >= 224 || ip->saddr == ip->daddr) return 0;
+  *from = ip->saddr;
   *to = (struct XdpDestination){{0, 0, bpf_htonl(0xffff), ip->daddr}, udp->dest};
   return 1;
 }
@@ -73,6 +74,15 @@ static __always_inline int is_served(const struct XdpFilter* filter, const struc
   return 0;
 }
 
+static __always_inline int is_own_ipv4(const struct XdpFilter* filter, __u32 address) {
+#pragma unroll
+  for (int i = 0; i < LARDER_XDP_MAX_OWN_IPV4; ++i) {
+    if (i >= filter->own_ipv4_count) return 0;
+    if (filter->own_ipv4[i] == address) return 1;
+  }
+  return 0;
+}
+
 SEC("xdp")
 int larder_redirect(struct xdp_md* context) {
   const void* end = (const void*)(long)context->data_end;
@@ -81,7 +91,8 @@ int larder_redirect(struct xdp_md* context) {
   if (ip > end || (const void*)((const char*)ethernet + LARDER_XDP_MAX_FRAME_BYTES + 1) <= end) return XDP_PASS;
 
   struct XdpDestination to = {};
-  const int is_datagram = (ethernet->h_proto == bpf_htons(ETH_P_IP) && read_ipv4(ip, end, &to)) ||
+  __u32 ipv4_source = 0;
+  const int is_datagram = (ethernet->h_proto == bpf_htons(ETH_P_IP) && read_ipv4(ip, end, &to, &ipv4_source)) ||
                           (ethernet->h_proto == bpf_htons(ETH_P_IPV6) && read_ipv6(ip, end, &to));
   if (!is_datagram) return XDP_PASS;
 
@@ -89,6 +100,7 @@ int larder_redirect(struct xdp_md* context) {
   struct XdpShared* state = bpf_map_lookup_elem(&shared, &first);
   const __u32 number = context->rx_queue_index;
   if (!state || number >= LARDER_XDP_MAX_QUEUES || !is_served(&state->filter, ethernet, &to)) return XDP_PASS;
+  if (is_own_ipv4(&state->filter, ipv4_source)) return XDP_PASS;
 
   struct XdpQueue* queue = &state->queues[number];
   if ((__s32)(queue->allowed - queue->redirected) <= 0) return XDP_PASS;

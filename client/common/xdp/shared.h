@@ -7,6 +7,7 @@
 #define LARDER_XDP_LAYOUT 1
 #define LARDER_XDP_MAX_QUEUES 256
 #define LARDER_XDP_MAX_DESTINATIONS 16
+#define LARDER_XDP_MAX_OWN_IPV4 64
 // A longer frame is left to the kernel.
 #define LARDER_XDP_MAX_FRAME_BYTES 1514
 
@@ -16,11 +17,14 @@ struct XdpDestination {
   __u32 port;
 };
 
-// The program takes only datagrams for this hardware address and one of these destinations.
+// The program takes only datagrams for this hardware address and one of these destinations. It leaves those that
+// claim to come from one of the host's own IPv4 addresses to the kernel, which drops them.
 struct XdpFilter {
   __u8 mac[6];
   __u16 destination_count;
   struct XdpDestination destinations[LARDER_XDP_MAX_DESTINATIONS];
+  __u32 own_ipv4_count;
+  __u32 own_ipv4[LARDER_XDP_MAX_OWN_IPV4];
 };
 
 // These are the four indexes that a worker moves, out of the eight of an AF_XDP socket's rings.

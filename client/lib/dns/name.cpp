@@ -65,7 +65,8 @@ std::string name_text(Bytes name) {
   std::string text;
   for (; name[0] != 0; name = name.subspan(name[0] + 1U)) {
     for (const std::uint8_t byte : name.subspan(1, name[0])) {
-      if (byte <= ' ' || byte >= 0x7f) {
+      // In a list of names, # would start a comment.
+      if (byte <= ' ' || byte >= 0x7f || byte == '#') {
         text += '\\' + std::to_string(1000 + byte).substr(1);
         continue;
       }

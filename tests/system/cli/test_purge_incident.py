@@ -84,6 +84,11 @@ def test_a_list_with_subtrees_takes_mentions_too(filled):
 
 @pytest.mark.parametrize("flags, cause", [
     (["--mentions", ""], "is empty"),
+    (["--mentions", "192.0.2.66", "--mentions=", "--dry-run"], "is empty"),
+    (["--mentions", "192.0.2.66", "--mentions", "--dry-run"], "is empty"),
+    (["*"], "give a plain name"),
+    (["www.*.test"], "give a plain name"),
+    (["example", "--mentions", "*.cdn.test"], "give a plain name"),
     (["--mentions", "192.0.2.256"], "not an address"),
     (["--mentions", "192.0.2.0/33"], "not an address"),
     (["--mentions", "2001:db8:::1"], "not an address"),
@@ -91,7 +96,7 @@ def test_a_list_with_subtrees_takes_mentions_too(filled):
     (["--mentions", "a.example", "--all"], "--all takes no name"),
     (["--mentions", "a.example", "--fleet"], "--fleet cannot select by --mentions"),
 ])
-def test_what_mentions_cannot_mean_is_refused(filled, flags, cause):
+def test_what_has_no_one_meaning_is_refused(filled, flags, cause):
     assert cause in one_line_error(filled.cli("purge", *flags, check=False))
 
 
@@ -102,9 +107,9 @@ def test_what_mentions_cannot_mean_is_refused(filled, flags, cause):
     ("other.example:443", "other.example", 1),
     ("*.cdn.test", "cdn.test --subtree", 1),
     ("*.cdn.test --subtree", "cdn.test --subtree", 1),
-    ("e*.cdn.test", "cdn.test --subtree", 1),
+    ("*cdn.test", "cdn.test --subtree", 1),
+    ("https://cdn.test/ --subtree", "cdn.test --subtree", 1),
     (".cdn.test", "cdn.test --subtree", 1),
-    ("* --type MX", ". --subtree --type MX", 1),
     ("192.0.2.66", "--mentions 192.0.2.66", 3),
     ("192.0.2.0/24 --subtree", "--mentions 192.0.2.0/24", 4),
     ("2001:db8:bad::2", "--mentions 2001:db8:bad::2", 1),
@@ -135,6 +140,20 @@ def test_an_odd_name_that_is_cached_is_purged_and_an_ordinary_one_may_be_absent(
     for name in "absent.example", "1.0/25.2.0.192.in-addr.arpa", "_sip._udp.example":
         assert lab.cli("purge", name).stdout == "purged 0 entries\n"
     assert questions(lab) == ["a.example. A"]
+
+
+def test_an_empty_value_does_not_swallow_the_next_flag(filled):
+    assert filled.cli("purge", "v6.example", "--tag=", "--dry-run").stdout.endswith("would purge 1 entry\n")
+
+
+def test_the_names_of_a_dump_are_purged_from_a_list_whatever_bytes_they_have(lab):
+    lab.larderd()
+    odd = [f"kept.example.\\{byte:03}x.test." for byte in range(256)] + ["*.test.", "\\035a.test.", "http://a.test."]
+    load(lab, [address("kept.example."), *(address(name, "192.0.2.66") for name in odd)])
+    names = "".join(entry["name"] + "\n" for entry in objects(lab, "dump", "--mentions", "192.0.2.66"))
+    assert "'*.example'" in one_line_error(lab.cli("purge", "--from", "-", input=names + "*.example", check=False))
+    lab.cli("purge", "--from", "-", input=names)
+    assert questions(lab) == ["kept.example. A"]
 
 
 def test_larderd_logs_each_purge_once_with_who_asked(lab):

@@ -142,6 +142,7 @@ def test_rules_limits_cookies_proxies_and_the_log_apply(lab, clients):
 
 
 def test_only_sound_frames_for_this_host_are_answered(lab, clients):
+    run("ip", "address", "add", "10.9.0.1", "dev", "lo")
     resolver, port = serve(lab, hosts=["0.0.0.0"])
     other = socket.socket(type=socket.SOCK_DGRAM)
     lab.at_scope_exit(other.close)
@@ -150,7 +151,7 @@ def test_only_sound_frames_for_this_host_are_answered(lab, clients):
     client, raw = clients.connect(port), clients.raw()
     ports = client.getsockname()[1], port
     for fault in [{"mac": "02:00:00:00:00:09"}, {"destination": "10.1.0.77"}, {"source": "127.0.0.1"},
-                  {"source": SERVER[4]}, {"damage": "ip"}, {"damage": "udp"}]:
+                  {"source": SERVER[4]}, {"source": "10.9.0.1"}, {"damage": "ip"}, {"damage": "udp"}]:
         raw.send(ipv4_frame(ports, b"\xff\xff" + LOCAL[2:], **fault))
     raw.send(ipv4_frame((ports[0], other.getsockname()[1]), LOCAL))
     assert other.recv(512) == LOCAL
@@ -256,6 +257,13 @@ def test_every_queue_is_served_by_any_number_of_workers(lab, four_queues, worker
     resolver, port = serve(lab, workers=workers)
     assert all(four_queues.ask(port, WWW, host).answer for host in list(SERVER.values()) * 40)
     assert paths(resolver) == (80, 0)
+
+
+def test_queues_that_cannot_send_are_left_to_the_sockets(lab, four_queues):
+    run(require("ethtool"), "-L", INTERFACE, "tx", 2)
+    resolver, port = serve(lab)
+    assert all(four_queues.ask(port, "localhost").answer for _ in range(80))
+    assert "2 queues" in resolver.log and sum(paths(resolver)) == 80
 
 
 def test_a_stopped_worker_leaves_its_queue_to_the_sockets(lab, clients):

@@ -123,7 +123,7 @@ def tracked_queries(node, server):
 
 
 def test_pods_get_answers_at_both_addresses_with_no_connection_tracking(node):
-    assert tracked_queries(node, KUBE_DNS)
+    assert node.dig(KUBE_DNS, WEB) == SERVICE and tracked_queries(node, KUBE_DNS)
     server, resolver = node.install()
     node.lab.run(require("conntrack"), "-D", "--orig-dst", KUBE_DNS, check=False)
     for address, transport in itertools.product((LINK_LOCAL, KUBE_DNS), ("+notcp", "+tcp")):
@@ -189,7 +189,7 @@ def test_a_successor_that_fails_or_hangs_never_becomes_ready_and_the_old_pod_ser
         wait_until(lambda: len(failing.exit_codes) >= 2, "two failed starts")
         assert set(failing.exit_codes) == {1} and not failing.was_ever_ready
 
-        # This one waits for good before it takes over, while the old pod answers on the probes' port.
+        # This one never starts its resolver, while the old pod answers on the probes' port.
         node.edit("resolver.toml", "wokrers =", "workers =")
         node.edit("resolver.yaml", "command: [node-cache]",
                   "command: [bash, -c, \"trap exit TERM; sleep 600 & wait\"]")
@@ -199,6 +199,15 @@ def test_a_successor_that_fails_or_hangs_never_becomes_ready_and_the_old_pod_ser
         time.sleep(12)  # This is longer than the probes' period and minReadySeconds together.
         assert not hanging.was_ever_ready
     assert old.is_ready and old.exit_codes == [] and node.state() == state
+
+
+def test_an_update_that_changes_the_addresses_stalls_and_the_old_pod_serves_on(node):
+    _, old = node.install("base")
+    state = node.state()
+    node.apply("kube-dns-ip")
+    new = node.successor()
+    wait_until(lambda: new.exit_codes, "the new pod to fail")
+    assert old.is_ready and node.state() == state and node.dig(LINK_LOCAL, WEB) == SERVICE
 
 
 def test_after_a_rollback_the_replaced_pod_serves_again(node):

@@ -117,17 +117,18 @@ def test_a_mistake_ends_the_container_and_names_the_cause(lab, image, flags, ser
     assert re.search(complaint, container.log)
 
 
-def start_pod(lab, image, **env):
+def start_pod(lab, image, user=0, **env):
     """Runs the command of the resolver's pod. soak_kubernetes.py does that from the manifests, and at length."""
     lock = lab.path / "lock"
     lock.touch()
     settings = readable_file(lab, "resolver.toml", "")
     shutil.copyfile(MANIFESTS / "resolver.toml", settings)
-    volumes = {"/etc/larder": settings.parent, "/run/larder-network.lock": lock,
-               "/tmp": readable_file(lab, "started", "").parent,
+    scratch = readable_file(lab, "started", "").parent  # An earlier container of the pod may have left this file.
+    scratch.chmod(0o777)
+    volumes = {"/etc/larder": settings.parent, "/run/larder-network.lock": lock, "/tmp": scratch,
                "/etc/resolv.conf": readable_file(lab, "resolv.conf", "nameserver 10.0.0.2\n")}
     env = {"LARDER_ADDRESSES": LINK_LOCAL, "LARDER_UPSTREAM_SERVICE_HOST": "10.96.0.11", **env}
-    return image.start(lab, entrypoint=["node-cache"], volumes=volumes, user=0,
+    return image.start(lab, entrypoint=["node-cache"], volumes=volumes, user=user,
                        env={name: value for name, value in env.items() if value is not None},
                        capabilities=re.findall(r"^ +- ([A-Z_]+)\b", (MANIFESTS / "resolver.yaml").read_text(), re.M))
 
@@ -159,18 +160,19 @@ def test_a_replaced_pod_idles_and_only_the_last_pod_removes_the_address_and_rule
     assert node_state() == []
 
 
-@pytest.mark.parametrize("env, complaint", [
+@pytest.mark.parametrize("change, complaint", [
     ({"LARDER_ADDRESSES": None}, "set LARDER_ADDRESSES"),
     ({"LARDER_ADDRESSES": f"{LINK_LOCAL} $(KUBE_DNS_SERVICE_HOST)"}, "'$(KUBE_DNS_SERVICE_HOST)' in LARDER_ADDRESSES"),
     ({"LARDER_ADDRESSES": "10.0.0.2"}, "the interface lo already has 10.0.0.2"),
     ({"LARDER_ADDRESSES": "10.96.0.10"}, "kube-proxy is in IPVS mode"),
+    ({"user": LARDER_USER}, "the pod needs root"),
     ({"LARDER_UPSTREAM_SERVICE_HOST": None}, "${LARDER_UPSTREAM_SERVICE_HOST}, which is not set"),
     ({"LARDER_UPSTREAM_SERVICE_HOST": "nonsense"}, "nonsense"),
 ])
-def test_a_pod_that_cannot_serve_says_why_and_changes_nothing(lab, image, env, complaint):
+def test_a_pod_that_cannot_serve_says_why_and_changes_nothing(lab, image, change, complaint):
     lab.run("ip", "link", "add", "kube-ipvs0", "type", "bridge")
     lab.run("ip", "address", "add", "10.96.0.10/32", "dev", "kube-ipvs0")
-    pod = start_pod(lab, image, **env)
+    pod = start_pod(lab, image, **change)
     assert pod.wait() == 1
     assert complaint in pod.log
     assert node_state() == []

@@ -2,8 +2,8 @@
 
 import re
 
-from harness import ROOT, ask, binary, http_get, rdata, require, wait_until
-from resolver.support import WWW, address, own_network, self_sign, unbound
+from harness import ROOT, ask, binary, rdata, require, wait_until
+from resolver.support import WWW, own_network, self_sign, unbound
 
 ANSWER_EVERYTHING = 'local-zone: "." redirect\nlocal-data: ". 1 A 192.0.2.1"'
 
@@ -30,16 +30,3 @@ def test_one_host(lab):
         wait_until(lambda: lab.stats()["entries"])
         provider.kill()
         wait_until(lambda: ask(53, WWW).answer[0].ttl == 30, "a stale answer")
-
-
-def test_a_kubernetes_node(lab):
-    (lab.path / "resolv.conf").write_text("nameserver 10.0.0.2\n")
-    with own_network("169.254.20.10/32", "10.96.0.10", "10.0.0.2"):
-        cluster = lab.upstream(address(1), host="10.96.0.10", port=53)
-        lab.upstream(address(2), host="10.0.0.2", port=53)
-        run_recipe(lab, blocks("A Kubernetes node")[0].replace("/etc/resolv.conf", "./resolv.conf"))
-        replies = [ask(53, name, host="169.254.20.10") for name in ("web.default.svc.cluster.local", WWW)]
-        assert [(rdata(reply), reply.answer[0].ttl) for reply in replies] == [(["192.0.2.1"], 30), (["192.0.2.2"], 30)]
-        assert cluster.count(tcp=True) == cluster.count() == 1
-        for probe in "healthz", "readyz":
-            assert http_get(9253, f"/{probe}", host="169.254.20.10")[0] == 200

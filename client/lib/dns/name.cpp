@@ -65,8 +65,7 @@ std::string name_text(Bytes name) {
   std::string text;
   for (; name[0] != 0; name = name.subspan(name[0] + 1U)) {
     for (const std::uint8_t byte : name.subspan(1, name[0])) {
-      // In a list of names, # would start a comment.
-      if (byte <= ' ' || byte >= 0x7f || byte == '#') {
+      if (byte <= ' ' || byte >= 0x7f) {
         text += '\\' + std::to_string(1000 + byte).substr(1);
         continue;
       }

@@ -148,7 +148,7 @@ def test_an_empty_value_does_not_swallow_the_next_flag(filled):
 
 def test_the_names_of_a_dump_are_purged_from_a_list_whatever_bytes_they_have(lab):
     lab.larderd()
-    odd = [f"kept.example.\\{byte:03}x.test." for byte in range(256)] + ["*.test.", "\\035a.test.", "http://a.test."]
+    odd = [f"kept.example.\\{byte:03}x.test." for byte in range(256)] + ["*.test.", "http://a.test."]
     load(lab, [address("kept.example."), *(address(name, "192.0.2.66") for name in odd)])
     names = "".join(entry["name"] + "\n" for entry in objects(lab, "dump", "--mentions", "192.0.2.66"))
     assert "'*.example'" in one_line_error(lab.cli("purge", "--from", "-", input=names + "*.example", check=False))

@@ -176,7 +176,9 @@ def test_endless_headers_end_the_connection(server):
 def test_headers_that_compression_makes_huge_end_the_connection(server):
     with HttpsConnection(server) as connection:
         connection.request("GET", get_path(QUERY), **{"x_" * count + "y": "a" * 3000 for count in range(11)})
-        assert connection.response() is None and connection.goaways == [h2.errors.ErrorCodes.ENHANCE_YOUR_CALM]
+        # If the headers arrive in parts, the request is refused before its connection is.
+        assert [headers[":status"] for headers, _ in iter(connection.response, None)] in ([], ["431"])
+        assert connection.goaways == [h2.errors.ErrorCodes.ENHANCE_YOUR_CALM]
 
 
 def test_unfinished_requests_hold_only_so_much(server):

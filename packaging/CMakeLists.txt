@@ -35,13 +35,13 @@ endforeach()
 install(FILES systemd/sysusers.conf DESTINATION lib/sysusers.d RENAME larder.conf)
 install(FILES systemd/tmpfiles.conf DESTINATION lib/tmpfiles.d RENAME larder.conf)
 
-install(FILES prometheus/alerts.yml DESTINATION ${CMAKE_INSTALL_DATADIR}/larder)
+install(FILES prometheus/alerts.yml grafana/dashboard.json DESTINATION ${CMAKE_INSTALL_DATADIR}/larder)
 install(DIRECTORY recipes DESTINATION ${CMAKE_INSTALL_DATADIR}/larder USE_SOURCE_PERMISSIONS)
 install(FILES ../README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 # The manual links to these folders by their paths in the source.
 install(DIRECTORY ../client/lib/include ../client/lib/examples DESTINATION ${CMAKE_INSTALL_DOCDIR}/client/lib)
-install(DIRECTORY prometheus DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)
+install(DIRECTORY grafana prometheus DESTINATION ${CMAKE_INSTALL_DOCDIR}/packaging)
 install(FILES ../client/lib/examples/resolver.c ../client/lib/examples/values.c ../client/lib/examples/workers.c
               ../client/resolver/resolver.toml systemd/larder.default
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/examples)

@@ -120,7 +120,7 @@ Examples:
 
   void add_top() {
     CLI::App& app =
-        add_command({"top", "Watch rates, the largest zones and the hottest names",
+        add_command({"top", "Watch rates, upstreams, failing zones, and the busiest names and clients",
                      R"(On a terminal it runs until you type q. Otherwise, or with --json, it prints one frame.
 
 Examples:
@@ -275,8 +275,8 @@ Examples:
                 run_verify);
     CLI::App& app =
         add_command({"doctor", "Check this host's set-up, and print each remedy",
-                     R"(It checks permissions, the size of /dev/shm, huge pages, cgroup limits and systemd's
-RemoveIPC, and changes nothing. Run it as the user who needs the cache.
+                     R"(It checks permissions, larderd, the running resolvers, the size of /dev/shm, huge pages,
+cgroup limits and systemd's RemoveIPC, and changes nothing. Run it as the user who needs the cache.
 
 Examples:
   larder doctor

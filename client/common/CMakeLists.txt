@@ -2,6 +2,7 @@
 add_subdirectory(net)
 add_subdirectory(text)
 add_subdirectory(purge)
+add_subdirectory(report)
 add_subdirectory(valkey)
 add_subdirectory(fleet)
 add_subdirectory(xdp)

@@ -55,6 +55,22 @@ groups:
         annotations:
           summary: "larder-resolver on {{ $labels.instance }} cannot reach {{ $labels.upstream }}."
 
+      - alert: LarderManyFailures
+        expr: >
+          sum without (rcode) (rate(larder_resolver_responses_total{rcode="SERVFAIL"}[5m])) > 1
+          > 0.05 * sum without (rcode) (rate(larder_resolver_responses_total[5m]))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Over 5% of replies on {{ $labels.instance }} are SERVFAIL. `larder top` shows the zones."
+
+      - alert: LarderResolverOverloaded
+        expr: rate(larder_resolver_overloads_total[2m]) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "larder-resolver on {{ $labels.instance }} fails misses, as too many wait. See `larder top`."
+
       - alert: LarderFileUnusable
         expr: larder_resolver_unusable_files > 0
         for: 5m

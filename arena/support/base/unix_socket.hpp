@@ -3,15 +3,37 @@
 
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 
 #include <array>
 #include <cerrno>
 #include <chrono>
+#include <cstddef>
+#include <string_view>
 
 #include "arena/support/base/bytes.hpp"
 #include "arena/support/base/fd.hpp"
 
 namespace larder {
+
+// Opens a non-blocking socket, and applies connect() or bind() to it with a name in the abstract namespace. The result
+// is empty, with errno set, on a failure.
+[[nodiscard]] inline Fd open_abstract_socket(std::string_view name, int (*operation)(int, const sockaddr*, socklen_t)) {
+  sockaddr_un address{AF_UNIX, {}};
+  const std::size_t name_bytes = name.copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name_bytes);
+  Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  return socket && operation(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0 ? std::move(socket)
+                                                                                                   : Fd();
+}
+
+// Returns who is at the other end. If the kernel does not say, the user and the group are ones that nobody has.
+[[nodiscard]] inline ucred peer_of(const Fd& socket) noexcept {
+  ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};
+  socklen_t size = sizeof peer;
+  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer;
+}
 
 // Sends no descriptor if `attached_fd` is negative. Returns false, with errno set, on a failure.
 [[nodiscard]] inline bool send_packet(int socket, Bytes packet, int attached_fd = -1) noexcept {

@@ -14,6 +14,7 @@
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
 #include "client/cli/inspect/client_checks.hpp"
+#include "client/cli/inspect/resolver_checks.hpp"
 #include "client/cli/inspect/xdp_checks.hpp"
 
 namespace larder::cli {
@@ -116,7 +117,9 @@ Diagnosis check_server(const arena::CacheDir& directory, CacheSetup& setup) {
     return {Severity::problem, "this user may not reach larderd, so it cannot store answers",
             "run as larderd's user, or join its group"};
   }
-  if (!socket) return {Severity::warning, "larderd is not running, so nothing new is stored", "start larderd"};
+  // With no arena, larderd has not run yet, and the host is being checked beforehand.
+  if (!socket && setup.arena_bytes == 0) return {Severity::warning, "larderd has not been started", "start larderd"};
+  if (!socket) return {Severity::problem, "larderd is not running, so nothing new is stored", "start larderd"};
   ucred peer{};
   socklen_t size = sizeof peer;
   // The pid is 0 if larderd runs in another container.
@@ -169,6 +172,11 @@ Exit run_doctor(const Context& context, const std::optional<std::string>& size,
     report("tags", check_tags(admin));
     report("stale",
            check_stale_answers(admin, arena::MappedArena::open(context.directory).arena.header().stale_window));
+  }
+  const std::vector<report::Resolver> resolvers = report::ask_resolvers(context.directory);
+  if (resolvers.empty()) report("resolver", {Severity::ok, "no larder-resolver reports on this cache"});
+  for (const report::Resolver& resolver : resolvers) {
+    for (const auto& [check, diagnosis] : check_resolver(resolver)) report(check, diagnosis);
   }
   report("space", check_space(setup));
   report("hugepages", check_huge_pages(setup));

@@ -79,10 +79,8 @@ ZoneUsage ZoneTally::claim(Leaves leaves, std::size_t name_bytes, unsigned depth
 
 bool looks_flooded(const ZoneUsage& zone, const ZoneUsage& total, double share) noexcept {
   const bool is_bulk = static_cast<double>(zone.recent) >= 1000 * share && zone.recent * 2 > total.recent;
-  // After a cold start a top-level domain always has many new, unused entries, so it is flagged only if they are
-  // denials.
-  const bool is_top_level = zone.name.size() <= 2 + static_cast<std::size_t>(zone.name[0]);
-  return is_bulk && zone.unused * 10 >= zone.entries * 9 && (!is_top_level || zone.denials * 10 >= zone.entries * 9);
+  // A healthy zone has many new, unused entries too, after a cold start or if its names are used only once.
+  return is_bulk && zone.unused * 10 >= zone.entries * 9 && zone.denials * 10 >= zone.entries * 9;
 }
 
 }  // namespace larder::cli

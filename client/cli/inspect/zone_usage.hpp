@@ -41,7 +41,8 @@ class ZoneTally {
 };
 
 // Returns whether a zone looks like the target of a random-subdomain attack: it has many new entries, most of all that
-// are new, and few have had a hit. `share` is the part of the arena that was counted, from 0 to 1.
+// are new, and nearly all are denials that have had no hit. `share` is the part of the arena that was counted, from 0
+// to 1.
 [[nodiscard]] bool looks_flooded(const ZoneUsage& zone, const ZoneUsage& total, double share) noexcept;
 
 }  // namespace larder::cli

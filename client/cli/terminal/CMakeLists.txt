@@ -1,3 +1,3 @@
 larder_folder(larder_cli_terminal
-  SOURCES output.cpp screen.cpp
+  SOURCES output.cpp screen.cpp table.cpp
   USES larder_cli_text Threads::Threads)

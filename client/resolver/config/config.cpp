@@ -80,6 +80,20 @@ void set_tag(Config& config, const Value& value) {
   config.cache.tag = value.text;
 }
 
+void add_logged_kind(Config& config, const Value& value) {
+  const std::string word = lower_case(value.text);
+  QueryLogFilter& filter = config.query_log_filter;
+  if (word == "failed") {
+    filter.failed = true;
+  } else if (word == "blocked") {
+    filter.blocked = true;
+  } else if (word == "slow") {
+    filter.slow = true;
+  } else {
+    throw Error(fmt::format(R"('{}' will not do; write "failed", "blocked" or "slow")", value.text));
+  }
+}
+
 struct Setting {
   enum class Takes : bool { one, many };
 
@@ -141,6 +155,9 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"allow_lists", kMany, [](auto& c, auto& v) { c.allow_lists.push_back(v.path()); }},
     {"exact_hosts_lines", kOne, [](auto& c, auto& v) { c.exact_hosts_lines = v.boolean(); }},
     {"query_log", kOne, [](auto& c, auto& v) { c.query_log = v.text == "-" ? v.text : v.path(); }},
+    {"query_log_only", kMany, add_logged_kind},
+    {"query_log_slow_ms", kOne,
+     [](auto& c, auto& v) { c.query_log_filter.slow_wait = std::chrono::milliseconds(v.count(10'000)); }},
 });
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
@@ -260,6 +277,10 @@ Config load_config(const ConfigSource& source) {
   }
   if (!config.cookies && !config.cookie_secret_file.empty()) {
     program::log("cookie_secret_file is set, but this resolver gives no cookies; set cookies = true too");
+  }
+  if (const QueryLogFilter& filter = config.query_log_filter;
+      filter.slow_wait != QueryLogFilter{}.slow_wait && !filter.slow) {
+    program::log(R"(query_log_slow_ms is set, but does nothing; add "slow" to query_log_only)");
   }
   return config;
 }

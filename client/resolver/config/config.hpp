@@ -45,6 +45,14 @@ struct RateLimit {
   unsigned ipv6_prefix = 64;
 };
 
+// The kinds of reply that the query log is limited to. With none, it takes every reply.
+struct QueryLogFilter {
+  bool failed = false;
+  bool blocked = false;
+  bool slow = false;
+  std::chrono::milliseconds slow_wait{100};
+};
+
 // All of the resolver's settings, after they have been checked. docs/configuration.md describes them.
 struct Config {
   StartupConfig startup;
@@ -77,6 +85,7 @@ struct Config {
   std::vector<std::string> allow_lists;
   bool exact_hosts_lines = false;  // If so, a block list's line with an address blocks no name below its own.
   std::string query_log;
+  QueryLogFilter query_log_filter;
 };
 
 // One setting as it was typed, in the file or on the command line, before it is checked.

@@ -42,6 +42,26 @@ std::vector<const Pattern*> patterns_in_force(const std::vector<const ListFile*>
   return {patterns.begin(), patterns.end()};
 }
 
+template <typename Element>
+bool holds(std::span<const Element> elements, const Element* element) noexcept {
+  return !std::less()(element, elements.data()) && std::less()(element, elements.data() + elements.size());
+}
+
+std::string pattern_text(std::string_view glob) {
+  if (glob.ends_with("*^")) glob.remove_suffix(2);
+  if (glob.starts_with("*.")) return "||" + std::string(glob.substr(2));
+  if (glob.starts_with(".*")) return std::string(glob.substr(2));
+  return '|' + std::string(glob.substr(1));
+}
+
+std::string name_rule_text(Bytes name, const Winner::Origin& origin) {
+  for (std::size_t i = 0; i < origin.labels_below; ++i) name = parent_of(name);
+  std::string text = dns::name_text(name);
+  text.back() = '^';
+  if (origin.scope == Scope::exact) return '|' + text;
+  return (origin.scope == Scope::below ? "||*." : "||") + text;
+}
+
 }  // namespace
 
 // Each file has its own rules, so that it can keep them while the others change. The two indexes point into them.
@@ -52,6 +72,13 @@ struct BlockList::Content {
   NameRules names;
   PatternRules patterns;
   std::size_t blocking_patterns = 0;
+
+  [[nodiscard]] Winner match(const LowerName& name) const noexcept {
+    Winner winner;
+    names.match(name.bytes(), winner);
+    patterns.match(name.bytes(), winner);
+    return winner;
+  }
 
   Content(const Config& config, const Content* previous)
       : seed(previous != nullptr ? previous->seed : random_seed()),
@@ -77,11 +104,24 @@ BlockList::BlockList(const Config& config, const BlockList* previous)
       size_(content_->names.blocked_names() + content_->blocking_patterns) {}
 
 Listing BlockList::find(const LowerName& name) const noexcept {
-  Winner winner;
-  content_->names.match(name.bytes(), winner);
-  content_->patterns.match(name.bytes(), winner);
+  const Winner winner = content_->match(name);
   if (!winner.exists()) return Listing::unlisted;
   return is_block(winner.action()) ? Listing::blocked : Listing::allowed;
+}
+
+BlockList::Cause BlockList::explain(const LowerName& name) const {
+  const Winner winner = content_->match(name);
+  const Winner::Origin& origin = winner.origin();
+  Cause cause{.rule = origin.pattern != nullptr ? pattern_text(origin.pattern->glob)
+                                                : name_rule_text(name.bytes(), origin)};
+  if (winner.action() == Action::important_block) cause.rule += "$important";
+  for (const LocalFile<ListFile>& file : content_->block_lists) {
+    if (file.content && (holds(file.content->names.slots(), origin.packed_rule) ||
+                         holds(std::span(file.content->patterns), origin.pattern))) {
+      cause.list = file.path;
+    }
+  }
+  return cause;
 }
 
 std::size_t BlockList::unusable_files() const noexcept {

@@ -93,10 +93,11 @@ void NameRules::match(Bytes name, Winner& winner) const noexcept {
   }
   for (std::size_t depth = 0; depth < labels; ++depth) {
     if (!filter_.may_have(hashes[depth])) continue;
-    for_each_in_force(hashes[depth], [&](PackedRule rule) {
+    for_each_in_force(hashes[depth], [&](const PackedRule& rule) {
       const bool is_subtree = scope_of(rule) == Scope::subtree;
       if (!is_subtree && scope_of(rule) != (depth == 0 ? Scope::exact : Scope::below)) return;
-      winner.offer(action_of(rule), 2 * (labels - depth) + (is_subtree ? 0 : 1));
+      winner.offer(action_of(rule), 2 * (labels - depth) + (is_subtree ? 0 : 1),
+                   {.packed_rule = &rule, .labels_below = depth, .scope = scope_of(rule)});
     });
   }
 }

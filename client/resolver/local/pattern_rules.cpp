@@ -75,7 +75,7 @@ void PatternRules::match(Bytes name, Winner& winner) const noexcept {
   const auto spares = [&](const std::string& zone) { return dns::is_within(name, text_bytes(zone)); };
   const auto try_pattern = [&](const Pattern& pattern) {
     if (matches_glob(pattern.glob, text) && std::ranges::none_of(pattern.spared_zones, spares)) {
-      winner.offer(pattern.action, 0);
+      winner.offer(pattern.action, 0, {.pattern = &pattern});
     }
   };
   for (const Pattern* pattern : short_) try_pattern(*pattern);

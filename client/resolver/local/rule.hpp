@@ -54,13 +54,24 @@ struct Pattern {
 // Finds the rule that wins among those that cover one name.
 class Winner {
  public:
+  // Says where a rule is kept. One of the two pointers is set.
+  struct Origin {
+    const Pattern* pattern = nullptr;
+    const std::uint64_t* packed_rule = nullptr;
+    std::size_t labels_below = 0;  // The name has this many more labels than the packed rule's name.
+    Scope scope = Scope::subtree;
+  };
+
   // A rule with a greater `specificity` covers fewer names. Between equals, an exception wins.
-  void offer(Action action, std::size_t specificity) noexcept {
+  void offer(Action action, std::size_t specificity, const Origin& origin) noexcept {
     const Strength strength{std::max(action, Action::pass), specificity + 1, action};
-    strongest_ = std::max(strongest_, strength);
+    if (strength <= strongest_) return;
+    strongest_ = strength;
+    origin_ = origin;
   }
   [[nodiscard]] bool exists() const noexcept { return strongest_.specificity != 0; }
   [[nodiscard]] Action action() const noexcept { return strongest_.action; }
+  [[nodiscard]] const Origin& origin() const noexcept { return origin_; }
 
  private:
   struct Strength {
@@ -72,6 +83,7 @@ class Winner {
   };
 
   Strength strongest_;
+  Origin origin_;
 };
 
 }  // namespace larder::resolver

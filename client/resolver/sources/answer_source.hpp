@@ -53,6 +53,7 @@ struct Miss {
   Time held_until = 0;     // For a refresh, this is when the cached answer expires. Only a newer answer will do.
   bool repeated = false;   // The same question has arrived again since the miss began.
   bool is_stored = false;  // The miss has ended with an answer that is queued for the cache.
+  const Upstream* upstream = nullptr;                // This is the last one that was asked, or that responded.
   std::optional<fleet::PurgeVersion> purge_version;  // The Valkey source notes this when the miss begins.
   std::unique_ptr<SourceState> states;
   std::shared_ptr<Miss> self;  // This owns nothing. It is the origin of weak().

@@ -164,6 +164,7 @@ bool Fetch::ask(const RouteTarget& target, AttemptOptions options, Clock::time_p
   const bool is_retry = std::ranges::any_of(
       attempts_, [&](const Attempt& earlier) { return &earlier.target == &target && earlier.is_stream(); });
   Attempt& attempt = attempts_.emplace_front(*this, target, options, is_retry, now);
+  owner_.on_contact(*target.upstream);
   try {
     sender_.ask(*target.upstream, options.stream, attempt, now);
   } catch (const Error& error) {
@@ -187,6 +188,7 @@ void Fetch::wait(Clock::duration timeout, Clock::time_point now) {
 
 void Fetch::on_response(Attempt& attempt, Bytes response) {
   const Clock::time_point now = scheduler_.now();
+  owner_.on_contact(*attempt.target.upstream);
   note_losses(attempt, now);
   checker_.on_response(*attempt.target.upstream, attempt.sent_at, now);
 

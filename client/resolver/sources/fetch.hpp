@@ -24,6 +24,8 @@ class Fetch {
     virtual void on_failure(const dns::ExtendedError& error, Bytes error_response) = 0;
     // Replaces on_failure() if an upstream rejected the query's subnet and no other upstream answered.
     virtual void on_subnet_rejected(dns::SubnetFallback reason) = 0;
+    // Tells of each upstream as it is asked, and as it responds.
+    virtual void on_contact(const Upstream&) noexcept {}
     // Returns true if the same question has arrived again meanwhile, as it does in a forwarding loop.
     [[nodiscard]] virtual bool was_repeated() const noexcept = 0;
 

@@ -68,6 +68,7 @@ struct UpstreamSource::Resolution final : Miss::SourceState, Fetch::Owner {
     results.retry_without_subnet(miss, reason);
   }
 
+  void on_contact(const Upstream& upstream) noexcept override { miss.upstream = &upstream; }
   [[nodiscard]] bool was_repeated() const noexcept override { return miss.repeated; }
 
   void end_subnet_query() noexcept {

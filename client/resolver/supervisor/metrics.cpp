@@ -4,9 +4,17 @@
 
 #include "arena/support/daemon/metrics_text.hpp"
 #include "client/common/text/mnemonics.hpp"
+#include "client/resolver/supervisor/health.hpp"
 
 namespace larder::resolver {
 namespace {
+
+double in_seconds(Microseconds time) { return std::chrono::duration<double>(time).count(); }
+
+// A histogram has one more bucket than it has bounds.
+std::string bound_text(std::span<const Microseconds> bounds, std::size_t bucket) {
+  return bucket == bounds.size() ? "+Inf" : fmt::format("{}", in_seconds(bounds[bucket]));
+}
 
 class MetricsPage {
  public:
@@ -38,6 +46,19 @@ class MetricsPage {
     counter("local_answers_total", "Queries for hosts files, special-use names or ANY.", sum(ReplySource::local));
     counter("blocked_total", "Queries for blocked names and their aliases.", sum(ReplySource::blocked));
     counter("prefetches_total", "Entries refreshed before they expired.", sum(&WorkerStatus::prefetches));
+  }
+
+  void add_reply_times() {
+    family("reply_duration_seconds", "histogram", "Time that a query waited for its reply, which is 0 for a hit.");
+    double count = 0;
+    for (std::size_t i = 0; i <= ReplyCounters::kWaitBounds.size(); ++i) {
+      count += sum(&ReplyCounters::by_wait, i);
+      text_.sample(count, {{"le", bound_text(ReplyCounters::kWaitBounds, i)}}, "_bucket");
+    }
+    const double waited =
+        sum([](const WorkerStatus& each) -> const Counter& { return each.replies.wait_microseconds; });
+    text_.sample(waited / 1e6, {}, "_sum");
+    text_.sample(count, {}, "_count");
   }
 
   void add_limits() {
@@ -72,13 +93,9 @@ class MetricsPage {
   }
 
   void add_files(const Setup& setup, const QueryLogWriter& query_log) {
-    const auto is_unusable = [](const auto& path_and_file) { return !path_and_file.second.is_usable; };
     family("unusable_files", "gauge", "Files that the settings name and that cannot be used, by kind.");
-    text_.sample(static_cast<double>(std::ranges::count_if(setup.config.resolv_confs, is_unusable)),
-                 {{"kind", "resolv_conf"}});
-    text_.sample(static_cast<double>(setup.hosts.unusable_files()), {{"kind", "hosts"}});
-    text_.sample(static_cast<double>(setup.block_list.unusable_files()), {{"kind", "list"}});
-    text_.sample(query_log.is_unusable() ? 1 : 0, {{"kind", "query_log"}});
+    for (const auto& [kind, count] : unusable_files(setup, query_log))
+      text_.sample(static_cast<double>(count), {{"kind", kind}});
     counter("query_log_drops_total", "Lines that the query log could not take.",
             sum(&WorkerStatus::query_log_drops) + static_cast<double>(query_log.drops()));
   }
@@ -106,9 +123,8 @@ class MetricsPage {
       for (const WorkerStatus& worker : workers_) count += std::invoke(pick, worker.fleet);
       return static_cast<double>(count);
     };
-    const auto is_cut_off = [](const WorkerStatus& worker) { return worker.serving && !worker.fleet.connected; };
     gauge("valkey_up", "1 if no breaker is open and the fleet's purges are being followed.",
-          purge_state.is_current() && std::ranges::none_of(workers_, is_cut_off) ? 1 : 0);
+          is_valkey_up(workers_, purge_state) ? 1 : 0);
     counter("valkey_breaker_trips_total", "Times that a breaker opened.", total(&Counters::breaker_trips));
     family("valkey_lookups_total", "counter", "Local misses and prefetches, by what came of them in Valkey.");
     for (std::size_t i = 0; i < fleet::kOutcomeNames.size(); ++i) {
@@ -127,9 +143,7 @@ class MetricsPage {
   void add_process(const WorkerPool& pool, const Setup& setup, const Reloads& reloads) {
     gauge("workers", "Workers that are serving.", static_cast<double>(pool.serving()));
     counter("worker_restarts_total", "Workers that died or hung.", static_cast<double>(pool.restarts()));
-    const auto is_cut_off = [](const WorkerStatus& worker) { return worker.serving && !worker.cache_connected; };
-    gauge("cache_connected", "1 if every worker can store answers.",
-          pool.serving() != 0 && std::ranges::none_of(workers_, is_cut_off) ? 1 : 0);
+    gauge("cache_connected", "1 if every worker can store answers.", is_cache_connected(pool) ? 1 : 0);
     gauge("block_list_names", "Names on the block lists.", static_cast<double>(setup.block_list.size()));
     family("reloads_total", "counter", "Reloads of the settings, by result.");
     text_.sample(static_cast<double>(reloads.applied), {{"result", "applied"}});
@@ -141,12 +155,10 @@ class MetricsPage {
  private:
   void add_latency(const Upstream& upstream) {
     const UpstreamHealth::Totals& totals = upstream.health->totals();
-    const auto in_seconds = [](Microseconds time) { return std::chrono::duration<double>(time).count(); };
     double count = 0;
     for (std::size_t i = 0; i < totals.responses.size(); ++i) {
       count += static_cast<double>(totals.responses[i].load());
-      const bool is_last = i == UpstreamHealth::kLatencyBounds.size();
-      const std::string bound = is_last ? "+Inf" : fmt::format("{}", in_seconds(UpstreamHealth::kLatencyBounds[i]));
+      const std::string bound = bound_text(UpstreamHealth::kLatencyBounds, i);
       text_.sample(count, {{"upstream", upstream.text}, {"le", bound}}, "_bucket");
     }
     text_.sample(in_seconds(Microseconds(totals.latency_microseconds.load())), {{"upstream", upstream.text}}, "_sum");
@@ -186,6 +198,7 @@ std::string metrics_page(const WorkerPool& pool, const Reloader& reloader, const
   const Setup& setup = reloader.setup();
   MetricsPage page(pool.statuses());
   page.add_replies();
+  page.add_reply_times();
   page.add_limits();
   page.add_datagrams();
   if (!setup.config.startup.xdp.empty()) page.add_xdp(sockets.xdp());

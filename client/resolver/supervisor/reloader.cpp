@@ -96,9 +96,11 @@ void Reloader::finish_reading(const std::exception_ptr& failure) {
     query_log_.start();
     install();
     reloads_.applied += count;
+    if (count != 0) reloads_.last_error.clear();
   } catch (const std::exception& error) {
     program::log("keeping the old {}: {}", name_of(reading_), error.what());
     reloads_.failed += count;
+    if (count != 0) reloads_.last_error = error.what();
   }
   next_ = {};
   program::MemoryGuard::release_freed_memory();

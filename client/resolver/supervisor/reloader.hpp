@@ -12,6 +12,7 @@ namespace larder::resolver {
 struct Reloads {
   std::uint64_t applied = 0;
   std::uint64_t failed = 0;
+  std::string last_error;  // This is empty unless the last one failed.
 };
 
 // A Setup, and the files of it that are read again when they change.

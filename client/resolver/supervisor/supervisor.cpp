@@ -9,6 +9,7 @@
 #include "client/resolver/supervisor/account.hpp"
 #include "client/resolver/supervisor/forked_workers.hpp"
 #include "client/resolver/supervisor/metrics.hpp"
+#include "client/resolver/supervisor/report_server.hpp"
 #include "client/resolver/supervisor/takeover.hpp"
 
 namespace larder::resolver {
@@ -29,7 +30,7 @@ void warn_if_short_of_descriptors(const Config& config) {
                limit, needed);
 }
 
-// The parent process. It owns the sockets and the settings, handles signals, and serves the metrics.
+// The parent process. It owns the sockets and the settings, handles signals, and serves the metrics and reports.
 class Supervisor {
  public:
   Supervisor(const ConfigSource& source, InheritedSockets inherited, bool takes_over)
@@ -48,6 +49,7 @@ class Supervisor {
     if (account_) account_->become();
     drop_socket_capabilities();
     query_log_.start();
+    reports_.emplace(loop_, reloader_, pool_, query_log_);
   }
 
   void run() {
@@ -117,6 +119,7 @@ class Supervisor {
 
   void begin_to_stop() {
     program::notify_service_manager("STOPPING=1");
+    reports_.reset();
     reloader_.stop();
     takeover_.stop_offering();
   }
@@ -131,6 +134,7 @@ class Supervisor {
   ForkedWorkers workers_{sockets_};
   WorkerPool pool_;
   std::optional<program::HttpServer> http_;
+  std::optional<ReportServer> reports_;
   Signals signals_{loop_, [this](int signal) { on_signal(signal); }};
   program::Timer xdp_timer_{loop_, [this] {
                               sockets_.refresh_xdp();

@@ -1,7 +1,5 @@
 #include "client/resolver/supervisor/takeover.hpp"
 
-#include <sys/un.h>
-
 #include <filesystem>
 #include <set>
 
@@ -33,30 +31,13 @@ std::string takeover_name(const Config& config) {
   return fmt::format("larder-resolver-{:016x}", hash_bytes(text_bytes(identity)));
 }
 
-// Opens a socket, and applies connect() or bind() to it. The result is empty, with errno set, on a failure.
-Fd open_at(const std::string& name, int (*operation)(int, const sockaddr*, socklen_t)) {
-  sockaddr_un address{AF_UNIX, {}};
-  name.copy(&address.sun_path[1], name.size());
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name.size());
-  Fd socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-  return socket && operation(socket.get(), reinterpret_cast<const sockaddr*>(&address), size) == 0 ? std::move(socket)
-                                                                                                   : Fd();
-}
-
-ucred peer_of(const Fd& socket) noexcept {
-  ucred peer{0, static_cast<uid_t>(-1), static_cast<gid_t>(-1)};
-  socklen_t size = sizeof peer;
-  ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer;
-}
-
 }  // namespace
 
 Takeover::Takeover(program::EventLoop& loop, const Config& config, Callbacks callbacks)
     : loop_(loop), name_(takeover_name(config)), callbacks_(std::move(callbacks)) {}
 
 void Takeover::take_sockets(InheritedSockets& inherited, uid_t user) {
-  predecessor_ = open_at(name_, ::connect);
+  predecessor_ = open_abstract_socket(name_, ::connect);
   if (!predecessor_ && errno == ECONNREFUSED)
     return program::log("no resolver with these addresses and this cache offers a takeover; starting afresh");
   if (!predecessor_) throw os_error("cannot reach the running resolver");
@@ -85,7 +66,7 @@ void Takeover::take_sockets(InheritedSockets& inherited, uid_t user) {
 }
 
 void Takeover::finish() {
-  if (!listener_) listener_ = open_at(name_, ::bind);
+  if (!listener_) listener_ = open_abstract_socket(name_, ::bind);
   // Each call of listen() also sets the user and the process that a later resolver sees.
   if (listener_ && ::listen(listener_.get(), kBacklog) == 0) {
     listener_watch_.emplace(loop_, listener_.get(), program::Watch::For::reading, [this] { accept_successor(); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "client/resolver/extended_errors.hpp"
+#include "client/resolver/worker/reply_details.hpp"
 #include "client/resolver/worker/setup.hpp"
 #include "client/resolver/worker/special_names.hpp"
 
@@ -10,6 +11,11 @@ inline constexpr LocalAnswer kBlockedAnswer{.rcode = dns::Rcode::nxdomain, .erro
 
 [[nodiscard]] inline ReplySource source_of(const LocalAnswer& answer) noexcept {
   return answer.error ? ReplySource::blocked : ReplySource::local;
+}
+
+// `name` is the one that the answer is for.
+[[nodiscard]] inline ReplyDetails details_of(const LocalAnswer& answer, Bytes name) noexcept {
+  return {.error = answer.error, .blocked_name = source_of(answer) == ReplySource::blocked ? name : Bytes()};
 }
 
 // Answers the queries that go neither to the cache nor upstream: for names in hosts files, blocked names, special-use

@@ -16,18 +16,19 @@ PendingQuery& pending_of(Miss& miss) { return static_cast<PendingQuery&>(miss); 
 }  // namespace
 
 MissHandler::MissHandler(Scheduler& scheduler, const Setup& setup, dns::AnswerCache& cache,
-                         std::vector<AnswerSource*> sources, WorkerStatus& status, QueryLog& log)
+                         std::vector<AnswerSource*> sources, WorkerStatus& status, ReplyRecorder& recorder)
     : scheduler_(scheduler),
       setup_(setup),
       cache_(cache),
       sources_(std::move(sources)),
       status_(status),
-      replies_(scheduler, setup, status.replies, log) {}
+      replies_(scheduler, setup, recorder) {}
 
-void MissHandler::add(const dns::Lookup& lookup, const Waiter& waiter) {
+void MissHandler::add(const dns::Lookup& lookup, Waiter waiter) {
   needs_flush_ = true;
   count_miss(waiter);
   const Clock::time_point now = scheduler_.now();
+  if (!waiter.missed_at) waiter.missed_at = now;
   const Route* route = setup_.routes.find(lookup.query);
   if (route == nullptr) return replies_.send_refused(waiter, {ede::kNotAuthoritative, "no upstream serves this name"});
   if (setup_.routes.detect_loop(lookup.query, now))
@@ -50,7 +51,8 @@ void MissHandler::add(const dns::Lookup& lookup, const Waiter& waiter) {
 
 // A leg takes the path that a client's query for its name would take.
 void MissHandler::ask_leg(const Waiter& leg) {
-  if (const auto local = local_.find(leg.query, leg.is_allowed())) return replies_.send_local(leg, *local);
+  if (const auto local = local_.find(leg.query, leg.is_allowed()))
+    return replies_.send_local(leg, *local, leg.query.name());
   const Time now = scheduler_.cache_time();
   dns::Lookup lookup =
       replies_.lookup_for(leg, dns::upstream_subnet(cache_.settings(), leg.query, leg.client.address.ip()));

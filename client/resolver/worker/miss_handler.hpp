@@ -12,7 +12,7 @@ class MissHandler final : MissResults {
  public:
   // Requires at least one source, and that the last never passes a miss on.
   MissHandler(Scheduler& scheduler, const Setup& setup, dns::AnswerCache& cache, std::vector<AnswerSource*> sources,
-              WorkerStatus& status, QueryLog& log);
+              WorkerStatus& status, ReplyRecorder& recorder);
 
   // Gives the client exactly one reply through its listener, perhaps before this returns.
   void add(const dns::Lookup& lookup, const Client& client) { add(lookup, Waiter{lookup.query, client}); }
@@ -55,7 +55,7 @@ class MissHandler final : MissResults {
   void pass_on(Miss& miss) override;
   void retry_without_subnet(Miss& miss, dns::SubnetFallback reason) override;
 
-  void add(const dns::Lookup& lookup, const Waiter& waiter);
+  void add(const dns::Lookup& lookup, Waiter waiter);
   void ask_leg(const Waiter& leg);
   void count_miss(const Waiter& waiter) noexcept;
   bool start_refresh(const dns::Query& query, const std::optional<dns::Subnet>& subnet, Time held_until,

@@ -3,7 +3,7 @@
 #include "client/resolver/worker/alias_boundaries.hpp"
 #include "client/resolver/worker/local_answers.hpp"
 #include "client/resolver/worker/pending_queries.hpp"
-#include "client/resolver/worker/query_log.hpp"
+#include "client/resolver/worker/reply_recorder.hpp"
 
 namespace larder::resolver {
 
@@ -16,20 +16,17 @@ namespace larder::resolver {
   return now < hit.expires_at ? ReplySource::cache : ReplySource::stale;
 }
 
-// Writes the reply to a query that had to wait, counts and logs it, and gives it to the client's listener. A reply
+// Writes the reply to a query that had to wait, records it, and gives it to the client's listener. A reply
 // whose aliases cross a boundary is held back instead, and the query for its next leg is queued.
 class MissReplies {
  public:
-  MissReplies(const Scheduler& scheduler, const Setup& setup, ReplyCounters& counters, QueryLog& log)
-      : scheduler_(scheduler),
-        subnets_(setup.config.cache.subnets),
-        boundaries_(setup),
-        counters_(counters),
-        log_(log) {}
+  MissReplies(const Scheduler& scheduler, const Setup& setup, ReplyRecorder& recorder)
+      : scheduler_(scheduler), subnets_(setup.config.cache.subnets), boundaries_(setup), recorder_(recorder) {}
 
   // Returns false, and sends nothing, if the answer is malformed.
   bool send_answer(const Waiter& waiter, const dns::Answer& answer, std::uint8_t scope, Time now, ReplySource source);
-  void send_local(const Waiter& waiter, const LocalAnswer& answer);
+  // The answer is for `name`, which is the waiter's or the target of one of its aliases.
+  void send_local(const Waiter& waiter, const LocalAnswer& answer, Bytes name);
   // The reply carries `errors`, which are EDNS options in wire form, and then `error`.
   void send_servfail(const Waiter& waiter, Bytes errors, const std::optional<dns::ExtendedError>& error);
   void send_refused(const Waiter& waiter, const dns::ExtendedError& error);
@@ -39,7 +36,7 @@ class MissReplies {
     return {.query = waiter.query, .transport = waiter.client.size_limit, .subnet = subnet, .out = buffer_};
   }
   // Sends the reply that was written last. Returns false if `size` is 0, which means that no reply was written.
-  bool send(const Waiter& waiter, std::size_t size, ReplySource source);
+  bool send(const Waiter& waiter, std::size_t size, ReplySource source, const ReplyDetails& details = kNoDetails);
 
   // Keeps the aliases of `reply` up to the crossing, and queues the next leg. A blocked target ends the query.
   void follow(const Waiter& waiter, Bytes reply, const Crossing& crossing, ReplySource source);
@@ -49,15 +46,14 @@ class MissReplies {
   [[nodiscard]] const AliasBoundaries& boundaries() const noexcept { return boundaries_; }
 
  private:
-  void send_joined(const Waiter& leg, Bytes reply, ReplySource source);
+  void send_joined(const Waiter& leg, Bytes reply, ReplySource source, const ReplyDetails& details);
   void fail_chain(const Waiter& waiter, std::string_view reason);
-  void deliver(const Waiter& waiter, std::size_t size, ReplySource source);
+  void deliver(const Waiter& waiter, std::size_t size, ReplySource source, ReplyDetails details);
 
   const Scheduler& scheduler_;
   bool subnets_;
   AliasBoundaries boundaries_;
-  ReplyCounters& counters_;
-  QueryLog& log_;
+  ReplyRecorder& recorder_;
   FastRandom random_;
   LegJoiner joiner_;
   std::vector<Waiter> legs_;

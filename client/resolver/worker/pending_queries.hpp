@@ -15,7 +15,9 @@ struct Waiter {
 
   dns::Query query;
   Client client;
-  std::shared_ptr<AliasChain> chain;  // If this is set, `query` is a later leg of the client's query.
+  std::shared_ptr<AliasChain> chain;           // If this is set, `query` is a later leg of the client's query.
+  std::optional<Clock::time_point> missed_at;  // This is when the first of its legs missed.
+  const Upstream* upstream = nullptr;          // The last of its legs that went upstream went to this one.
 };
 
 // A miss that the sources are working on, and those who wait for it.
@@ -66,6 +68,9 @@ class PendingQueries {
   // Calls `reply(waiter)` for each waiter in order, and removes those for which it returns true.
   template <typename Reply>
   void deliver(PendingQuery& pending, const Reply& reply) {
+    if (const Upstream* upstream = (pending.leader != nullptr ? *pending.leader : pending).upstream) {
+      for (Waiter& waiter : pending.waiters) waiter.upstream = upstream;
+    }
     waiter_count_ -= std::erase_if(pending.waiters, reply);
   }
   // Takes the miss out of the table. Requires that it has no waiters left.

@@ -12,8 +12,8 @@ constexpr dns::ExtendedError kMalformedQuery{ede::kOther, "malformed query"};
 }  // namespace
 
 Responder::Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, WorkerStatus& status,
-                     QueryLog& log)
-    : setup_(setup), cache_(cache), misses_(misses), counters_(status.replies), log_(log), admission_(setup, status) {
+                     ReplyRecorder& recorder)
+    : setup_(setup), cache_(cache), misses_(misses), recorder_(recorder), admission_(setup, status) {
   for (dns::Lookup& lookup : lookups_) lookup.accepts_stale = misses.serves_stale_at_once();
 }
 
@@ -21,14 +21,14 @@ void Responder::respond(std::span<Request> requests) {
   assert(requests.size() <= kMaxBatch);
   std::array<Request*, kMaxBatch> looked_up;
   std::size_t count = 0;
+  now_ = current_time();
   for (Request& request : requests) {
     request.reply_bytes = 0;
     request.deferred = false;
     if (prepare_lookup(request, lookups_[count])) looked_up[count++] = &request;
   }
 
-  const Time now = current_time();
-  cache_.answer(std::span(lookups_.data(), count), now);
+  cache_.answer(std::span(lookups_.data(), count), now_);
 
   for (std::size_t i = 0; i < count; ++i) {
     const dns::Lookup& lookup = lookups_[i];
@@ -37,24 +37,24 @@ void Responder::respond(std::span<Request> requests) {
       request.deferred = true;
       misses_.add(lookup, request.client);
     } else {
-      finish_hit(request, lookup, now);
+      finish_hit(request, lookup);
     }
   }
 }
 
-inline void Responder::finish_hit(Request& request, const dns::Lookup& hit, Time now) {
-  const ReplySource source = source_of(hit, now);
+inline void Responder::finish_hit(Request& request, const dns::Lookup& hit) {
+  const ReplySource source = source_of(hit, now_);
   if (source == ReplySource::stale) misses_.count_miss();
   const std::optional<Crossing> crossing = boundaries_.first_crossing(hit.query, request.out.first(hit.reply_bytes));
   if (!crossing) [[likely]] {
-    reply(request, hit.reply_bytes, hit.query, rcode_of(request.out), source);
+    reply(request, hit.reply_bytes, hit.query, rcode_of(request.out), source, kNoDetails);
   } else if (crossing->is_blocked) {
-    answer_with(request, hit.query, kBlockedAnswer);
+    answer_with(request, hit.query, kBlockedAnswer, crossing->target.bytes());
   } else {
     request.deferred = true;
     misses_.follow(hit, request.client, *crossing, source);
   }
-  misses_.note_hit(hit, request.client, now);
+  misses_.note_hit(hit, request.client, now_);
 }
 
 // Parses a request. Returns true if `lookup` is ready for the cache, or false if the request is already dealt with.
@@ -81,7 +81,7 @@ bool Responder::prepare_lookup(Request& request, dns::Lookup& lookup) {
   }
   if (local_.may_have(query)) {
     if (const std::optional<LocalAnswer> answer = local_.find(query)) {
-      answer_with(request, query, *answer);
+      answer_with(request, query, *answer, query.name());
       return false;
     }
   }
@@ -95,7 +95,7 @@ bool Responder::admit(Request& request, const dns::Query& query) {
   using enum Admission::Verdict;
   switch (admission_.judge(request.client, query, request.message)) {
     case serve: return true;
-    case drop: break;
+    case drop: recorder_.add_dropped(request.client, query, now_); break;
     case truncate:
       reject(request, query, dns::Rcode::noerror, std::nullopt);
       dns::write16(&request.out[2], dns::read16(&request.out[2]) | dns::flag::kTruncated);
@@ -110,15 +110,18 @@ bool Responder::admit(Request& request, const dns::Query& query) {
   return false;
 }
 
-void Responder::answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer) {
+// The answer is for `name`, which is the query's or the target of one of its aliases.
+void Responder::answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer, Bytes name) {
   const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets);
-  reply(request, write_local_reply(query, answer, options, request.out), query, answer.rcode, source_of(answer));
+  reply(request, write_local_reply(query, answer, options, request.out), query, answer.rcode, source_of(answer),
+        details_of(answer, name));
 }
 
 void Responder::reject(Request& request, const dns::Query& query, dns::Rcode rcode,
                        const std::optional<dns::ExtendedError>& error) {
   const dns::ReplyOptions options = reply_options(request.client, setup_.config.cache.subnets, error);
-  reply(request, dns::write_error(query, rcode, options, request.out), query, rcode, ReplySource::rejected);
+  reply(request, dns::write_error(query, rcode, options, request.out), query, rcode, ReplySource::rejected,
+        {.error = error});
 }
 
 }  // namespace larder::resolver

@@ -21,7 +21,8 @@ class Responder {
  public:
   static constexpr std::size_t kMaxBatch = 32;
 
-  Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, WorkerStatus& status, QueryLog& log);
+  Responder(const Setup& setup, dns::AnswerCache& cache, MissHandler& misses, WorkerStatus& status,
+            ReplyRecorder& recorder);
 
   // Requires at most kMaxBatch requests.
   void respond(std::span<Request> requests);
@@ -31,24 +32,24 @@ class Responder {
   [[nodiscard]] bool needs_flush() const noexcept { return misses_.needs_flush(); }
 
  private:
-  // Makes the first `size` bytes of the request's buffer its reply, and counts and logs that.
-  void reply(Request& request, std::size_t size, const dns::Query& query, dns::Rcode rcode, ReplySource source) {
+  // Makes the first `size` bytes of the request's buffer its reply, and records that.
+  void reply(Request& request, std::size_t size, const dns::Query& query, dns::Rcode rcode, ReplySource source,
+             const ReplyDetails& details) {
     request.reply_bytes = finish_reply(request.client, query, request.out, size);
-    counters_.add(query.type, rcode, source);
-    log_.add(request.client, query, rcode, source);
+    recorder_.add(request.client, query, request.out.first(size), rcode, source, now_, details);
   }
   bool admit(Request& request, const dns::Query& query);
   bool prepare_lookup(Request& request, dns::Lookup& lookup);
-  void finish_hit(Request& request, const dns::Lookup& hit, Time now);
-  void answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer);
+  void finish_hit(Request& request, const dns::Lookup& hit);
+  void answer_with(Request& request, const dns::Query& query, const LocalAnswer& answer, Bytes name);
   void reject(Request& request, const dns::Query& query, dns::Rcode rcode,
               const std::optional<dns::ExtendedError>& error);
 
   const Setup& setup_;
   dns::AnswerCache& cache_;
   MissHandler& misses_;
-  ReplyCounters& counters_;
-  QueryLog& log_;
+  ReplyRecorder& recorder_;
+  Time now_ = 0;  // The clock is read once for each batch.
   Admission admission_;
   const LocalAnswers local_{setup_};
   const AliasBoundaries boundaries_{setup_};

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 
 #include "client/common/fleet/shared_state.hpp"
 #include "client/resolver/sources/answer_source.hpp"
+#include "client/resolver/worker/query_samples.hpp"
 
 namespace larder::resolver {
 
@@ -19,18 +21,27 @@ class Counter {
   std::atomic<std::uint64_t> value_;
 };
 
-// Counts replies by the query's type, by rcode and by source.
+// Counts replies by the query's type, by rcode, by source and by how long they waited.
 struct ReplyCounters {
   static constexpr std::size_t kTypes = 259;  // The types up to CAA have a counter each, and the rest share one.
   static constexpr std::size_t kRcodes = 24;  // The last is BADCOOKIE.
+  static constexpr auto kWaitBounds = std::to_array<Microseconds>(
+      {Microseconds(100), Milliseconds(1), Microseconds(2500), Milliseconds(5), Milliseconds(10), Milliseconds(25),
+       Milliseconds(50), Milliseconds(100), Milliseconds(250), Milliseconds(500), Milliseconds(1000),
+       Milliseconds(2500), Milliseconds(5000)});
 
-  void add(dns::Type type, dns::Rcode rcode, ReplySource source) noexcept {
+  void add(dns::Type type, dns::Rcode rcode, ReplySource source, Microseconds wait) noexcept {
     by_type[std::min(static_cast<std::size_t>(type), kTypes - 1)].add();
     by_rcode[std::min(static_cast<std::size_t>(rcode), kRcodes - 1)].add();
     by_source[static_cast<std::size_t>(source)].add();
+    if (wait == Microseconds::zero()) return by_wait[0].add();
+    by_wait[std::ranges::lower_bound(kWaitBounds, wait) - kWaitBounds.begin()].add();
+    wait_microseconds.add(wait.count());
   }
 
   std::array<Counter, kReplySourceNames.size()> by_source;
+  std::array<Counter, kWaitBounds.size() + 1> by_wait;
+  Counter wait_microseconds;
   std::array<Counter, kRcodes> by_rcode;
   std::array<Counter, kTypes> by_type;
 };
@@ -63,6 +74,8 @@ struct alignas(64) WorkerStatus {
   std::array<Counter, kRejectionNames.size()> rejections;
   ReplyCounters replies;
   fleet::Counters fleet;
+  SampleRing query_samples;
+  SampleRing failure_samples;
 };
 
 }  // namespace larder::resolver

@@ -22,10 +22,10 @@ class Worker {
   explicit Worker(const WorkerContext& context)
       : context_(context),
         cache_(arena::CacheDir(context.setup.config.directory), context.setup.config.cache),
-        query_log_(context.query_log, context.status.query_log_drops),
+        query_log_(context.query_log, context.setup, context.status.query_log_drops),
         connections_(loop_, context.setup.tls.get()),
-        misses_(scheduler_, context.setup, cache_, make_sources(), context.status, query_log_),
-        responder_(context.setup, cache_, misses_, context.status, query_log_),
+        misses_(scheduler_, context.setup, cache_, make_sources(), context.status, recorder_),
+        responder_(context.setup, cache_, misses_, context.status, recorder_),
         listeners_(context.make_listeners(loop_, responder_)) {}
 
   void run() {
@@ -97,6 +97,7 @@ class Worker {
   LoopScheduler scheduler_{loop_};
   dns::AnswerCache cache_;
   QueryLog query_log_;
+  ReplyRecorder recorder_{context_.status, query_log_};
   ConnectionPool connections_;
   MergingSource merging_source_{scheduler_, cache_.handle(), [this] { context_.status.miss_waits.add(); }};
   UpstreamSource upstream_source_{scheduler_, connections_, cache_};

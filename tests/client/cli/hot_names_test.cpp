@@ -46,19 +46,16 @@ TEST_CASE_FIXTURE(WarmArena, "searches that each see a part find the hottest nam
   put("b", 11);
   put("c", 10);
   CHECK_FALSE(names.search(arena, {2000}).is_whole());
-  while (!names.search(arena, {2000}).is_whole()) names.update_heat(arena);
+  for (Coverage coverage; !coverage.is_whole();) coverage = names.search(arena, {2000});
   CHECK(listed(names.hottest(3)) == "a.b.c.");
-  CHECK(listed(names.rising(3)) == "");
 }
 
-TEST_CASE_FIXTURE(WarmArena, "what rises is what has gained heat, not what has most") {
-  put("old", 20);
+TEST_CASE_FIXTURE(WarmArena, "a name that has gained heat overtakes one that was found before") {
+  put("old", 9);
   names.search(arena, {});
-  put("new", 9);
+  put("new", 20);
   names.search(arena, {});
-  names.update_heat(arena);
-  CHECK(listed(names.hottest(2)) == "old.new.");
-  CHECK(listed(names.rising(3)) == "new.");
+  CHECK(listed(names.hottest(2)) == "new.old.");
 }
 
 }  // namespace

@@ -73,9 +73,10 @@ struct FloodTest : AnswerSource, Listener {
   FakeScheduler clock;
   const Setup setup{config_with({{".", {"192.0.2.1"}}, {"lan", {"192.0.2.2"}}}), nullptr};
   WorkerStatus status{};
-  QueryLog log{-1, status.query_log_drops};
+  QueryLog log{-1, setup, status.query_log_drops};
+  ReplyRecorder recorder{status, log};
   dns::AnswerCache cache{arena::CacheDir("/dev/null/no-cache"), setup.config.cache};
-  MissHandler misses{clock, setup, cache, {this}, status, log};
+  MissHandler misses{clock, setup, cache, {this}, status, recorder};
 };
 
 TEST_CASE_FIXTURE(FloodTest, "a flood below a dead zone costs other names nothing, and is kept from the upstream") {

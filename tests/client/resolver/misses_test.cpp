@@ -58,11 +58,12 @@ struct WorkerTest {
   FakeSource first;
   const Setup setup{config(), nullptr};
   WorkerStatus status{};
-  QueryLog log{-1, status.query_log_drops};
+  QueryLog log{-1, setup, status.query_log_drops};
+  ReplyRecorder recorder{status, log};
   dns::AnswerCache cache{arena::CacheDir("/dev/null/no-cache"), setup.config.cache};
   UpstreamSource upstreams{clock, sender, cache};
-  MissHandler misses{clock, setup, cache, {&first, &upstreams}, status, log};
-  Responder responder{setup, cache, misses, status, log};
+  MissHandler misses{clock, setup, cache, {&first, &upstreams}, status, recorder};
+  Responder responder{setup, cache, misses, status, recorder};
 };
 
 TEST_CASE_FIXTURE(WorkerTest,

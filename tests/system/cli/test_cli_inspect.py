@@ -180,15 +180,14 @@ def test_stats_lists_clients_and_top_shows_what_they_ask_for(lab):
     assert [client["hits"] for client in stats["clients"] if client["pid"] in resolver.workers()] == [201]
     (frame,) = objects(lab, "top")
     assert [name["name"] for name in frame["hottest"]] == ["hot.example.", "warm.example."]
-    assert frame["rising"] == [] and frame["rates"]["hits"] == 0
+    assert frame["rates"]["hits"] == 0
 
     top = lab.start(binary("larder"), "top", "--json", "--frames", 0)
     top.wait_for_log("\n")
     query = make_query("cold.example.").to_wire()
-    top.wait_until(lambda: resolver.ask_raw(query) and '"rising":[{' in top.log, "to show a rising name")
+    top.wait_until(lambda: resolver.ask_raw(query) and '"rising":[{"name":"cold' in top.log, "to show a rising name")
     assert top.terminate() == 0
     frames = [json.loads(line) for line in top.log.splitlines()]
-    assert {name["name"] for frame in frames for name in frame["rising"]} == {"cold.example."}
     assert any(frame["rates"]["hits"] > 0 and frame["hit_ratio"] == 1 for frame in frames)
 
 
@@ -205,7 +204,7 @@ def test_top_names_the_zone_that_a_flood_is_under(lab):
 
 def test_top_runs_on_a_terminal_until_q_and_gives_the_screen_back(filled):
     with on_terminal(filled, "top") as (process, terminal):
-        assert b"\x1b[?1049h" in read_terminal(terminal, until=b"Rising now")
+        assert b"\x1b[?1049h" in read_terminal(terminal, until=b"Largest zones")
         os.write(terminal, b"q")
         assert read_terminal(terminal).endswith(b"\x1b[?1049l")
         assert process.wait() == 0

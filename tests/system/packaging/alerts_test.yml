@@ -38,6 +38,15 @@ tests:
       - {series: 'larder_resolver_upstream_up{instance="bad", upstream="192.0.2.53:53"}', values: 1 0x60}
       - {series: 'larder_resolver_upstream_up{instance="good", upstream="192.0.2.53:53"}', values: 1x57 0x2}
 
+      - {series: 'larder_resolver_responses_total{instance="bad", rcode="SERVFAIL"}', values: 0+510x60}
+      - {series: 'larder_resolver_responses_total{instance="bad", rcode="NOERROR"}', values: 0+9490x60}
+      - {series: 'larder_resolver_responses_total{instance="good", rcode="SERVFAIL"}', values: 0+490x60}
+      - {series: 'larder_resolver_responses_total{instance="good", rcode="NOERROR"}', values: 0+9510x60}
+      - {series: 'larder_resolver_responses_total{instance="good-and-quiet", rcode="SERVFAIL"}', values: 0+50x60}
+
+      - {series: 'larder_resolver_overloads_total{instance="bad"}', values: 0+1x60}
+      - {series: 'larder_resolver_overloads_total{instance="good"}', values: 0x55 9000x4}
+
       - {series: 'larder_resolver_unusable_files{instance="bad", kind="list"}', values: 0 1x60}
       - {series: 'larder_resolver_unusable_files{instance="good", kind="resolv_conf"}', values: 0x57 1x2}
 
@@ -57,6 +66,8 @@ tests:
           - {labels: '{alertname="LarderResolverDown", instance="bad"}', value: 1}
           - {labels: '{alertname="LarderResolverDown", instance="also-bad"}', value: 1}
           - {labels: '{alertname="LarderUpstreamDown", instance="bad"}', value: 1}
+          - {labels: '{alertname="LarderManyFailures", instance="bad"}', value: 1}
+          - {labels: '{alertname="LarderResolverOverloaded", instance="bad"}', value: 1}
           - {labels: '{alertname="LarderFileUnusable", instance="bad"}', value: 1}
           - {labels: '{alertname="LarderValkeyDown", instance="bad"}', value: 1}
           - {labels: '{alertname="LarderPurgesPending", instance="bad"}', value: 1}

@@ -196,6 +196,7 @@ def test_the_query_log_is_json_lines_and_follows_a_rotation(lab):
     wait_until(lambda: log.read_text().count("\n") == 2)
     first, second = map(json.loads, log.read_text().splitlines())
     assert re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z", first.pop("time"))
+    assert first.pop("duration_ms") > 0 and first.pop("upstream").startswith("127.0.0.1:")
     assert first == {"client": "127.0.0.1", "transport": "tcp", "name": odd, "type": "HTTPS", "rcode": "NXDOMAIN",
                      "source": "upstream"}
     assert (second["name"], second["rcode"], second["source"]) == ("", "FORMERR", "rejected")

@@ -17,6 +17,7 @@ from bench.harness import Lab, Result
 from bench.lab.environment import BUILD, ROOT, Failure, find_program
 from bench.machine import describe_machine, describe_run, machine_text
 from bench.peers import RESOLVERS
+from bench.picture import draw_top
 from bench.report import Report, Section, goal_table, headline_table, splice
 from bench.sections import SECTIONS
 
@@ -35,6 +36,7 @@ def parse_flags() -> argparse.Namespace:
     parser.add_argument("--short", action="store_true",
                         help="smaller sizes, in under five minutes; prints the tables and leaves the docs alone")
     parser.add_argument("--report", action="store_true", help="measure nothing: rewrite the docs from the kept figures")
+    parser.add_argument("--picture", action="store_true", help="only redraw the README's picture of `larder top`")
     return parser.parse_args()
 
 
@@ -93,6 +95,11 @@ def rewrite_docs(results: Result) -> None:
 def main() -> int:
     flags = parse_flags()
     lab = Lab(flags.short)
+    if flags.picture:
+        isolate()
+        with lab.scope():
+            draw_top(lab, DOCS / "charts/top.svg")
+        return 0
     path = BUILD / "performance-short.json" if flags.short else DOCS / "performance.json"
     results: Result = json.loads(path.read_text()) if path.exists() else {"sections": {}}
     chosen = [section for section in SECTIONS if not flags.only or section.name in flags.only]

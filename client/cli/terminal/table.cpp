@@ -41,6 +41,7 @@ std::string cells_text(const Table& table, const std::vector<std::string>& cells
 
 std::string heading_text(const Table& table, std::size_t width, const Output& out) {
   std::vector<std::string> headings;
+  headings.reserve(table.columns.size());
   for (const Table::Column& column : table.columns) headings.push_back(column.heading);
   const std::string text = cells_text(table, headings, width);
   const std::size_t title_bytes = std::min(headings.front().size(), text.size());

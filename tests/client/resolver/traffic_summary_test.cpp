@@ -50,8 +50,8 @@ TEST_CASE_FIXTURE(SampledWorker, "heavy traffic shows its busy names at their ra
   for (Time now = kFirst; now < kFirst + 10; ++now) {
     for (int i = 0; i < 100'000; ++i) {
       if (!queries.picks(now)) continue;
-      const std::string label = i % 4 == 0 ? "hot" : i % 20 == 1 ? "warm" : std::to_string(++serial);
-      queries.add({.type = dns::Type::a}, text_bytes(dns::parse_name(label + '.' + zone)));
+      std::string name = i % 4 == 0 ? "hot" : i % 20 == 1 ? "warm" : std::to_string(++serial);
+      queries.add({.type = dns::Type::a}, text_bytes(dns::parse_name(name.append(".").append(zone))));
     }
   }
   const report::Traffic traffic = summary();

@@ -139,7 +139,7 @@ class _Probe:
     def __init__(self, pod, container, spec):
         self.passes = None if spec else True  # It is None until the probe has passed, or has failed often enough.
         self._pod, self._spec, self._failures = pod, spec, 0
-        self._ports = {port["name"]: port["containerPort"] for port in container.get("ports", [])}
+        self._ports = {port.get("name"): port["containerPort"] for port in container.get("ports", [])}
         self._due = time.monotonic() + (spec or {}).get("initialDelaySeconds", 0)
 
     def poll(self):

@@ -170,6 +170,7 @@ def test_rolling_updates_of_both_daemon_sets_lose_no_query_and_keep_the_cache(no
             assert old.exit_codes == [0] and "idling" in old.container.log
             assert node.state() == state and "restoring" not in new.container.log
             old = new
+        assert re.search(r"^ok +resolver ", new.container.execute("larder", "doctor").stdout, re.M)
         node.cluster.kubectl("rollout", "restart", "daemonset/larderd")
         assert node.roll_out("larderd") is not server
     node.cluster.dns.pause()

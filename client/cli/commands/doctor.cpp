@@ -167,14 +167,21 @@ Exit run_doctor(const Context& context, const std::optional<std::string>& size,
   report("arena", arena);
   const Diagnosis server = check_server(context.directory, setup);
   report("server", server);
+  bool is_unused = false;
   if (arena.severity == Severity::ok && server.severity == Severity::ok) {
     cache::Admin admin(context.directory);
+    is_unused = admin.clients().empty();
     report("tags", check_tags(admin));
     report("stale",
            check_stale_answers(admin, arena::MappedArena::open(context.directory).arena.header().stale_window));
   }
   const std::vector<report::Resolver> resolvers = report::ask_resolvers(context.directory);
-  if (resolvers.empty()) report("resolver", {Severity::ok, "no larder-resolver reports on this cache"});
+  if (resolvers.empty() && is_unused) {
+    report("resolver",
+           {Severity::warning, "no resolver uses this cache", "start yours, or see in its log why it ended"});
+  } else if (resolvers.empty()) {
+    report("resolver", {Severity::ok, "no larder-resolver reports on this cache"});
+  }
   for (const report::Resolver& resolver : resolvers) {
     for (const auto& [check, diagnosis] : check_resolver(resolver)) report(check, diagnosis);
   }

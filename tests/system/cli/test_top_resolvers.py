@@ -155,8 +155,9 @@ def test_clients_are_shown_only_to_administrators_and_a_stranger_is_neither_told
 def test_doctor_passes_a_host_before_the_first_start_and_fails_once_larderd_is_dead(lab):
     assert lab.diagnosis("server")["verdict"] == "warning" and lab.cli("doctor").returncode == 0
     server = lab.larderd()
+    assert lab.diagnosis("resolver")["verdict"] == "warning"
     lab.resolver(lab.upstream())
-    wait_until(lambda: lab.cli("doctor", check=False).returncode == 0, "doctor to pass")
+    wait_until(lambda: lab.diagnosis("resolver")["verdict"] == "ok" and lab.cli("doctor"), "doctor to pass")
     server.kill()
     assert lab.diagnosis("server")["verdict"] == "problem" and lab.cli("doctor", check=False).returncode == 1
     wait_until(lambda: "cannot store answers" in lab.diagnosis("resolver")["finding"], "the resolver to notice")

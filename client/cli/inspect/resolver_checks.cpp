@@ -58,7 +58,7 @@ Diagnosis check_upstreams(const Report& report) {
   for (const report::Upstream& upstream : report.upstreams) {
     if (upstream.is_down) down += (down.empty() ? "down: " : ", ") + upstream.address;
   }
-  const char* const remedy = "check the upstreams in the settings, and the route to them";
+  const char* const remedy = "see the cause in the resolver's log";
   if (!report.dead_zone.empty()) {
     return {problem, fmt::format("no upstream works for '{}'{}{}", report.dead_zone, down.empty() ? "" : "; ", down),
             remedy};

@@ -53,7 +53,7 @@ void PurgeApplier::submit(const PurgeSet& log, std::vector<net::Endpoint> server
   purge_state_.pending_purges += added.purge_count;
 
   const std::scoped_lock lock(mutex_);
-  if (!queued_) queued_.emplace();
+  if (!queued_) queued_ = Backlog();
   queued_->append(std::move(added));
   has_queued_.notify_one();
 }

@@ -7,12 +7,13 @@ if(NOT libbpf_FOUND OR NOT LARDER_BPF_COMPILER)
   return()
 endif()
 
-# The kernel's headers need those of the host's architecture, which clang does not look for when it compiles for BPF.
+# The kernel's headers need those of the machine's architecture, which clang does not look for when it compiles for BPF.
 set(object ${CMAKE_CURRENT_BINARY_DIR}/redirect.bpf.o)
 list(TRANSFORM libbpf_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+find_path(LARDER_ASM_HEADERS asm/types.h HINTS ${CMAKE_C_IMPLICIT_INCLUDE_DIRECTORIES} NO_CMAKE_FIND_ROOT_PATH REQUIRED)
 add_custom_command(OUTPUT ${object}
   COMMAND ${LARDER_BPF_COMPILER} -target bpf -O2 -g -Wall -fdebug-compilation-dir=. ${includes}
-          -idirafter /usr/include/${CMAKE_LIBRARY_ARCHITECTURE} -c redirect.bpf.c -o ${object}
+          -idirafter ${LARDER_ASM_HEADERS} -c redirect.bpf.c -o ${object}
   DEPENDS redirect.bpf.c shared.h
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 set_source_files_properties(program.cpp PROPERTIES

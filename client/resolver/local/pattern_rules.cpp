@@ -81,7 +81,8 @@ void PatternRules::match(Bytes name, Winner& winner) const noexcept {
   for (const Pattern* pattern : short_) try_pattern(*pattern);
   for_each_ngram(text, [&](std::uint32_t ngram) {
     if (!ngrams_.may_have(hash_of_ngram(ngram))) return;
-    for (const Filed& filed : std::ranges::equal_range(filed_, ngram, {}, &Filed::ngram)) try_pattern(*filed.pattern);
+    auto filed = std::ranges::lower_bound(filed_, ngram, {}, &Filed::ngram);
+    for (; filed != filed_.end() && filed->ngram == ngram; ++filed) try_pattern(*filed->pattern);
   });
 }
 

@@ -182,12 +182,13 @@ void MissHandler::answer(Miss& miss, const dns::Stored& stored, Bytes response, 
 
   // Storing overwrites `stored`, so the followers that store nothing go first. Their replies have their own subnet as
   // the scope, which keeps a downstream cache from giving the answer to other subnets.
-  const auto unstored = std::ranges::partition(
-      leader.followers, [](const Miss* follower) { return follower->ticket.fallback != dns::SubnetFallback::none; });
-  for (PendingQuery* follower : unstored)
+  const auto unstored = std::partition(leader.followers.begin(), leader.followers.end(), [](const Miss* follower) {
+    return follower->ticket.fallback != dns::SubnetFallback::none;
+  });
+  for (PendingQuery* follower : std::span(unstored, leader.followers.end()))
     finish(*follower, stored.encoded.answer(), follower->subnet_length(), now, source);
 
-  for (PendingQuery* follower : std::span(leader.followers.begin(), unstored.begin())) {
+  for (PendingQuery* follower : std::span(leader.followers.begin(), unstored)) {
     // Whether a purge covers the answer depends on when the query that fetched it began.
     follower->ticket.epoch = leader.ticket.epoch;
     follower->ticket.second_hand = source == ReplySource::fleet;

@@ -16,7 +16,7 @@ std::vector<std::uint8_t> query_with_cookie(Bytes cookie) {
   dns::write16(&query[10], 1);
   const std::size_t size = dns::write_opt(&query[dns::kHeaderBytes], 512, {}, false, 0) - query.data();
   query.resize(add_option(query, size, 10, cookie.size()));
-  copy_bytes(&query[size + kOptionHeaderBytes], cookie);
+  copy_bytes(query.data() + size + kOptionHeaderBytes, cookie);
   return query;
 }
 

@@ -58,15 +58,12 @@ void for_each_record(Bytes message, const Visitor& visitor) {
 
 // Returns the first Extended DNS Error among some EDNS options in wire form. Its text is a view of them.
 [[nodiscard]] inline std::optional<dns::ExtendedError> first_error(Bytes options) noexcept {
-  while (options.size() >= kOptionHeaderBytes) {
-    const std::size_t data_bytes = dns::read16(&options[2]);
-    if (options.size() < kOptionHeaderBytes + data_bytes) break;
-    const Bytes data = options.subspan(kOptionHeaderBytes, data_bytes);
-    if (dns::read16(options.data()) == dns::kExtendedErrorOption && data.size() >= 2)
-      return dns::ExtendedError{dns::read16(data.data()), as_text(data.subspan(2))};
-    options = options.subspan(kOptionHeaderBytes + data_bytes);
-  }
-  return std::nullopt;
+  std::optional<dns::ExtendedError> first;
+  dns::for_each_option(options, [&](std::uint16_t code, Bytes data) {
+    if (!first && code == dns::kExtendedErrorOption && data.size() >= 2)
+      first = dns::ExtendedError{dns::read16(data.data()), as_text(data.subspan(2))};
+  });
+  return first;
 }
 
 // Returns 0 for a message with no records.

@@ -7,14 +7,11 @@
 #include <sys/statfs.h>
 
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/madvise.hpp"
 #include "arena/support/daemon/units.hpp"
 
 namespace larder::server {
 namespace {
-
-// Older C libraries do not define these constants.
-constexpr int kMadvisePopulateWrite = 23;  // Linux has it from 5.14.
-constexpr int kMadviseCollapse = 25;       // Linux has it from 6.1.
 
 int allocate(int fd, std::size_t position, std::size_t bytes) noexcept {
   int code = EINTR;

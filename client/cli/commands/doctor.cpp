@@ -1,7 +1,6 @@
 #include <grp.h>
 #include <linux/magic.h>
 #include <pwd.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -10,6 +9,7 @@
 #include "arena/mapping.hpp"
 #include "arena/page_size.hpp"
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/unix_socket.hpp"
 #include "arena/support/daemon/log.hpp"
 #include "arena/support/daemon/units.hpp"
 #include "client/cli/commands/commands.hpp"
@@ -120,11 +120,8 @@ Diagnosis check_server(const arena::CacheDir& directory, CacheSetup& setup) {
   // With no arena, larderd has not run yet, and the host is being checked beforehand.
   if (!socket && setup.arena_bytes == 0) return {Severity::warning, "larderd has not been started", "start larderd"};
   if (!socket) return {Severity::problem, "larderd is not running, so nothing new is stored", "start larderd"};
-  ucred peer{};
-  socklen_t size = sizeof peer;
   // The pid is 0 if larderd runs in another container.
-  if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid != 0)
-    setup.process = std::to_string(peer.pid);
+  if (const pid_t pid = peer_of(socket).pid; pid != 0) setup.process = std::to_string(pid);
   try {
     const std::size_t clients = cache::Admin(directory).clients().size();
     return {Severity::ok, fmt::format("larderd is running, with {} client{}", clients, clients == 1 ? "" : "s")};

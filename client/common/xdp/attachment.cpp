@@ -8,13 +8,13 @@
 #include <thread>
 
 #include "arena/support/base/error.hpp"
+#include "arena/support/base/madvise.hpp"
 
 namespace larder::xdp {
 namespace {
 
 constexpr int kSendBufferBytes = 4 * kMiB;
 constexpr std::size_t kHugePageBytes = 2 * kMiB;
-constexpr int kMadviseCollapse = 25;  // Linux has it from 6.1, and older C libraries do not name it.
 
 // The kernel takes a moment to free the queues and the locked memory of a process that has just ended.
 template <typename Attempt>

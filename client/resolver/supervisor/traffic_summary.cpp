@@ -107,12 +107,6 @@ struct Failures {
   std::map<std::uint16_t, double> by_error;
 };
 
-std::size_t count_labels(Bytes name) noexcept {
-  std::size_t labels = 0;
-  for (; name.size() > 1; name = parent_of(name)) ++labels;
-  return labels;
-}
-
 // Going up from the longest names, a name gets a row once enough has failed at or below it that no deeper row has
 // counted. So rows do not overlap, and random names under victim.example.co.uk show as that name, not as co.uk.
 void add_failures(SampleReader reader, report::Traffic& traffic) {
@@ -120,7 +114,7 @@ void add_failures(SampleReader reader, report::Traffic& traffic) {
   reader.read(&WorkerStatus::failure_samples, [&](const QuerySample& sample, const std::string& name, double rate) {
     traffic.failures += rate;
     if (name.empty()) return;
-    Failures& failures = by_depth[count_labels(text_bytes(name))][name];
+    Failures& failures = by_depth[dns::Query::about(text_bytes(name), sample.type).label_count][name];
     failures.add({rate, failures.rate == 0 ? rate : 0, {{sample.error, rate}}});
   });
   const double least_rate = std::max(reader.least_rate(), kShareForZone * traffic.failures);
